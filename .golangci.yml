@@ -1,0 +1,14 @@
+version: "2"
+linters:
+  default: standard
+  enable: [errorlint, misspell, nolintlint, unconvert, revive]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,5 @@
+//go:build !invariants
+
+package blocks
+
+const poisonOnRelease = false

@@ -1,0 +1,101 @@
+package graph
+
+import (
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/format"
+)
+
+// Column is a value per node or per edge. Exactly one of Nodes and Edges is set.
+type Column struct {
+	Name    string
+	Nodes   *NodeType
+	Edges   *EdgeType
+	DType   blocks.DType
+	Shape   []int    // of one row; empty for a scalar
+	Classes []string // if the input was text: the text that each number stands for
+
+	stored *format.Column
+	parts  [][]byte
+	files  *files
+}
+
+// String returns the name with its type, as in "item:price".
+func (c *Column) String() string {
+	if c.Nodes != nil {
+		return qualified(c.Nodes.Name, c.Name)
+	}
+	return qualified(c.Edges.Name, c.Name)
+}
+
+// RowBytes returns the size of one row.
+func (c *Column) RowBytes() int { return c.stored.RowBytes() }
+
+// Part returns the rows that a part holds, by index; or nil if the part is not at hand.
+func (c *Column) Part(part int) []byte { return c.parts[part] }
+
+// LocateEdge returns the part that holds an edge's row of this column, and its index there.
+func (c *Column) LocateEdge(id int64) (part int, index int64) {
+	each := format.EdgesPerPart(c.Edges.Count, len(c.parts))
+	return int(id / each), id % each
+}
+
+// Whole returns all rows, by row, of a node column with one element per node, whichever parts
+// are at hand.
+func (c *Column) Whole() (blocks.Tensor, error) {
+	if c.Nodes == nil || c.RowBytes() != c.DType.Size() {
+		return blocks.Tensor{}, fault.Invalidf("column %q does not hold one number per node", c)
+	}
+	data, err := c.files.shared(c.stored.Whole)
+	return blocks.Tensor{DType: c.DType, Shape: []int{c.Nodes.Count}, Data: data}, err
+}
+
+// Split is a named list of nodes or of edges. Exactly one of Nodes and Edges is set.
+type Split struct {
+	Name  string
+	Nodes *NodeType
+	Rows  []uint32 // of the nodes
+
+	Edges    *EdgeType
+	EdgeIDs  []int64
+	Src, Dst []uint32 // the rows of each edge's ends
+}
+
+// String returns the name with its type, as in "user:train".
+func (s *Split) String() string {
+	if s.Nodes != nil {
+		return qualified(s.Nodes.Name, s.Name)
+	}
+	return qualified(s.Edges.Name, s.Name)
+}
+
+// NodeColumns returns the node column called "type:name", or for a bare name that of every type
+// which has one. Finding none is an error.
+func (g *Graph) NodeColumns(name string) ([]*Column, error) {
+	var all []*Column
+	for _, t := range g.NodeTypes {
+		all = append(all, t.Columns...)
+	}
+	return matching(all, "node column", name, func(c *Column) string { return c.Name })
+}
+
+// EdgeColumns is NodeColumns for edges, whose full names are "src:relation:dst:name".
+func (g *Graph) EdgeColumns(name string) ([]*Column, error) {
+	var all []*Column
+	for _, t := range g.EdgeTypes {
+		all = append(all, t.Columns...)
+	}
+	return matching(all, "edge column", name, func(c *Column) string { return c.Name })
+}
+
+// Splits is NodeColumns for splits, of nodes and of edges.
+func (g *Graph) Splits(name string) ([]*Split, error) {
+	var all []*Split
+	for _, t := range g.NodeTypes {
+		all = append(all, t.Splits...)
+	}
+	for _, t := range g.EdgeTypes {
+		all = append(all, t.Splits...)
+	}
+	return matching(all, "split", name, func(s *Split) string { return s.Name })
+}

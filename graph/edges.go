@@ -1,0 +1,75 @@
+package graph
+
+import (
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/memory"
+)
+
+// Direction says which of a node's edges it samples.
+type Direction uint8
+
+const (
+	// In follows edges from destination to source, against the flow of messages.
+	In Direction = iota
+	// Out follows edges from source to destination.
+	Out
+)
+
+// EdgeType holds the edges of one relation.
+type EdgeType struct {
+	Name     string // "src:relation:dst"
+	Index    int    // in Graph.EdgeTypes
+	Src, Dst *NodeType
+	Count    int64 // edge ids; an undirected edge is listed both ways under one
+	// Reverse is the edge type that has the same edges and ids turned round: this one itself if
+	// it is undirected, and nil if there is none.
+	Reverse *EdgeType
+	Columns []*Column
+	Splits  []*Split
+
+	lists   [2][]*Adjacency
+	degrees [2]format.File
+	files   *files
+}
+
+func (t *EdgeType) String() string { return t.Name }
+
+// Ends returns the type of the nodes that own the lists of a direction, and of their neighbours.
+func (t *EdgeType) Ends(direction Direction) (owners, neighbors *NodeType) {
+	if direction == Out {
+		return t.Src, t.Dst
+	}
+	return t.Dst, t.Src
+}
+
+// Lists returns the neighbour lists of a part's nodes, or nil if they are not at hand.
+func (t *EdgeType) Lists(direction Direction, part int) *Adjacency { return t.lists[direction][part] }
+
+// Degrees returns the length of every node's list, by row, whichever parts are at hand.
+func (t *EdgeType) Degrees(direction Direction) ([]uint32, error) {
+	if file := t.degrees[direction]; file.Path != "" {
+		data, err := t.files.shared(file)
+		return memory.Cast[uint32](data), err
+	}
+	lists := t.Lists(direction, 0)
+	if lists == nil {
+		return nil, ErrNotAtHand
+	}
+	owners, _ := t.Ends(direction)
+	degrees := make([]uint32, owners.Count)
+	for row := range degrees {
+		_, index := owners.Locate(uint32(row))
+		degrees[row] = uint32(lists.Offsets[index+1] - lists.Offsets[index])
+	}
+	return degrees, nil
+}
+
+// Adjacency is a run of neighbour lists. List i is the entries from Offsets[i] up to
+// Offsets[i+1] of the other arrays, by ascending edge id.
+type Adjacency struct {
+	Offsets   []uint64
+	Neighbors []uint32       // rows
+	EdgeIDs   blocks.Tensor  // uint32 or uint64
+	Columns   blocks.Columns // the edge columns of at most 64 bytes a row
+}

@@ -1,0 +1,102 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/edsrzf/mmap-go"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/memory"
+)
+
+// ErrNotAtHand says that a call needs a part whose files were not opened.
+var ErrNotAtHand = errors.New("the part's files are not at hand")
+
+// Location says where the pieces of a data set are, when they are not all in one folder.
+type Location struct {
+	// Manifest is the manifest's text. If it is nil, it is read from Shared.
+	Manifest []byte
+	// Shared is a folder of the data set that has the files which every part needs.
+	Shared string
+	// Parts names, for each part to open, a folder of the data set that has it.
+	Parts map[int]string
+	// Fetch supplies the contents of any file whose folder above is "". The graph keeps them.
+	Fetch func(path string, size int64, checksum string) ([]byte, error)
+}
+
+// files loads each of a data set's arrays once.
+type files struct {
+	Location
+	mu     sync.Mutex
+	loaded map[string][]byte
+	mapped []mmap.MMap
+}
+
+func (f *files) holds(part int) bool {
+	_, held := f.Parts[part]
+	return held
+}
+
+func (f *files) shared(file format.File) ([]byte, error) { return f.load(f.Shared, file) }
+
+func (f *files) load(dir string, file format.File) ([]byte, error) {
+	if file.Path == "" {
+		return nil, nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	data, known := f.loaded[file.Path]
+	if !known {
+		var err error
+		if data, err = f.read(dir, file); err != nil {
+			return nil, err
+		}
+		f.loaded[file.Path] = data
+	}
+	if int64(len(data)) != file.Size {
+		return nil, fault.New(fault.Corrupt, "%s has %d bytes, but the manifest says %d: the data set is truncated or damaged",
+			filepath.Join(dir, file.Path), len(data), file.Size)
+	}
+	return data[:len(data):len(data)], nil
+}
+
+func (f *files) read(dir string, file format.File) ([]byte, error) {
+	if dir == "" {
+		if f.Fetch == nil {
+			return nil, fmt.Errorf("%s: %w", file.Path, ErrNotAtHand)
+		}
+		return f.Fetch(file.Path, file.Size, file.Checksum)
+	}
+	opened, err := os.Open(filepath.Join(dir, filepath.FromSlash(file.Path)))
+	if err != nil {
+		return nil, fault.New(fault.Corrupt, "the data set is incomplete: %w", err)
+	}
+	defer func() { _ = opened.Close() }() // the mapping outlives the descriptor
+	if info, err := opened.Stat(); err != nil || info.Size() == 0 {
+		return []byte{}, err
+	}
+	data, err := mmap.Map(opened, mmap.RDONLY, 0)
+	if err != nil {
+		return nil, fmt.Errorf("map %s: %w", opened.Name(), err)
+	}
+	f.mapped = append(f.mapped, data)
+	memory.PreferHugePages(data)
+	return data, nil
+}
+
+func (f *files) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var err error
+	for i := range f.mapped {
+		err = errors.Join(err, f.mapped[i].Unmap())
+	}
+	f.mapped = nil
+	clear(f.loaded)
+	return err
+}

@@ -1,0 +1,128 @@
+// Package graph opens a data set: its manifest, topology, columns and splits.
+//
+// The arrays are mapped and not parsed, so opening takes the same few milliseconds at any size.
+// Every slice that this package returns is read-only, and valid until [Graph.Close].
+package graph
+
+import (
+	"fmt"
+	"strings"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/format"
+)
+
+// Graph is an open data set, or those of its parts that are at hand. It is safe for concurrent
+// use. A graph without types has one node type and one edge type, whose names are empty.
+type Graph struct {
+	NodeTypes []*NodeType
+	EdgeTypes []*EdgeType
+
+	manifest    *format.Manifest
+	rawManifest []byte
+	files       *files
+}
+
+// Fingerprint identifies the logical content, however it is cut into parts.
+func (g *Graph) Fingerprint() string { return g.manifest.Fingerprint }
+
+// Assignment identifies the cut into parts.
+func (g *Graph) Assignment() string { return g.manifest.Assignment }
+
+// Parts returns the number of parts.
+func (g *Graph) Parts() int { return g.manifest.Parts }
+
+// Typed reports whether the nodes and edges have named types.
+func (g *Graph) Typed() bool { return g.NodeTypes[0].Name != "" }
+
+// HoldsRows reports whether the column rows of a part are at hand.
+func (g *Graph) HoldsRows(part int) bool { return g.files.holds(part) }
+
+// HoldsLists reports whether the neighbour lists of a part are at hand.
+func (g *Graph) HoldsLists(part int) bool {
+	return g.HoldsRows(part) || g.manifest.SharedTopology && g.files.Shared != ""
+}
+
+// Manifest returns the text of the manifest.
+func (g *Graph) Manifest() []byte { return g.rawManifest }
+
+// Close unmaps the files. Nothing may be reading the graph.
+func (g *Graph) Close() error { return g.files.close() }
+
+// NodeType returns the node type called name. The name may be empty if there is only one.
+func (g *Graph) NodeType(name string) (*NodeType, error) {
+	return findType(g.NodeTypes, "node type", name)
+}
+
+// EdgeType returns the edge type called name, as "src:relation:dst". The name may be empty if
+// there is only one.
+func (g *Graph) EdgeType(name string) (*EdgeType, error) {
+	return findType(g.EdgeTypes, "edge type", name)
+}
+
+func findType[T fmt.Stringer](types []T, kind, name string) (T, error) {
+	if name == "" && len(types) == 1 {
+		return types[0], nil
+	}
+	if name == "" {
+		var none T
+		return none, fault.Invalidf("the data set has types, so name the %s: %s", kind, listNames(types))
+	}
+	return find(types, kind, name)
+}
+
+// find returns the item called name, or an error that lists the names there are.
+func find[T fmt.Stringer](items []T, kind, name string) (T, error) {
+	for _, item := range items {
+		if item.String() == name {
+			return item, nil
+		}
+	}
+	var none T
+	return none, fault.Invalidf("unknown %s %q; the data set has %s", kind, name, listNames(items))
+}
+
+func listNames[T fmt.Stringer](items []T) string {
+	const most = 20
+	var names []string
+	for _, item := range items {
+		if len(names) == most {
+			names = append(names, "more")
+			break
+		}
+		if item.String() != "" {
+			names = append(names, fmt.Sprintf("%q", item.String()))
+		}
+	}
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}
+
+// qualified returns "type:name", or name alone in a graph without types.
+func qualified(typeName, name string) string {
+	if typeName == "" {
+		return name
+	}
+	return typeName + ":" + name
+}
+
+// matching returns the items that a user means by name: the one whose qualified name it is, or
+// else all whose bare name it is.
+func matching[T fmt.Stringer](items []T, kind, name string, bare func(T) string) ([]T, error) {
+	exact, err := find(items, kind, name)
+	if err == nil {
+		return []T{exact}, nil
+	}
+	var found []T
+	for _, item := range items {
+		if bare(item) == name {
+			found = append(found, item)
+		}
+	}
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found, nil
+}

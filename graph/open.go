@@ -1,0 +1,192 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/memory"
+)
+
+// Open maps the data set in dir: the given parts of it, or all if none is given.
+func Open(dir string, parts ...int) (*Graph, error) {
+	at := Location{Shared: cmp.Or(dir, "."), Parts: map[int]string{}}
+	manifest, err := at.parseManifest()
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range parts {
+		at.Parts[part] = at.Shared
+	}
+	for part := 0; len(parts) == 0 && part < manifest.Parts; part++ {
+		at.Parts[part] = at.Shared
+	}
+	return OpenAt(at)
+}
+
+// OpenAt opens a data set whose pieces lie in several places.
+func OpenAt(at Location) (*Graph, error) {
+	manifest, err := at.parseManifest()
+	if err != nil {
+		return nil, err
+	}
+	for part := range at.Parts {
+		if part < 0 || part >= manifest.Parts {
+			return nil, fault.Invalidf("there is no part %d: the data set has parts 0 to %d", part, manifest.Parts-1)
+		}
+	}
+	g := &Graph{manifest: manifest, rawManifest: at.Manifest, files: &files{Location: at, loaded: map[string][]byte{}}}
+	o := opener{Graph: g}
+	for i := range manifest.NodeTypes {
+		g.NodeTypes = append(g.NodeTypes, o.nodeType(i))
+	}
+	for i := range manifest.EdgeTypes {
+		g.EdgeTypes = append(g.EdgeTypes, o.edgeType(i))
+	}
+	o.pairReverses()
+	if o.err != nil {
+		return nil, errors.Join(o.err, g.Close())
+	}
+	return g, nil
+}
+
+// Location returns where the graph's files are. The caller must not change it.
+func (g *Graph) Location() Location { return g.files.Location }
+
+func (at *Location) parseManifest() (*format.Manifest, error) {
+	path := filepath.Join(at.Shared, format.ManifestName)
+	if at.Manifest == nil {
+		var err error
+		if at.Manifest, err = os.ReadFile(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s is not a hopfeed data set (hopfeed import makes one): %w", at.Shared, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	manifest, err := format.Parse(at.Manifest)
+	if err != nil {
+		return nil, fault.New(fault.Corrupt, "%s: %w", path, err)
+	}
+	return manifest, nil
+}
+
+// opener turns a checked manifest into a graph, and remembers the first file that fails.
+type opener struct {
+	*Graph
+	err error
+}
+
+func (o *opener) load(dir string, file format.File) []byte {
+	if o.err != nil {
+		return nil
+	}
+	var data []byte
+	data, o.err = o.files.load(dir, file)
+	return data
+}
+
+func (o *opener) shared(file format.File) []byte { return o.load(o.files.Shared, file) }
+
+func (o *opener) nodeType(index int) *NodeType {
+	stored := &o.manifest.NodeTypes[index]
+	t := &NodeType{Name: stored.Name, Index: index, Count: int(stored.Count), starts: []uint32{0}}
+	t.places = memory.Cast[uint32](o.shared(stored.Places))
+	for part, size := range stored.PartSizes {
+		t.starts = append(t.starts, t.starts[part]+uint32(size))
+	}
+	if stored.IDKind != format.RowIDs {
+		t.ids = &format.IDTable{
+			Values: memory.Cast[int64](o.shared(stored.IDs)),
+			Text:   o.shared(stored.IDText),
+			IsText: stored.IDKind == format.TextIDs,
+			Index:  memory.Cast[uint32](o.shared(stored.IDIndex)),
+		}
+	}
+	t.Columns = o.columns(stored.Columns, t, nil)
+	for _, split := range stored.Splits {
+		t.Splits = append(t.Splits, &Split{Name: split.Name, Nodes: t, Rows: memory.Cast[uint32](o.shared(split.Rows))})
+	}
+	return t
+}
+
+func (o *opener) edgeType(index int) *EdgeType {
+	stored := &o.manifest.EdgeTypes[index]
+	t := &EdgeType{Name: stored.Name(), Index: index, Count: stored.Count, files: o.files}
+	t.Src, t.Dst = o.NodeTypes[o.manifest.NodeType(stored.Src)], o.NodeTypes[o.manifest.NodeType(stored.Dst)]
+	t.Columns = o.columns(stored.Columns, nil, t)
+	for direction, lists := range [...]format.Lists{In: stored.In, Out: stored.Out} {
+		t.degrees[direction] = lists.Degrees
+		t.lists[direction] = make([]*Adjacency, o.Parts())
+		for part, adjacency := range lists.Parts {
+			if o.HoldsLists(part) {
+				t.lists[direction][part] = o.adjacency(t, adjacency, cmp.Or(o.files.Parts[part], o.files.Shared))
+			}
+		}
+	}
+	for _, split := range stored.Splits {
+		t.Splits = append(t.Splits, &Split{
+			Name: split.Name, Edges: t, EdgeIDs: memory.Cast[int64](o.shared(split.Rows)),
+			Src: memory.Cast[uint32](o.shared(split.Src)), Dst: memory.Cast[uint32](o.shared(split.Dst)),
+		})
+	}
+	return t
+}
+
+func (o *opener) adjacency(t *EdgeType, stored format.Adjacency, dir string) *Adjacency {
+	entries := int(stored.Neighbors.Size / 4)
+	a := &Adjacency{
+		Offsets:   memory.Cast[uint64](o.load(dir, stored.Offsets)),
+		Neighbors: memory.Cast[uint32](o.load(dir, stored.Neighbors)),
+		EdgeIDs:   blocks.Tensor{DType: format.EdgeIDType(t.Count), Shape: []int{entries}, Data: o.load(dir, stored.EdgeIDs)},
+	}
+	for _, column := range t.Columns {
+		if column.RowBytes() <= format.MaxListedBytes {
+			a.Columns = append(a.Columns, blocks.Column{Name: column.Name, Tensor: blocks.Tensor{
+				DType: column.DType, Shape: append([]int{entries}, column.Shape...), Data: o.load(dir, stored.Columns[column.Name]),
+			}})
+		}
+	}
+	return a
+}
+
+func (o *opener) columns(stored []format.Column, nodes *NodeType, edges *EdgeType) []*Column {
+	columns := make([]*Column, len(stored))
+	for i := range stored {
+		s := &stored[i]
+		columns[i] = &Column{
+			Name: s.Name, Nodes: nodes, Edges: edges, DType: s.DType, Shape: s.Shape, Classes: s.Classes,
+			stored: s, parts: make([][]byte, o.Parts()), files: o.files,
+		}
+		for part, dir := range o.files.Parts {
+			columns[i].parts[part] = o.load(dir, s.Parts[part])
+		}
+		if o.files.Shared != "" {
+			o.shared(s.Whole) // mapped now, in case a new import replaces the folder later
+		}
+	}
+	return columns
+}
+
+func (o *opener) pairReverses() {
+	for i, t := range o.EdgeTypes {
+		stored := &o.manifest.EdgeTypes[i]
+		if stored.Undirected {
+			t.Reverse = t
+		}
+		for _, other := range o.EdgeTypes {
+			if stored.ReverseOf != "" && other.Name == stored.ReverseOf {
+				t.Reverse, other.Reverse = other, t
+			}
+		}
+		if o.files.Shared != "" {
+			o.shared(stored.In.Degrees)
+			o.shared(stored.Out.Degrees)
+		}
+	}
+}

@@ -1,0 +1,162 @@
+// Package format defines a data set on disk: a JSON manifest that names flat little-endian
+// arrays. Files under shared/ are needed by every server, and those under part-N/ by the
+// servers of part N.
+//
+// A node is its type and its row at import. The parts, laid end to end, give each row a place;
+// a node's index within its part is its place less the sizes of the parts before.
+package format
+
+import (
+	"math"
+
+	"example.com/hopfeed/blocks"
+)
+
+const (
+	// Version is the format that this code writes, and the newest that it reads.
+	Version = 1
+	// ManifestName is the manifest's file name within the folder.
+	ManifestName = "manifest.json"
+	// MaxNodes bounds the nodes of one type. Rows above it stand for seeds outside the graph.
+	MaxNodes = math.MaxUint32 - 1<<26
+	// MaxParts bounds the parts of a data set.
+	MaxParts = 4096
+	// MaxListedBytes is the widest edge column that is also stored beside the neighbour lists,
+	// where samplers can read it.
+	MaxListedBytes = 64
+)
+
+// Manifest describes a data set. A graph without types has one node type and one edge type,
+// whose names are empty.
+type Manifest struct {
+	Format      int    `json:"format"`
+	Fingerprint string `json:"fingerprint"` // of the logical content, whatever the parts
+	Assignment  string `json:"assignment"`  // fingerprint of every row's place and the parts' sizes
+	Parts       int    `json:"parts"`
+	// SharedTopology says that the lists of all parts lie under shared/.
+	SharedTopology bool       `json:"shared_topology,omitempty"`
+	NodeTypes      []NodeType `json:"node_types"`
+	EdgeTypes      []EdgeType `json:"edge_types"`
+}
+
+// File is one array. Several entries may name the same file. The zero File is absent.
+type File struct {
+	Path     string `json:"path"` // relative, with forward slashes
+	Size     int64  `json:"size"`
+	Checksum string `json:"checksum"` // XXH3-64, in hexadecimal
+}
+
+// IDKind says how a node type's ids are stored.
+type IDKind string
+
+// The kinds of ids.
+const (
+	RowIDs     IDKind = "rows" // a node's id is its row, and nothing is stored
+	IntegerIDs IDKind = "integers"
+	TextIDs    IDKind = "text"
+)
+
+// NodeType describes the nodes of one type.
+type NodeType struct {
+	Name   string `json:"name"`
+	Count  int64  `json:"count"`
+	IDKind IDKind `json:"id_kind"`
+	// IDs is int64[Count] for integers; for text, the int64[Count+1] offsets into IDText.
+	IDs     File `json:"ids,omitzero"`
+	IDText  File `json:"id_text,omitzero"`
+	IDIndex File `json:"id_index,omitzero"` // see IDTable.Index
+
+	PartSizes []int64 `json:"part_sizes"`
+	Places    File    `json:"places,omitzero"` // uint32[Count] by row; absent if place equals row
+
+	Columns []Column `json:"columns,omitempty"`
+	Splits  []Split  `json:"splits,omitempty"`
+}
+
+// EdgeType describes the edges of one relation.
+type EdgeType struct {
+	Src      string `json:"src"`
+	Relation string `json:"relation"`
+	Dst      string `json:"dst"`
+	Count    int64  `json:"count"` // edge ids, which is the rows of the input
+	// Undirected says that the lists hold each edge both ways under one id, so In equals Out.
+	Undirected bool `json:"undirected,omitempty"`
+	// ReverseOf names the edge type whose edges, ids and columns this one has, turned round.
+	ReverseOf string `json:"reverse_of,omitempty"`
+
+	In  Lists `json:"in"`  // each destination's sources
+	Out Lists `json:"out"` // each source's destinations
+
+	Columns []Column `json:"columns,omitempty"`
+	Splits  []Split  `json:"splits,omitempty"`
+}
+
+// Name returns "src:relation:dst", or "" in a graph without types.
+func (t *EdgeType) Name() string {
+	if t.Relation == "" {
+		return ""
+	}
+	return t.Src + ":" + t.Relation + ":" + t.Dst
+}
+
+// Lists holds the neighbour lists of one direction, each with the part that owns its node.
+type Lists struct {
+	Parts []Adjacency `json:"parts"`
+	// Degrees is uint32[nodes] by row, shared. Only a data set of several parts has it.
+	Degrees File `json:"degrees,omitzero"`
+}
+
+// Adjacency holds one part's lists, by index within the part. A list ascends by edge id.
+type Adjacency struct {
+	Offsets   File `json:"offsets"`   // uint64[part size + 1]
+	Neighbors File `json:"neighbors"` // uint32 rows
+	EdgeIDs   File `json:"edge_ids"`  // uint32, or uint64 if the type has 2³² edges or more
+	// Columns repeats, in list order, each edge column of at most MaxListedBytes a row.
+	Columns map[string]File `json:"columns,omitempty"`
+}
+
+// Column describes a value per node or per edge.
+type Column struct {
+	Name    string       `json:"name"`
+	DType   blocks.DType `json:"dtype"`
+	Shape   []int        `json:"shape"`             // of one row; empty for a scalar
+	Classes []string     `json:"classes,omitempty"` // the text that each number stands for
+	// Parts has a node column's rows by index within each part. Of an edge column, part p has
+	// the edge ids from p×EdgesPerPart on.
+	Parts []File `json:"parts"`
+	// Whole has all rows, by row, of a node column with one element per node, so that any server
+	// can filter neighbours by it. It is shared, or else the same file as the only part's.
+	Whole File `json:"whole,omitzero"`
+}
+
+// RowBytes returns the size of one row.
+func (c *Column) RowBytes() int {
+	size := c.DType.Size()
+	for _, n := range c.Shape {
+		size *= n
+	}
+	return size
+}
+
+// Split is a named list of nodes or edges, shared.
+type Split struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
+	Rows  File   `json:"rows"` // nodes: uint32 rows; edges: int64 edge ids
+	// Src and Dst are the uint32 rows of an edge's ends, as the input gave them.
+	Src File `json:"src,omitzero"`
+	Dst File `json:"dst,omitzero"`
+}
+
+// EdgesPerPart returns how many consecutive edge ids each part keeps the column rows of.
+func EdgesPerPart(edges int64, parts int) int64 {
+	return max(1, (edges+int64(parts)-1)/int64(parts))
+}
+
+// EdgeIDType returns the type in which lists store the ids of that many edges.
+func EdgeIDType(edges int64) blocks.DType {
+	if edges > math.MaxUint32 {
+		return blocks.Uint64
+	}
+	return blocks.Uint32
+}
