@@ -1,0 +1,56 @@
+package format
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Checksum returns the text form of an XXH3-64 sum.
+func Checksum(sum uint64) string { return fmt.Sprintf("%016x", sum) }
+
+// Part returns the part whose folder holds the file, or -1 if the file is shared.
+func (f File) Part() int {
+	folder, _, _ := strings.Cut(f.Path, "/")
+	if digits, ok := strings.CutPrefix(folder, "part-"); ok {
+		if part, err := strconv.Atoi(digits); err == nil {
+			return part
+		}
+	}
+	return -1
+}
+
+// Files lists every file that the manifest names, once, by path.
+func (m *Manifest) Files() []File {
+	byPath := map[string]File{}
+	add := func(files ...File) {
+		for _, file := range files {
+			byPath[file.Path] = file
+		}
+	}
+	addData := func(columns []Column, splits []Split) {
+		for _, column := range columns {
+			add(column.Parts...)
+			add(column.Whole)
+		}
+		for _, split := range splits {
+			add(split.Rows, split.Src, split.Dst)
+		}
+	}
+	for _, t := range m.NodeTypes {
+		add(t.IDs, t.IDText, t.IDIndex, t.Places)
+		addData(t.Columns, t.Splits)
+	}
+	for _, t := range m.EdgeTypes {
+		addData(t.Columns, t.Splits)
+		add(t.In.Degrees, t.Out.Degrees)
+		for _, a := range slices.Concat(t.In.Parts, t.Out.Parts) {
+			add(a.Offsets, a.Neighbors, a.EdgeIDs)
+			add(slices.Collect(maps.Values(a.Columns))...)
+		}
+	}
+	delete(byPath, "")
+	return slices.SortedFunc(maps.Values(byPath), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+}
