@@ -1,0 +1,41 @@
+package multilevel
+
+// goal says how much each part should hold.
+type goal struct {
+	low, high []Load // by part
+	unit      Load   // makes the quantities comparable: 2⁴⁸ over the total of each
+}
+
+// newGoal divides total in proportion to shares, give or take slack thousandths.
+func newGoal(total Load, shares []int64, slack int64) *goal {
+	g := &goal{low: make([]Load, len(shares)), high: make([]Load, len(shares))}
+	var all int64
+	for _, share := range shares {
+		all += share
+	}
+	for q, sum := range total {
+		g.unit[q] = max(1, 1<<48/max(sum, 1))
+		for part, share := range shares {
+			floor, ceiling := sum*share/all, (sum*share+all-1)/all
+			g.low[part][q] = min(floor, ceiling-floor*slack/1000)
+			g.high[part][q] = max(ceiling, floor+floor*slack/1000)
+		}
+	}
+	return g
+}
+
+// excess returns how far a part with that load is outside its bounds.
+func (g *goal) excess(part uint16, load Load) (sum int64) {
+	low, high := &g.low[part], &g.high[part]
+	for q, amount := range load {
+		sum += max(amount-high[q], low[q]-amount, 0) * g.unit[q]
+	}
+	return sum
+}
+
+// score ranks cuts: balance first, then the weight of the edges between parts.
+type score struct{ excess, crossing int64 }
+
+func (s score) beats(other score) bool {
+	return s.excess < other.excess || s.excess == other.excess && s.crossing < other.crossing
+}
