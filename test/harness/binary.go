@@ -53,7 +53,7 @@ var builds sync.Map // by package: func() (string, error)
 func Binary(t testing.TB, pkg string) string {
 	t.Helper()
 	root := Root(t)
-	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(root, pkg) }))
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return compile(root, pkg) }))
 	path, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatalf("build %s: %v", pkg, err)
@@ -61,7 +61,7 @@ func Binary(t testing.TB, pkg string) string {
 	return path
 }
 
-func build(root, pkg string) (string, error) {
+func compile(root, pkg string) (string, error) {
 	path := filepath.Join(root, "bin", "test", strings.ReplaceAll(pkg, "/", "-"))
 	if runtime.GOOS == "windows" {
 		path += ".exe"
