@@ -15,8 +15,9 @@ type clustering struct {
 	favored []uint32 // the cluster that a node would join if it had room
 }
 
-// cluster returns each node's cluster and the number of clusters.
-func (a *attempt) cluster(l *level, limit Load, regions []uint32) ([]uint32, int) {
+// cluster returns each node's cluster and the number of clusters. It reports fractions of its
+// work that add up to 1.
+func (a *attempt) cluster(l *level, limit Load, regions []uint32, report func(float64)) ([]uint32, int) {
 	c := clustering{
 		attempt: a, level: l, limit: limit, regions: regions,
 		labels: make([]uint32, l.size()), loads: append([]Load(nil), l.Loads...), favored: make([]uint32, l.size()),
@@ -25,11 +26,17 @@ func (a *attempt) cluster(l *level, limit Load, regions []uint32) ([]uint32, int
 		c.labels[node] = uint32(node)
 	}
 	order, sums := c.byDegree(), newTally(l.size())
+	const stretch = 1 << 14
+	unreported := 1.0
 	for range clusterRounds {
 		moved := 0
 		for i, node := range order {
-			if i%(1<<14) == 0 && a.ctx.Err() != nil {
-				break
+			if i%stretch == stretch-1 {
+				share := stretch / float64(clusterRounds*l.size())
+				report(share)
+				if unreported -= share; a.ctx.Err() != nil {
+					break
+				}
 			}
 			if c.rejoin(node, sums) {
 				moved++
@@ -40,6 +47,7 @@ func (a *attempt) cluster(l *level, limit Load, regions []uint32) ([]uint32, int
 		}
 	}
 	c.joinLoners(order)
+	report(unreported)
 	return renumber(c.labels)
 }
 

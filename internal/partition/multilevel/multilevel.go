@@ -128,10 +128,11 @@ func (a *attempt) cycle(finest *level, shares []int64, slack int64, regions []ui
 	total := finest.total()
 	levels, clusterOf := []*level{finest}, [][]uint32(nil)
 	var kept int64
-	unreported := 0.6
+	unreported := 0.75
 	for a.ctx.Err() == nil {
 		l := levels[len(levels)-1]
-		clusters, count := a.cluster(l, a.clusterLimit(l, total, len(shares)), regions)
+		clusters, count := a.cluster(l, a.clusterLimit(l, total, len(shares)), regions, func(fraction float64) { report(fraction * unreported * 0.6) })
+		unreported *= 0.4
 		if count >= l.size()-l.size()/20 || count < 2*len(shares) {
 			break
 		}
@@ -145,8 +146,6 @@ func (a *attempt) cycle(finest *level, shares []int64, slack int64, regions []ui
 		} else {
 			levels, clusterOf = append(levels, coarse), append(clusterOf, clusters)
 		}
-		report(unreported * 0.7)
-		unreported *= 0.3
 	}
 	if a.ctx.Err() != nil {
 		return cut{parts: make([]uint16, finest.size())}
@@ -163,7 +162,7 @@ func (a *attempt) cycle(finest *level, shares []int64, slack int64, regions []ui
 		for try := 0; try < 3 && s.overshoot(loose); try++ {
 			s.refine()
 		}
-		report(0.4 / float64(len(levels)))
+		report(0.25 / float64(len(levels)))
 		if depth == 0 {
 			return cut{parts, s.score}
 		}
