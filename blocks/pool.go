@@ -8,6 +8,9 @@ import (
 
 // Pool recycles the memory of released batches. It is safe for concurrent use.
 type Pool struct {
+	// OnRelease, if set before the first Get, is called whenever a batch is released.
+	OnRelease func()
+
 	mu        sync.Mutex
 	idle      []Batch
 	idleBytes int64
@@ -59,6 +62,9 @@ func (b *Batch) Release() {
 	}
 	p.mu.Unlock()
 	*b = Batch{}
+	if p.OnRelease != nil {
+		p.OnRelease()
+	}
 }
 
 // Bytes returns the size of the batch's arrays.

@@ -80,8 +80,28 @@ func Away(ctx context.Context, wait func(context.Context) error) error {
 		return wait(ctx)
 	}
 	<-p.busy
-	defer func() { p.busy <- struct{}{} }()
+	left := time.Now()
+	defer func() {
+		answered := time.Now()
+		p.busy <- struct{}{}
+		if watcher, ok := ctx.Value(watcherKey{}).(Watcher); ok {
+			watcher.WasAway(left, answered, time.Now())
+		}
+	}()
 	return wait(context.WithValue(ctx, poolKey{}, (*Pool)(nil)))
+}
+
+// Watcher hears, on the task's goroutine, of each call of Away: when the task gave up its worker,
+// when its wait ended, and when it had a worker again.
+type Watcher interface {
+	WasAway(left, answered, resumed time.Time)
+}
+
+type watcherKey struct{}
+
+// Watch returns a task's context with a watcher.
+func Watch(ctx context.Context, w Watcher) context.Context {
+	return context.WithValue(ctx, watcherKey{}, w)
 }
 
 // Close waits up to timeout for the tasks to end. Cancel their contexts first.
