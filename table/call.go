@@ -1,0 +1,73 @@
+package table
+
+import (
+	"time"
+)
+
+// Verb is what a call asks of a store.
+type Verb string
+
+// The verbs, each with the fields of a Call that it reads. All may be retried, a push if it has
+// a Client.
+const (
+	VerbCreate  Verb = "create"  // Spec
+	VerbList    Verb = "list"    // Table, or none for all
+	VerbDrop    Verb = "drop"    //
+	VerbRate    Verb = "rate"    // LR
+	VerbPull    Verb = "pull"    // IDs, Step, Wait
+	VerbPush    Verb = "push"    // Op, IDs, Data, Worker, Step, Client, Seq
+	VerbChanges Verb = "changes" // Cursor, Wait
+	VerbScan    Verb = "scan"    // Cursor: a page of the written rows, with their optimizer state
+	VerbLoad    Verb = "load"    // IDs, Data, Step: takes such a page
+)
+
+// Call is a request to one part's store. Those that change a table are also its log records.
+type Call struct {
+	Verb  Verb   `json:"verb"`
+	Table string `json:"table,omitempty"`
+	// Tag, from Reply.Tags, makes the call fail with fault.NotFound if the table has since been
+	// replaced by one of another spec.
+	Tag    uint64        `json:"tag,omitempty"`
+	Spec   *Spec         `json:"spec,omitempty"`
+	LR     float64       `json:"lr,omitempty"`
+	Op     Op            `json:"op,omitempty"`
+	Worker int           `json:"worker,omitempty"`
+	Step   int64         `json:"step,omitempty"`
+	Client string        `json:"client,omitempty"`
+	Seq    uint64        `json:"seq,omitempty"`
+	Cursor Cursor        `json:"cursor,omitzero"`
+	Wait   time.Duration `json:"wait,omitempty"`
+
+	IDs  []int64 `json:"-"`
+	Data []byte  `json:"-"`
+}
+
+// Cursor is a place in one part's changes or rows. The zero Cursor means now, or the first row.
+type Cursor struct {
+	Life uint64 `json:"life"` // tells the table from earlier ones of its name
+	At   int64  `json:"at"`
+}
+
+// Reply is a store's answer.
+type Reply struct {
+	Receipt
+	Tables  []Info   `json:"tables,omitempty"`
+	Tags    []uint64 `json:"tags,omitempty"`    // one for each of Tables
+	Missing []int    `json:"missing,omitempty"` // the workers that an open step still waits for
+	Cursor  Cursor   `json:"cursor,omitzero"`   // where to go on; zero after the last page of a scan
+	Lost    bool     `json:"lost,omitempty"`
+	Runs    []Run    `json:"runs,omitempty"` // the changes, which divide IDs among them
+
+	IDs []int64 `json:"-"`
+	// Data takes a pull's rows, and is set by the caller: row i goes to row Places[i] of it, or
+	// without Places to row i. If it is too short for that, it is replaced.
+	Data   []byte  `json:"-"`
+	Places []int32 `json:"-"`
+}
+
+// Run is one change, of the next Count ids.
+type Run struct {
+	Op     Op     `json:"op"`
+	Count  int    `json:"count"`
+	Client string `json:"client,omitempty"`
+}

@@ -1,0 +1,288 @@
+package table
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"math"
+	"math/bits"
+	"os"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/edsrzf/mmap-go"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/keyed"
+)
+
+// A host table is a folder with a lock file and one segment: a header, the fields as JSON, a hash
+// index and an array of entries. Entries never change. A writer appends one and then points a
+// slot of the index at it with one atomic store, so death at any moment tears nothing. When a
+// segment is full or half garbage, its entries move to a new one with the next number.
+
+const (
+	segmentMagic = 0x3154534866706f68 // "hopfHST1"
+	headerBytes  = 128
+	maxFields    = 256
+	// A slot is 0 while empty. Otherwise it holds 32 bits of the id's hash and then the entry's
+	// number from 1, or tombstone.
+	tombstone  = math.MaxUint32
+	maxEntries = 1 << 31
+)
+
+const (
+	statusCurrent = iota
+	statusRetired // a newer segment exists, or is about to
+	statusRemoved
+)
+
+type segmentHeader struct {
+	magic       uint64
+	life        uint64 // the same in all segments of a table
+	fieldsBytes uint64
+	capacity    uint64 // entries
+	status      atomic.Uint64
+	_           [3]uint64     // keeps what readers poll off the cache line that writers change
+	used        atomic.Uint64 // entries appended
+	live        atomic.Uint64 // entries in the index, unless dirty
+	dirty       atomic.Uint64 // 1 during a write, and after one that was killed
+}
+
+// layout says where fields lie in an entry, which starts with its id.
+type layout struct {
+	fields  []Field
+	offsets []int
+	sizes   []int
+	stride  int
+}
+
+func newLayout(fields []Field) (layout, error) {
+	l := layout{stride: 8}
+	if len(fields) == 0 || len(fields) > maxFields {
+		return l, fault.Invalidf("a host table needs 1 to %d fields, not %d", maxFields, len(fields))
+	}
+	for _, field := range fields {
+		size, err := checkRow(field.DType, field.Shape)
+		if err != nil {
+			return l, fault.Invalidf("field %q: %w", field.Name, err)
+		}
+		if field.Name == "" || l.find(field.Name) >= 0 {
+			return l, fault.Invalidf("field %q: every field needs a name of its own", field.Name)
+		}
+		field.Shape = append([]int{}, field.Shape...)
+		l.fields, l.offsets, l.sizes = append(l.fields, field), append(l.offsets, l.stride), append(l.sizes, size)
+		if l.stride += (size + 7) &^ 7; l.stride > maxRowBytes+8*maxFields {
+			return l, fault.Invalidf("the fields of an entry take more than 1 GiB")
+		}
+	}
+	return l, nil
+}
+
+func (l *layout) find(name string) int {
+	return slices.IndexFunc(l.fields, func(f Field) bool { return f.Name == name })
+}
+
+func (l *layout) value(entry []byte, field int) []byte {
+	return entry[l.offsets[field]:][:l.sizes[field]:l.sizes[field]]
+}
+
+func (l *layout) describe() []byte {
+	text, _ := json.Marshal(l.fields) // names and numbers
+	return text
+}
+
+func idOf(entry []byte) int64 { return int64(binary.LittleEndian.Uint64(entry)) }
+
+// geometry places the parts of a segment.
+type geometry struct {
+	layout                   layout
+	capacity, numSlots       int
+	slotsStart, entriesStart int64
+}
+
+func newGeometry(l layout, fieldsBytes, capacity int) geometry {
+	g := geometry{layout: l, capacity: capacity, numSlots: 1 << bits.Len(uint(capacity+capacity/4))}
+	g.slotsStart = int64(headerBytes+fieldsBytes+63) &^ 63
+	g.entriesStart = g.slotsStart + 8*int64(g.numSlots)
+	return g
+}
+
+func (g *geometry) entryOffset(n int) int64 { return g.entriesStart + int64(n)*int64(g.layout.stride) }
+
+// segment is a mapped segment file. Readers see it through a mapping that cannot be written, so
+// a stray write to a view faults and spoils nobody's data.
+type segment struct {
+	geometry
+	number  uint64
+	file    *os.File
+	mapped  mmap.MMap
+	header  *segmentHeader
+	slots   []atomic.Uint64
+	entries []byte
+
+	writable *segment // the same file, mapped for the handle's writer when first needed
+	refs     atomic.Int64
+}
+
+// mapSegment maps a file after checking it. The segment does not own the file until it is set.
+func mapSegment(file *os.File, protection int) (*segment, error) {
+	mapped, err := mmap.Map(file, protection, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "map", Path: file.Name(), Err: err}
+	}
+	s, err := parseSegment(mapped)
+	if err != nil {
+		return nil, errors.Join(fault.New(fault.Corrupt, "%s: %w", file.Name(), err), mapped.Unmap())
+	}
+	return s, nil
+}
+
+func parseSegment(data []byte) (*segment, error) {
+	bad := errors.New("not a host table of a version that this program reads")
+	if len(data) < headerBytes {
+		return nil, bad
+	}
+	header := (*segmentHeader)(unsafe.Pointer(unsafe.SliceData(data)))
+	var fields []Field
+	if header.magic != segmentMagic || header.fieldsBytes > uint64(len(data)-headerBytes) || header.capacity > maxEntries ||
+		header.used.Load() > header.capacity || json.Unmarshal(data[headerBytes:][:header.fieldsBytes], &fields) != nil {
+		return nil, bad
+	}
+	l, err := newLayout(fields)
+	if err != nil {
+		return nil, err
+	}
+	s := &segment{geometry: newGeometry(l, int(header.fieldsBytes), int(header.capacity)), mapped: data, header: header}
+	if s.entryOffset(s.capacity) != int64(len(data)) {
+		return nil, errors.New("the file has the wrong size")
+	}
+	s.slots = unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&data[s.slotsStart])), s.numSlots)
+	s.entries = data[s.entriesStart:]
+	s.refs.Store(1)
+	return s, nil
+}
+
+func (s *segment) retain() bool {
+	for {
+		if n := s.refs.Load(); n == 0 || s.refs.CompareAndSwap(n, n+1) {
+			return n > 0
+		}
+	}
+}
+
+func (s *segment) release() {
+	if s.refs.Add(-1) > 0 {
+		return
+	}
+	if s.writable != nil {
+		s.writable.release()
+	}
+	_ = s.mapped.Unmap()
+	if s.file != nil {
+		_ = s.file.Close()
+	}
+}
+
+func (s *segment) entry(n int) []byte { return s.entries[n*s.layout.stride:][:s.layout.stride] }
+
+// entryOf returns the entry that a slot's value points at, or nil.
+func (s *segment) entryOf(value uint64) []byte {
+	if n := uint32(value) - 1; int64(n) < int64(s.capacity) {
+		return s.entry(int(n))
+	}
+	return nil
+}
+
+// hashOf returns an id's first slot, unmasked, and the high half of its slot's value.
+func hashOf(id int64) (start int, tag uint64) {
+	hash := keyed.Mix(uint64(id))
+	return int(uint32(hash)), hash >> 32 << 32
+}
+
+// find returns an id's slot and entry, or else the slot that it would take and nil.
+func (s *segment) find(id int64) (slot int, entry []byte) {
+	start, tag := hashOf(id)
+	reusable, mask := -1, len(s.slots)-1
+	for probe := range s.slots {
+		slot = (start + probe) & mask
+		value := s.slots[slot].Load()
+		if value == 0 {
+			break
+		}
+		if uint32(value) == tombstone && reusable < 0 {
+			reusable = slot
+		}
+		if value>>32<<32 == tag {
+			if entry := s.entryOf(value); entry != nil && idOf(entry) == id {
+				return slot, entry
+			}
+		}
+	}
+	if reusable >= 0 {
+		return reusable, nil
+	}
+	return slot, nil
+}
+
+// gather is View.Gather. Each step of a lookup misses the cache, so it takes a chunk of ids
+// through one step at a time, and the misses overlap.
+func (s *segment) gather(field int, ids []int64, places []int32, into []byte) []int32 {
+	const chunk = 128
+	var values [chunk]uint64
+	var entries [chunk][]byte
+	offset, size, mask := s.layout.offsets[field], s.layout.sizes[field], len(s.slots)-1
+	rest := places[:0]
+	for batch := range slices.Chunk(places, chunk) {
+		for i, place := range batch {
+			start, _ := hashOf(ids[place])
+			values[i] = s.slots[start&mask].Load()
+		}
+		for i, place := range batch {
+			start, tag := hashOf(ids[place])
+			value := values[i]
+			for probe := 1; value != 0 && value>>32<<32 != tag && probe <= mask; probe++ {
+				value = s.slots[(start+probe)&mask].Load()
+			}
+			values[i], entries[i] = value, s.entryOf(value)
+		}
+		for i, place := range batch {
+			if values[i] != 0 && (entries[i] == nil || idOf(entries[i]) != ids[place]) {
+				_, entries[i] = s.find(ids[place]) // another id has the same 32 bits
+			}
+		}
+		for i, place := range batch {
+			if entries[i] == nil {
+				rest = append(rest, place)
+			} else {
+				copy(into[int(place)*size:][:size], entries[i][offset:])
+			}
+		}
+	}
+	return rest
+}
+
+func (s *segment) count() int {
+	if s.header.dirty.Load() == 0 {
+		return int(s.header.live.Load())
+	}
+	n := 0
+	for i := range s.slots {
+		if s.entryOf(s.slots[i].Load()) != nil {
+			n++
+		}
+	}
+	return n
+}
+
+// publish points the index at entry n, which is written.
+func (s *segment) publish(n int) {
+	id := idOf(s.entry(n))
+	slot, old := s.find(id)
+	_, tag := hashOf(id)
+	s.slots[slot].Store(tag | uint64(n+1))
+	if old == nil {
+		s.header.live.Add(1)
+	}
+}

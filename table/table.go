@@ -1,0 +1,185 @@
+// Package table holds rows that change while training runs: embeddings, a model's parameters,
+// and a dictionary that the processes of one machine share.
+//
+// # Sharded and synchronous tables
+//
+// Use them through a source, in process or over HTTP. Describe a table with a [Spec], write to it
+// with a [Push] and read it with a [Pull]. A sharded table keeps each row on the part that owns
+// its id and applies pushes as they come. A synchronous table lives on one part, and applies the
+// mean of each step's first gradients.
+//
+// A [Store] is one part's share of all these tables, and [Call] and [Reply] are what a source and
+// a store say to each other. Only a new kind of source needs them.
+//
+// # Host tables
+//
+// A [Host] table lives in shared memory under a name. [CreateHost] or [OpenHost] it in any number
+// of processes; readers take no lock, and a [View] reads rows without a copy.
+package table
+
+import (
+	"slices"
+	"time"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+)
+
+// Op is what a push does.
+type Op string
+
+// The kinds of push. Repeated ids in one push accumulate; for Assign the last wins.
+const (
+	Assign   Op = "assign"
+	Add      Op = "add"
+	Gradient Op = "gradient" // one step of the table's optimizer
+	Delete   Op = "delete"   // the rows, with their optimizer state, go back to how they started
+	Leave    Op = "leave"    // synchronous tables: steps stop waiting for Worker until it pushes again
+)
+
+// Push is a change to rows of a table, or of a mutable column.
+type Push struct {
+	Table string
+	Op    Op
+	IDs   blocks.IDs
+	Rows  blocks.Tensor // one per id, of the table's dtype; or the same elements as a vector
+
+	// Worker and Step are for synchronous tables, which take a push only during its Step.
+	Worker int
+	Step   int64
+
+	// Client and Seq are for a caller that passes on the pushes of others, and are otherwise
+	// left for the source to fill. A push is applied only if Seq is above Client's last.
+	Client string
+	Seq    uint64
+}
+
+// Receipt is the answer to a push that was not refused.
+type Receipt struct {
+	Accepted bool  `json:"accepted"` // false if it came too late for its step
+	Repeated bool  `json:"repeated"` // it had arrived before, and Accepted is the first verdict
+	Step     int64 `json:"step"`     // as Info.Step, after this push
+}
+
+// Pull asks for rows of a table or a node column.
+type Pull struct {
+	Table   string
+	IDs     blocks.IDs
+	Overlay []string // host tables whose field called Table comes first, in this order
+
+	MinStep int64         // synchronous tables: wait until the table has reached this step
+	Timeout time.Duration // for that wait, in place of Sync.Timeout
+
+	// Into lends its memory to the result, if it has enough, until the pull has ended.
+	Into blocks.Tensor
+}
+
+// Rows is the answer to a pull: a row per id, in the order asked. It belongs to the caller.
+type Rows struct {
+	blocks.Tensor
+	Step int64 // synchronous tables: the step that these rows are for
+}
+
+// Kind says how a table is kept.
+type Kind string
+
+// The kinds of table that a store holds.
+const (
+	Sharded     Kind = "sharded"
+	Synchronous Kind = "synchronous"
+	Column      Kind = "column" // a sharded table over a data set's imported rows
+)
+
+// Info is a table's spec, with the current learning rate, and its state.
+type Info struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	Spec
+	Stored  int64          `json:"stored"`  // rows that have been written
+	Bytes   int64          `json:"bytes"`   // of memory that they take
+	Step    int64          `json:"step"`    // optimizer steps so far, which is the open step of a synchronous table
+	Durable bool           `json:"durable"` // false if it is in memory only
+	Workers []WorkerReport `json:"workers,omitempty"`
+}
+
+// WorkerReport is what a synchronous table has seen of one worker.
+type WorkerReport struct {
+	Accepted    int64   `json:"accepted"`     // gradients that counted
+	Dropped     int64   `json:"dropped"`      // gradients that came after their step had closed
+	Missed      int64   `json:"missed"`       // steps that closed without it, before it left
+	LateSteps   int64   `json:"late_steps"`   // how far behind the dropped gradients were, in all
+	LateSeconds float64 `json:"late_seconds"` // how long after their steps they came, in all
+	Left        bool    `json:"left"`
+}
+
+// Change tells a subscriber which rows one push has changed on one part. Pull them to see how.
+type Change struct {
+	Op     Op
+	IDs    blocks.IDs
+	Client string // who pushed
+	// Lost is set, and nothing else, in place of changes that the subscriber was too slow for or
+	// that a restart erased. Any row may have changed.
+	Lost bool
+}
+
+// Check returns an error unless the table can take all of p. It does not look at the ids.
+func (s *Spec) Check(p *Push) error {
+	const longestClient = 128
+	switch {
+	case !slices.Contains([]Op{Assign, Add, Gradient, Delete, Leave}, p.Op):
+		return fault.Invalidf("unknown op %.40q; use assign, add, gradient, delete or leave", p.Op)
+	case len(p.Client) > longestClient:
+		return fault.Invalidf("client has %d bytes; the most is %d", len(p.Client), longestClient)
+	case p.Client == "" && p.Seq != 0:
+		return fault.Invalidf("seq needs client")
+	case p.Op == Gradient && s.Optimizer == nil:
+		return fault.Invalidf("table %q has no optimizer, so it takes no gradient", p.Table)
+	case p.Op == Add && s.DType == blocks.Bool:
+		return fault.Invalidf("table %q holds bool, which cannot be added to", p.Table)
+	case s.Sync == nil && (p.Op == Leave || p.Worker != 0 || p.Step != 0):
+		return fault.Invalidf("table %q is not synchronous, so it knows no worker, step or leave", p.Table)
+	case s.Sync != nil && (p.Op == Add || p.Op == Delete):
+		return fault.Invalidf("synchronous table %q takes gradient, assign and leave, not %s", p.Table, p.Op)
+	case s.Sync != nil && (p.Worker < 0 || p.Worker >= s.Sync.Workers):
+		return fault.Invalidf("unknown worker %d: table %q has workers 0 to %d", p.Worker, p.Table, s.Sync.Workers-1)
+	case p.Step < 0:
+		return fault.Invalidf("step is %d; steps count from 0", p.Step)
+	case (p.Op == Delete || p.Op == Leave) && len(p.Rows.Data) > 0, p.Op == Leave && p.IDs.Len() > 0:
+		return fault.Invalidf("op delete takes ids and no data, and op leave neither")
+	case p.Op == Delete || p.Op == Leave || p.IDs.Len() == 0 && len(p.Rows.Data) == 0:
+		return nil
+	}
+	if err := checkRows(p.Rows, p.IDs.Len(), s.DType, s.Shape); err != nil {
+		return fault.Invalidf("push to %q: %w", p.Table, err)
+	}
+	if p.Op != Gradient {
+		return nil
+	}
+	first := firstNotFinite[float32]
+	if s.DType == blocks.Float64 {
+		first = firstNotFinite[float64]
+	}
+	if i := first(p.Rows.Data); i >= 0 {
+		id := p.IDs.Quote(i * s.DType.Size() / s.RowBytes())
+		return fault.Invalidf("push to %q: the gradient of id %s holds %v", p.Table, id, p.Rows.Float(i))
+	}
+	return nil
+}
+
+// checkRows returns an error unless rows holds n rows of a dtype and shape.
+func checkRows(rows blocks.Tensor, n int, dtype blocks.DType, shape []int) error {
+	want := blocks.Tensor{DType: dtype, Shape: append([]int{n}, shape...)}
+	flat := len(rows.Shape) == 1 && rows.Shape[0] == n*want.Width()
+	switch {
+	case rows.Absent():
+		return fault.Invalidf("data is missing; %d ids need shape %v", n, want.Shape)
+	case rows.DType != dtype:
+		return fault.Invalidf("data has dtype %s, not %s", rows.DType, dtype)
+	case !flat && !slices.Equal(rows.Shape, want.Shape):
+		return fault.Invalidf("data has shape %v, but %d ids need shape %v", rows.Shape, n, want.Shape)
+	}
+	if err := rows.Check(); err != nil {
+		return fault.Invalidf("data: %w", err)
+	}
+	return nil
+}
