@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code says what kind of thing went wrong. It is the "code" of an HTTP error body.
@@ -52,4 +53,11 @@ func CodeOf(err error) Code {
 		return coded.Code
 	}
 	return Internal
+}
+
+// Exceeded returns the error for a request that needs more of something, such as "edges", than
+// the limit of that name allows.
+func Exceeded(what string, limit int64) error {
+	return New(Limit, "the request needs more than %d %s; ask for less, or raise --max-%s (Limits.%s in Go)",
+		limit, what, what, strings.ToUpper(what[:1])+what[1:])
 }
