@@ -28,6 +28,29 @@ func (c *Column) String() string {
 	return qualified(c.Edges.Name, c.Name)
 }
 
+// Called reports whether name is the column's, bare or with its type.
+func (c *Column) Called(name string) bool {
+	if c.Nodes != nil {
+		return called(name, c.Nodes.Name, c.Name)
+	}
+	return called(name, c.Edges.Name, c.Name)
+}
+
+// Column returns the type's column called name, or nil.
+func (t *NodeType) Column(name string) *Column { return columnCalled(t.Columns, name) }
+
+// Column returns the type's column called name, or nil.
+func (t *EdgeType) Column(name string) *Column { return columnCalled(t.Columns, name) }
+
+func columnCalled(columns []*Column, name string) *Column {
+	for _, column := range columns {
+		if column.Called(name) {
+			return column
+		}
+	}
+	return nil
+}
+
 // RowBytes returns the size of one row.
 func (c *Column) RowBytes() int { return c.stored.RowBytes() }
 
@@ -69,6 +92,14 @@ func (s *Split) String() string {
 	return qualified(s.Edges.Name, s.Name)
 }
 
+// Called reports whether name is the split's, bare or with its type.
+func (s *Split) Called(name string) bool {
+	if s.Nodes != nil {
+		return called(name, s.Nodes.Name, s.Name)
+	}
+	return called(name, s.Edges.Name, s.Name)
+}
+
 // NodeColumns returns the node column called "type:name", or for a bare name that of every type
 // which has one. Finding none is an error.
 func (g *Graph) NodeColumns(name string) ([]*Column, error) {
@@ -76,7 +107,7 @@ func (g *Graph) NodeColumns(name string) ([]*Column, error) {
 	for _, t := range g.NodeTypes {
 		all = append(all, t.Columns...)
 	}
-	return matching(all, "node column", name, func(c *Column) string { return c.Name })
+	return matching(all, "node column", name)
 }
 
 // EdgeColumns is NodeColumns for edges, whose full names are "src:relation:dst:name".
@@ -85,7 +116,7 @@ func (g *Graph) EdgeColumns(name string) ([]*Column, error) {
 	for _, t := range g.EdgeTypes {
 		all = append(all, t.Columns...)
 	}
-	return matching(all, "edge column", name, func(c *Column) string { return c.Name })
+	return matching(all, "edge column", name)
 }
 
 // Splits is NodeColumns for splits, of nodes and of edges.
@@ -97,5 +128,5 @@ func (g *Graph) Splits(name string) ([]*Split, error) {
 	for _, t := range g.EdgeTypes {
 		all = append(all, t.Splits...)
 	}
-	return matching(all, "split", name, func(s *Split) string { return s.Name })
+	return matching(all, "split", name)
 }

@@ -6,6 +6,7 @@ package graph
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/hopfeed/internal/fault"
@@ -108,20 +109,20 @@ func qualified(typeName, name string) string {
 	return typeName + ":" + name
 }
 
-// matching returns the items that a user means by name: the one whose qualified name it is, or
-// else all whose bare name it is.
-func matching[T fmt.Stringer](items []T, kind, name string, bare func(T) string) ([]T, error) {
-	exact, err := find(items, kind, name)
-	if err == nil {
-		return []T{exact}, nil
-	}
-	var found []T
-	for _, item := range items {
-		if bare(item) == name {
-			found = append(found, item)
-		}
-	}
+// called reports whether name is bare or its qualified form, without building that.
+func called(name, typeName, bare string) bool {
+	prefix, found := strings.CutSuffix(name, bare)
+	return found && (prefix == "" || typeName != "" && strings.HasSuffix(prefix, ":") && prefix[:len(prefix)-1] == typeName)
+}
+
+// matching returns the items called name, or an error that lists the names there are.
+func matching[T interface {
+	fmt.Stringer
+	Called(name string) bool
+}](items []T, kind, name string) ([]T, error) {
+	found := slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !item.Called(name) })
 	if len(found) == 0 {
+		_, err := find(items, kind, name)
 		return nil, err
 	}
 	return found, nil

@@ -14,7 +14,16 @@ func Mix(x uint64) uint64 {
 }
 
 // With returns the key of value under key. The order of the arguments matters.
-func With(key, value uint64) uint64 { return Mix(Mix(key+golden) + value*golden) }
+func With(key, value uint64) uint64 { return Under(key).Key(value) }
+
+// Family is the keys of all values under one key. It spares a loop half the work of With.
+type Family uint64
+
+// Under returns the family of a key.
+func Under(key uint64) Family { return Family(Mix(key + golden)) }
+
+// Key returns the key of value.
+func (f Family) Key(value uint64) uint64 { return Mix(uint64(f) + value*golden) }
 
 // Key folds values, in order, into one key.
 func Key(values ...uint64) uint64 {

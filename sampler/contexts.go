@@ -1,0 +1,81 @@
+package sampler
+
+import (
+	"math"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
+)
+
+// contexts numbers the times or trees of one batch. A node reached under two of them is two
+// entries of the batch. With trees, a context's number is its tree's.
+type contexts struct {
+	inUse, timed, trees bool
+	floatTimes          bool
+
+	keys   []uint64 // for draws
+	times  []seedTime
+	byTime map[seedTime]uint32
+}
+
+func (c *contexts) start(options *Options, floatColumn bool) {
+	c.timed, c.trees, c.floatTimes = options.Time != "", options.Disjoint, floatColumn
+	c.inUse, c.keys, c.times = c.timed || c.trees, c.keys[:0], c.times[:0]
+	if c.byTime == nil {
+		c.byTime = map[seedTime]uint32{}
+	}
+	clear(c.byTime)
+}
+
+// add returns the context of the next seed or pair.
+func (c *contexts) add(time seedTime) uint32 {
+	context, key := uint32(len(c.keys)), time.identity()
+	if c.trees {
+		key = keyed.With(key, uint64(context))
+	} else if known, found := c.byTime[time]; found {
+		return known
+	} else {
+		c.byTime[time] = context
+	}
+	c.keys, c.times, c.floatTimes = append(c.keys, key), append(c.times, time), c.floatTimes || time.isFloat
+	return context
+}
+
+// time returns a context's time as an Ask carries it.
+func (c *contexts) time(context uint32) int64 {
+	if c.floatTimes {
+		return int64(math.Float64bits(c.times[context].float))
+	}
+	return c.times[context].whole
+}
+
+func (c *contexts) appendOf(keys []uint64, times []int64, context uint32) ([]uint64, []int64) {
+	if c.inUse {
+		keys = append(keys, c.keys[context])
+	}
+	if c.timed {
+		times = append(times, c.time(context))
+	}
+	return keys, times
+}
+
+// describe gives a node set the time and the tree of each node.
+func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
+	if set.Trees = set.Trees[:0]; c.trees {
+		set.Trees = append(set.Trees, memory.Cast[int32](ofNodes)...)
+	}
+	if !c.timed {
+		set.Times = blocks.Tensor{}
+		return
+	}
+	dtype := blocks.Int64
+	if c.floatTimes {
+		dtype = blocks.Float64
+	}
+	set.Times.Reset(dtype, len(ofNodes))
+	times := memory.Cast[int64](set.Times.Data)
+	for i, context := range ofNodes {
+		times[i] = c.time(context)
+	}
+}

@@ -1,0 +1,293 @@
+package sampler
+
+import (
+	"context"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/memory"
+)
+
+// expansion is the state of one batch on its way out from the seeds, and is then recycled.
+type expansion struct {
+	engine *Engine
+	picker Picker
+	job    *Job
+	batch  *blocks.Batch
+
+	nodes     []nodeList // by node type
+	expanded  []int      // by node type: how many nodes had their turn, in a subgraph
+	frontiers []frontier // by edge type, as are the next two
+	asks      []Ask
+	answers   []Answer
+	edges     int
+
+	seeding  seeding
+	contexts contexts
+	inherits []uint32 // each pick's context
+}
+
+// frontier is the nodes that one edge type is asked about.
+type frontier struct {
+	owners, neighbors *graph.NodeType
+	low, high         int // positions among the owners
+
+	rows     []uint32
+	contexts []uint64
+	times    []int64
+	exclude  []uint64
+}
+
+func newExpansion(e *Engine) *expansion {
+	nodeTypes, edgeTypes := len(e.graph.NodeTypes), len(e.graph.EdgeTypes)
+	return &expansion{
+		engine: e, nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
+		frontiers: make([]frontier, edgeTypes), asks: make([]Ask, edgeTypes), answers: make([]Answer, edgeTypes),
+	}
+}
+
+// Expand fills a batch with the job's nodes and edges, in the batch's own memory. It is the one
+// expansion loop: each hop's whole frontier goes to the picker, and the picks are relabelled.
+func (e *Engine) Expand(ctx context.Context, picker Picker, job *Job, batch *blocks.Batch) error {
+	if err := e.Check(job); err != nil {
+		return err
+	}
+	x := e.expansions.Get().(*expansion)
+	x.picker, x.job, x.batch, x.edges = picker, job, batch, 0
+	err := x.run(ctx)
+	// Not deferred: after a panic the state is not fit to recycle.
+	x.picker, x.job, x.batch = nil, nil, nil
+	for i := range x.nodes {
+		x.nodes[i].rows = nil
+	}
+	clear(x.asks)
+	e.expansions.Put(x)
+	return err
+}
+
+func (x *expansion) run(ctx context.Context) error {
+	x.startBatch()
+	if err := x.seed(ctx); err != nil {
+		return err
+	}
+	x.closeHop()
+	for hop, layer := range x.job.Layers {
+		for _, t := range x.engine.graph.EdgeTypes {
+			inner, direction, _ := resolve(layer, t)
+			owners, _ := t.Ends(direction)
+			x.prepare(t, hop, inner, direction, x.expanded[owners.Index], len(x.nodes[owners.Index].rows))
+		}
+		if err := x.pick(ctx); err != nil {
+			return err
+		}
+		if x.job.Layout == blocks.LayoutSubgraph {
+			for i := range x.nodes {
+				x.expanded[i] = len(x.nodes[i].rows)
+			}
+		}
+		if err := x.addHop(hop); err != nil {
+			return err
+		}
+		x.closeHop()
+	}
+	if x.job.Induced {
+		if err := x.induce(ctx); err != nil {
+			return err
+		}
+	}
+	x.finishNodes()
+	return nil
+}
+
+// startBatch empties the batch, keeping its memory.
+func (x *expansion) startBatch() {
+	b, g, job := x.batch, x.engine.graph, x.job
+	b.RNGSeed, b.Layout = job.RNGSeed, job.Layout
+	b.NodeSets = memory.Extend(b.NodeSets, len(g.NodeTypes))
+	for i, t := range g.NodeTypes {
+		set := &b.NodeSets[i]
+		set.Type, set.SeedIndex, set.Unknown, set.NumSampled = t.Name, set.SeedIndex[:0], set.Unknown[:0], set.NumSampled[:0]
+		set.Features, set.Labels = set.Features[:0], set.Labels[:0]
+	}
+	clear(x.expanded)
+	b.Blocks, b.Subgraph = b.Blocks[:0], b.Subgraph[:0]
+	if job.Layout == blocks.LayoutBlocks {
+		b.Blocks = memory.Extend(b.Blocks, len(job.Layers))
+		for i := range b.Blocks {
+			b.Blocks[i] = memory.Extend(b.Blocks[i], len(g.EdgeTypes))
+		}
+		return
+	}
+	b.Subgraph = memory.Extend(b.Subgraph, len(g.EdgeTypes))
+	for i, t := range g.EdgeTypes {
+		list := &b.Subgraph[i]
+		list.Relation = relationOf(t, x.firstDirection(t))
+		list.Sources, list.Targets, list.NumSampled = list.Sources[:0], list.Targets[:0], list.NumSampled[:0]
+		x.startEdgeData(&list.EdgeData)
+	}
+}
+
+func (x *expansion) firstDirection(t *graph.EdgeType) (direction graph.Direction) {
+	if len(x.job.Layers) > 0 {
+		_, direction, _ = resolve(x.job.Layers[0], t)
+	}
+	return direction
+}
+
+func relationOf(t *graph.EdgeType, direction graph.Direction) blocks.Relation {
+	owners, neighbors := t.Ends(direction)
+	return blocks.Relation{Type: t.Name, Src: neighbors.Index, Dst: owners.Index}
+}
+
+func (x *expansion) startEdgeData(data *blocks.EdgeData) {
+	data.HasIDs, data.EdgeIDs, data.Features = x.job.EdgeIDs, data.EdgeIDs[:0], data.Features[:0]
+}
+
+// prepare writes the ask of one edge type, for the owners from position low up to high.
+func (x *expansion) prepare(t *graph.EdgeType, hop int, layer Layer, direction graph.Direction, low, high int) {
+	f, job := &x.frontiers[t.Index], x.job
+	f.owners, f.neighbors = t.Ends(direction)
+	f.low, f.high = low, high
+	owners := &x.nodes[f.owners.Index]
+	ask := Ask{
+		EdgeType: t.Index, Direction: direction, Layer: layer, RNGSeed: job.RNGSeed, Hop: hop,
+		Rows: owners.rows[low:high], Hide: job.Hide, Exclude: x.exclusions(f),
+		Time: job.Time, TimeInclusive: job.TimeInclusive, FloatTimes: x.contexts.floatTimes,
+		EdgeIDs: job.EdgeIDs, MaxEdges: x.engine.limits.Edges - x.edges,
+	}
+	if x.contexts.inUse || owners.unknown.Len() > 0 {
+		f.rows, f.contexts, f.times = f.rows[:0], f.contexts[:0], f.times[:0]
+		for position := low; position < high; position++ {
+			if row := owners.rows[position]; int64(row) < int64(f.owners.Count) {
+				f.rows = append(f.rows, row)
+				f.contexts, f.times = x.contexts.appendOf(f.contexts, f.times, owners.contexts[position])
+			}
+		}
+		ask.Rows, ask.Contexts, ask.Times = f.rows, f.contexts, f.times
+	}
+	x.asks[t.Index] = ask
+}
+
+// pick has the asks answered, with an offset for each node of the frontiers, asked about or not.
+func (x *expansion) pick(ctx context.Context) error {
+	if err := x.picker.Pick(ctx, x.asks, x.answers); err != nil {
+		return err
+	}
+	for i := range x.frontiers {
+		f, answer := &x.frontiers[i], &x.answers[i]
+		asked, rows := len(x.asks[i].Rows), x.nodes[f.owners.Index].rows[f.low:f.high]
+		answer.Offsets = memory.Extend(answer.Offsets, len(rows)+1)
+		for at := len(rows); at > asked; at-- {
+			answer.Offsets[at] = answer.Offsets[asked]
+			if int64(rows[at-1]) < int64(f.owners.Count) {
+				asked--
+			}
+		}
+	}
+	return nil
+}
+
+func (x *expansion) addHop(hop int) error {
+	for i := range x.answers {
+		if x.edges += len(x.answers[i].Rows); x.edges > x.engine.limits.Edges {
+			return x.engine.tooManyEdges()
+		}
+	}
+	if x.job.Layout == blocks.LayoutSubgraph {
+		for i := range x.answers {
+			x.addToSubgraph(i)
+		}
+	} else {
+		x.addBlock(x.batch.Blocks[len(x.job.Layers)-1-hop])
+	}
+	total := 0
+	for i := range x.nodes {
+		total += len(x.nodes[i].rows)
+	}
+	if total > x.engine.limits.Nodes {
+		return x.engine.tooManyNodes()
+	}
+	return nil
+}
+
+func (x *expansion) addBlock(block blocks.Block) {
+	for i, t := range x.engine.graph.EdgeTypes {
+		edges, answer := &block[i], &x.answers[i]
+		edges.Relation, edges.NumDst = relationOf(t, x.asks[i].Direction), x.frontiers[i].high
+		edges.Indptr = memory.Resize(edges.Indptr, len(answer.Offsets))
+		copy(edges.Indptr, answer.Offsets)
+		edges.Indices = memory.Resize(edges.Indices, len(answer.Rows))
+		x.relabel(i, edges.Indices)
+		x.startEdgeData(&edges.EdgeData)
+		edges.EdgeIDs = append(edges.EdgeIDs, answer.EdgeIDs...)
+	}
+	for i := range block {
+		block[i].NumSrc = len(x.nodes[block[i].Src].rows)
+	}
+}
+
+func (x *expansion) addToSubgraph(edgeType int) {
+	list, answer := &x.batch.Subgraph[edgeType], &x.answers[edgeType]
+	first := len(list.Sources)
+	list.Sources = memory.Extend(list.Sources, first+len(answer.Rows))
+	list.Targets = memory.Extend(list.Targets, first+len(answer.Rows))
+	x.relabel(edgeType, list.Sources[first:])
+	low := int32(x.frontiers[edgeType].low)
+	spread(list.Targets[first:], answer.Offsets, func(i int) int32 { return low + int32(i) })
+	list.EdgeIDs = append(list.EdgeIDs, answer.EdgeIDs...)
+	list.NumSampled = append(list.NumSampled, int32(len(answer.Rows)))
+}
+
+// spread gives each pick a value of the node that made it.
+func spread[T any](picks []T, offsets []int32, valueOf func(node int) T) {
+	for node, end := range offsets[1:] {
+		value := valueOf(node)
+		for i := offsets[node]; i < end; i++ {
+			picks[i] = value
+		}
+	}
+}
+
+// relabel turns one edge type's picks into positions.
+func (x *expansion) relabel(edgeType int, positions []int32) {
+	x.nodes[x.frontiers[edgeType].neighbors.Index].add(positions, x.answers[edgeType].Rows, x.inherited(edgeType))
+}
+
+// inherited returns the context of each pick: that of the node which made it.
+func (x *expansion) inherited(edgeType int) []uint32 {
+	if !x.contexts.inUse {
+		return nil
+	}
+	f, answer := &x.frontiers[edgeType], &x.answers[edgeType]
+	contexts := x.nodes[f.owners.Index].contexts[f.low:]
+	x.inherits = memory.Resize(x.inherits, len(answer.Rows))
+	spread(x.inherits, answer.Offsets, func(i int) uint32 { return contexts[i] })
+	return x.inherits
+}
+
+// closeHop notes how many nodes are new.
+func (x *expansion) closeHop() {
+	for i := 0; x.job.Layout == blocks.LayoutSubgraph && i < len(x.nodes); i++ {
+		set := &x.batch.NodeSets[i]
+		set.NumSampled = append(set.NumSampled, int32(len(x.nodes[i].rows)-x.expanded[i]))
+	}
+}
+
+// finishNodes translates rows and contexts into the user's terms.
+func (x *expansion) finishNodes() {
+	for i, t := range x.engine.graph.NodeTypes {
+		set, list := &x.batch.NodeSets[i], &x.nodes[i]
+		set.Rows = list.rows
+		set.IDs.Clear()
+		done := 0
+		for position := 0; list.unknown.Len() > 0 && position < set.NumSeeds; position++ {
+			if outside := int64(set.Rows[position]) - int64(t.Count); outside >= 0 {
+				t.AppendIDs(&set.IDs, set.Rows[done:position])
+				set.IDs.Append(list.unknown, int(outside))
+				set.Rows[position], set.Unknown, done = blocks.NoRow, append(set.Unknown, int32(position)), position+1
+			}
+		}
+		t.AppendIDs(&set.IDs, set.Rows[done:])
+		x.contexts.describe(set, list.contexts)
+	}
+}

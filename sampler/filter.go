@@ -1,0 +1,221 @@
+package sampler
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/memory"
+)
+
+// filter narrows each list of a chunk to what may be drawn, before any layer sees it.
+//
+// Hiding edges and sorting by time give a list's view, which is the same for every request and
+// so is cached. The seed's time then cuts the view short, and exclusion thins a private copy.
+type filter struct {
+	active bool
+	// orders has, for each list, the stored positions of the edges in view; or nil if they are
+	// the first ones as stored.
+	orders  [chunkNodes][]uint32
+	viewed  [chunkNodes]uint32 // the length of each view
+	thinned [chunkNodes]bool
+
+	key       viewKey
+	cache     *listCache[uint32]
+	hidden    bitset // by edge id
+	times     Values
+	excluding [1 << 10]uint64 // a bitset of the low bits of the rows that exclude something
+	arena     []uint32        // backs the orders that are not in the cache
+	timed     []ranked
+}
+
+type viewKey struct {
+	lists  *graph.Adjacency
+	time   *graph.Column
+	hidden hiddenKey
+}
+
+// asStored is the cache's number for a view that is the whole list in its stored order. Any other
+// number is the view's length plus one.
+const asStored = 0
+
+func (f *filter) start(d *drawer) (err error) {
+	ask := d.ask
+	f.key, f.cache, f.hidden, f.times = viewKey{lists: d.lists}, nil, nil, Values{}
+	f.orders, f.thinned = [chunkNodes][]uint32{}, [chunkNodes]bool{}
+	if f.key.time = timeColumn(d.edgeType, d.neighbors, ask.Time); f.key.time != nil {
+		if f.times, err = d.timesOf(f.key.time); err != nil {
+			return err
+		}
+	}
+	if f.key.hidden = hiddenOf(d.edgeType, ask.Hide); f.key.hidden.splits != 0 {
+		f.hidden = d.engine.hiddenEdges(f.key.hidden, ask.Hide)
+	}
+	viewing := f.hidden != nil || !f.times.absent()
+	if viewing && d.part != fetched {
+		f.cache, _ = d.engine.views.get(f.key, func() (*listCache[uint32], error) {
+			return newListCache[uint32](d.lists, len(d.lists.Neighbors)), nil
+		})
+	}
+	if len(ask.Exclude) > 0 {
+		clear(f.excluding[:])
+		for _, pair := range ask.Exclude {
+			bitset(f.excluding[:]).add(uint64(uint16(pair >> 32)))
+		}
+	}
+	f.active = viewing || len(ask.Exclude) > 0 || len(ask.Only) > 0
+	return nil
+}
+
+func (f *filter) apply(d *drawer) {
+	f.arena, f.orders, f.thinned = f.arena[:0], [chunkNodes][]uint32{}, [chunkNodes]bool{}
+	if f.cache != nil {
+		ahead := d.indexes[d.first+d.size:]
+		memory.Prefetch32(f.cache.states, ahead[:min(len(ahead), chunkNodes)])
+	}
+	if f.hidden != nil || !f.times.absent() {
+		for slot := range d.size {
+			f.view(d, slot)
+		}
+	}
+	f.viewed = d.degrees
+	if !f.times.absent() {
+		f.cutByTime(d)
+	}
+	for slot, row := range d.ask.Rows[d.first:][:d.size] {
+		if len(d.ask.Exclude) > 0 && bitset(f.excluding[:]).has(uint64(uint16(row))) {
+			f.exclude(d, slot, row)
+		}
+		if len(d.ask.Only) > 0 {
+			only := d.ask.Only[d.first+slot]
+			f.thin(d, slot, func(neighbor uint32) bool { return neighbor == only })
+		}
+	}
+}
+
+// uncut returns how many edges a list has in view at any time, and whether that view is the one
+// that all requests share.
+func (f *filter) uncut(d *drawer, slot int) (edges uint32, shared bool) {
+	if !f.active || f.thinned[slot] {
+		return d.degrees[slot], !f.thinned[slot]
+	}
+	return f.viewed[slot], true
+}
+
+func (f *filter) view(d *drawer, slot int) {
+	index, start := d.indexes[d.first+slot], d.starts[slot]
+	if number, found := f.cache.lookup(index); found {
+		if number != asStored {
+			f.orders[slot], d.degrees[slot] = f.cache.items[start:][:number-1], number-1
+		}
+		return
+	}
+	edges, sorted := f.timed[:0], true
+	for position := range d.degrees[slot] {
+		edge, entry := ranked{position: position}, start+uint64(position)
+		if f.hidden != nil && f.hidden.has(uint64(d.lists.EdgeIDs.Int(int(entry)))) {
+			continue
+		}
+		if !f.times.absent() {
+			edge.key = f.times.key(entry)
+			sorted = sorted && (len(edges) == 0 || edges[len(edges)-1].key <= edge.key)
+		}
+		edges = append(edges, edge)
+	}
+	if f.timed = edges; sorted && len(edges) == int(d.degrees[slot]) {
+		f.cache.store(index, start, nil, asStored)
+		return
+	}
+	if !sorted {
+		slices.SortFunc(edges, func(a, b ranked) int {
+			if a.key != b.key {
+				return cmp.Compare(a.key, b.key)
+			}
+			return cmp.Compare(a.position, b.position)
+		})
+	}
+	first := len(f.arena)
+	for _, edge := range edges {
+		f.arena = append(f.arena, edge.position)
+	}
+	f.orders[slot], d.degrees[slot] = f.arena[first:], uint32(len(edges))
+	f.cache.store(index, start, f.orders[slot], d.degrees[slot]+1)
+}
+
+// cutByTime searches all the chunk's views in step, so that their cache misses overlap.
+func (f *filter) cutByTime(d *drawer) {
+	var latest [chunkNodes]int64
+	var kept, open [chunkNodes]uint32 // so many edges are early enough, and so many more may be
+	var entries [chunkNodes]uint64
+	for slot := range d.size {
+		latest[slot] = latestKey(d.ask.Times[d.first+slot], d.ask.FloatTimes, d.ask.TimeInclusive, f.times.tensor.DType)
+		open[slot] = d.degrees[slot]
+	}
+	var searching [chunkNodes]uint8
+	for slot := range searching {
+		searching[slot] = uint8(slot)
+	}
+	for slots := searching[:d.size]; len(slots) > 0; {
+		left := 0
+		for _, slot := range slots {
+			slots[left] = slot
+			left += int(min(1, open[slot]))
+		}
+		slots = slots[:left]
+		for _, slot := range slots {
+			entries[slot] = d.entry(int(slot), kept[slot]+open[slot]/2)
+		}
+		var keys [chunkNodes]int64
+		for _, slot := range slots {
+			keys[slot] = f.times.key(entries[slot])
+		}
+		for _, slot := range slots {
+			early := uint32(0)
+			if keys[slot] <= latest[slot] {
+				early = 1
+			}
+			kept[slot] += early * (open[slot]/2 + 1)
+			open[slot] = (open[slot] - early) / 2
+		}
+	}
+	d.degrees = kept
+}
+
+func (f *filter) exclude(d *drawer, slot int, row uint32) {
+	owner := uint64(row) << 32
+	low, _ := slices.BinarySearch(d.ask.Exclude, owner)
+	high, _ := slices.BinarySearch(d.ask.Exclude, owner+1<<32)
+	if low >= high {
+		return
+	}
+	pairs := d.ask.Exclude[low:high]
+	var suspects uint64 // spares most neighbours the search
+	for _, pair := range pairs {
+		suspects |= 1 << (pair % 64)
+	}
+	f.thin(d, slot, func(neighbor uint32) bool {
+		if suspects>>(neighbor%64)&1 == 0 {
+			return true
+		}
+		_, excluded := slices.BinarySearch(pairs, owner|uint64(neighbor))
+		return !excluded
+	})
+}
+
+func (f *filter) thin(d *drawer, slot int, keep func(neighbor uint32) bool) {
+	first, list, order := len(f.arena), d.lists.Neighbors[d.starts[slot]:], f.orders[slot]
+	arena := slices.Grow(f.arena, int(d.degrees[slot]))
+	for position := range d.degrees[slot] {
+		if order != nil {
+			position = order[position]
+		}
+		if keep(list[position]) {
+			arena = append(arena, position)
+		}
+	}
+	if kept := uint32(len(arena) - first); kept < d.degrees[slot] {
+		f.arena, f.orders[slot], f.thinned[slot], d.degrees[slot] = arena, arena[first:], true, kept
+	} else {
+		f.arena = arena[:first]
+	}
+}

@@ -1,0 +1,47 @@
+package sampler
+
+import "context"
+
+// induceStep is how many nodes have their whole lists read at once.
+const induceStep = 4096
+
+// induce replaces the drawn edges with all edges between the nodes reached.
+func (x *expansion) induce(ctx context.Context) error {
+	largest := 0
+	for i := range x.batch.Subgraph {
+		list := &x.batch.Subgraph[i]
+		list.Sources, list.Targets, list.NumSampled, list.EdgeIDs = list.Sources[:0], list.Targets[:0], list.NumSampled[:0], list.EdgeIDs[:0]
+		largest = max(largest, len(x.nodes[list.Dst].rows))
+	}
+	x.edges = 0
+	for low := 0; low < largest; low += induceStep {
+		for i, t := range x.engine.graph.EdgeTypes {
+			size := len(x.nodes[x.batch.Subgraph[i].Dst].rows)
+			x.prepare(t, 0, full, x.firstDirection(t), min(low, size), min(low+induceStep, size))
+		}
+		if err := x.pick(ctx); err != nil {
+			return err
+		}
+		for i := range x.answers {
+			if x.keepInside(i); x.edges > x.engine.limits.Edges {
+				return x.engine.tooManyEdges()
+			}
+		}
+	}
+	return nil
+}
+
+func (x *expansion) keepInside(edgeType int) {
+	list, answer, contexts := &x.batch.Subgraph[edgeType], &x.answers[edgeType], x.inherited(edgeType)
+	neighbors := &x.nodes[list.Src]
+	for node, end := range answer.Offsets[1:] {
+		for i := int(answer.Offsets[node]); i < int(end); i++ {
+			if position, inside := neighbors.find(answer.Rows[i], contextAt(contexts, i)); inside {
+				list.Sources, list.Targets = append(list.Sources, position), append(list.Targets, int32(x.frontiers[edgeType].low+node))
+				if x.edges++; x.job.EdgeIDs {
+					list.EdgeIDs = append(list.EdgeIDs, answer.EdgeIDs[i])
+				}
+			}
+		}
+	}
+}

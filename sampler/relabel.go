@@ -1,0 +1,154 @@
+package sampler
+
+import (
+	"math/bits"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
+)
+
+// nodeList collects a batch's nodes of one type, and gives each its position.
+//
+// A slot holds base plus a position. Each batch raises base past the last one's slots, so they
+// never need clearing. Without contexts a graph of moderate size has a slot per row; otherwise
+// the slots are a hash table sized by the batch.
+type nodeList struct {
+	rows     []uint32   // the batch's own memory
+	contexts []uint32   // of each node, when the slots are hashed
+	unknown  blocks.IDs // of the rows past the type's own
+
+	slots   []uint32
+	base    uint32
+	used    uint32 // slots hold nothing from base+used on
+	dense   bool
+	buckets int // the hash table is slots[:buckets]
+}
+
+const (
+	// maxDenseRows bounds a slot per row, at 64 MB for each worker and node type.
+	maxDenseRows = 1 << 24
+	// relabelStep is how many slots are on their way from memory while as many are in use.
+	relabelStep = 64
+)
+
+func (l *nodeList) start(rows []uint32, denseRows int) {
+	l.rows, l.contexts, l.dense, l.buckets = rows[:0], l.contexts[:0], denseRows > 0, 0
+	l.emptySlots(denseRows)
+}
+
+func (l *nodeList) emptySlots(size int) {
+	l.base, l.used = l.base+l.used, 0
+	if size > len(l.slots) || l.base == 0 || l.base >= 1<<31 {
+		l.slots, l.base = memory.Resize(l.slots, max(size, len(l.slots))), 1
+		clear(l.slots)
+	}
+}
+
+// add sets positions[i] to that of the node rows[i] under contexts[i], and appends the nodes that
+// are new. Contexts is empty if there are none.
+func (l *nodeList) add(positions []int32, rows, contexts []uint32) {
+	size := len(l.rows)
+	l.rows = memory.Extend(l.rows, size+len(rows))
+	if l.dense {
+		size = l.addDense(size, positions, rows)
+	} else {
+		size = l.addHashed(size, positions, rows, contexts)
+		l.contexts = l.contexts[:size]
+	}
+	l.rows, l.used = l.rows[:size], uint32(size)
+}
+
+func (l *nodeList) addDense(size int, positions []int32, rows []uint32) int {
+	for len(rows) > 0 {
+		step := min(relabelStep, len(rows))
+		memory.Prefetch32(l.slots, rows[step:min(len(rows), 2*step)])
+		size = relabelDense(positions[:step], rows[:step], l.slots, l.rows, size, l.base)
+		positions, rows = positions[step:], rows[step:]
+	}
+	return size
+}
+
+// relabelDense has no branch on whether a node is new, which no CPU could predict.
+func relabelDense(positions []int32, rows, slots, nodes []uint32, size int, base uint32) int {
+	positions = positions[:len(rows)]
+	next := base + uint32(size)
+	for i, row := range rows {
+		slot := slots[row]
+		isNew := uint32(int32(slot-base) >> 31) // all ones or none
+		slot ^= (slot ^ next) & isNew
+		slots[row] = slot
+		positions[i] = int32(slot - base)
+		nodes[next-base] = row
+		next -= isNew
+	}
+	return int(next - base)
+}
+
+func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint32) int {
+	l.contexts = memory.Extend(l.contexts, len(l.rows))
+	if 2*len(l.rows) >= l.buckets {
+		l.buckets = 1 << bits.Len(uint(2*len(l.rows)))
+		l.emptySlots(l.buckets)
+		l.insert(0, nil, l.rows[:size], l.contexts[:size])
+	}
+	return l.insert(size, positions, rows, contexts)
+}
+
+func (l *nodeList) insert(size int, positions []int32, rows, contexts []uint32) int {
+	var homes [relabelStep]uint32
+	for first := 0; first < len(rows); first += relabelStep {
+		step := rows[first:min(len(rows), first+relabelStep)]
+		for i, row := range step {
+			homes[i] = l.home(row, contextAt(contexts, first+i))
+		}
+		memory.Prefetch32(l.slots, homes[:len(step)])
+		for i, row := range step {
+			context := contextAt(contexts, first+i)
+			slot := l.probe(homes[i], row, context)
+			if *slot < l.base {
+				*slot, l.rows[size], l.contexts[size] = l.base+uint32(size), row, context
+				size++
+			}
+			if positions != nil {
+				positions[first+i] = int32(*slot - l.base)
+			}
+		}
+	}
+	return size
+}
+
+func contextAt(contexts []uint32, i int) uint32 {
+	if len(contexts) == 0 {
+		return 0
+	}
+	return contexts[i]
+}
+
+func (l *nodeList) home(row, context uint32) uint32 {
+	return uint32(keyed.Mix(uint64(context)<<32|uint64(row))) & uint32(l.buckets-1)
+}
+
+// probe returns the slot that holds a node, or the free one where it belongs.
+func (l *nodeList) probe(at, row, context uint32) *uint32 {
+	for ; ; at = (at + 1) & uint32(l.buckets-1) {
+		slot := &l.slots[at]
+		if *slot < l.base || l.rows[*slot-l.base] == row && l.contexts[*slot-l.base] == context {
+			return slot
+		}
+	}
+}
+
+// find returns the position of a node, if the batch has it.
+func (l *nodeList) find(row, context uint32) (position int32, found bool) {
+	if len(l.rows) == 0 {
+		return 0, false
+	}
+	var slot uint32
+	if l.dense {
+		slot = l.slots[row]
+	} else {
+		slot = *l.probe(l.home(row, context), row, context)
+	}
+	return int32(slot - l.base), slot >= l.base
+}

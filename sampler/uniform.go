@@ -1,0 +1,148 @@
+package sampler
+
+import (
+	"slices"
+
+	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
+)
+
+// sampleBuiltIn draws for the slots from low up to high.
+func (d *drawer) sampleBuiltIn(f Fanout, low, high int) error {
+	var column Values
+	if f.Weight != "" {
+		column = d.listed(f.Weight)
+		if _, checked := d.ask.Layer.(Fanout); !checked || d.part == fetched { // a custom layer wraps f
+			if err := d.engine.checkFanout(f, d.ask.Time); err != nil {
+				return err
+			}
+		}
+	}
+	if !d.hasRoom(f, low, high) {
+		return d.engine.tooManyEdges()
+	}
+	if f.K == All {
+		f.K, f.Replace = int(slices.Max(d.degrees[low:high])), false
+	}
+	switch {
+	case f.K == 0:
+	case f.Sampler == Labor:
+		d.sampleLabor(f.K, &column, low, high)
+	case f.Sampler == Top && !column.absent():
+		d.sampleTop(f.K, &column, low, high)
+	case f.Sampler == Recent && !d.filter.times.absent():
+		d.sampleRecent(f.K, low, high)
+	case !column.absent():
+		return d.sampleWeighted(f, &column, low, high)
+	case f.Replace:
+		d.sampleReplacing(f.K, low, high)
+	default:
+		d.sampleUniform(f.K, low, high)
+	}
+	return nil
+}
+
+// hasRoom reports whether the picks will fit, before any memory is taken for them.
+func (d *drawer) hasRoom(f Fanout, low, high int) bool {
+	room := d.room - len(d.picks)
+	if f.K != All && f.K <= room/chunkNodes {
+		return true
+	}
+	for _, degree := range d.degrees[low:high] {
+		if f.K == All || !f.Replace {
+			room -= int(min(uint(f.K), uint(degree)))
+		} else if degree > 0 {
+			room -= f.K
+		}
+		if room < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *drawer) sampleReplacing(k, low, high int) {
+	for slot := low; slot < high; slot++ {
+		for i := 0; i < k && d.degrees[slot] > 0; i++ {
+			d.pick(slot, uint32(d.streams[slot].Below(uint64(d.degrees[slot]))))
+		}
+	}
+}
+
+// smallFanout is the largest k for which k²/2 steps without a branch beat Floyd's method and a sort.
+const smallFanout = 48
+
+func (d *drawer) sampleUniform(k, low, high int) {
+	before, size := len(d.picks), len(d.picks)
+	for _, degree := range d.degrees[low:high] {
+		size += min(k, int(degree))
+	}
+	d.picks = memory.Extend(d.picks, size)
+	rest := d.picks[before:]
+	for slot := low; slot < high; slot++ {
+		degree := uint64(d.degrees[slot])
+		picks := rest[:min(uint64(k), degree)]
+		rest = rest[len(picks):]
+		d.counts[slot] += int32(len(picks))
+		base := uint64(slot)<<slotShift | d.starts[slot]
+		switch {
+		case degree <= uint64(k):
+			for i := range picks {
+				picks[i] = base + uint64(i)
+			}
+		case k <= smallFanout:
+			drawInOrder(picks, base, degree, &d.streams[slot])
+		default:
+			d.drawFloyd(picks, base, degree, &d.streams[slot])
+		}
+		if order := d.filter.orders[slot]; order != nil {
+			for i, pick := range picks {
+				picks[i] = base + uint64(order[pick-base])
+			}
+			d.unsorted = true
+		}
+	}
+	d.unsorted = d.unsorted || before > 0 && before < size && d.picks[before] < d.picks[before-1]
+}
+
+// drawInOrder fills picks with base plus an ascending uniform subset of [0, n).
+//
+// Each draw is a rank among the positions still free. Meanwhile a pick is kept as the number of
+// free positions below it, which makes inserting the new one a chain of min and max.
+func drawInOrder(picks []uint64, base, n uint64, stream *keyed.Stream) {
+	random := *stream
+	for drawn := range picks {
+		rank := int64(random.Below(n - uint64(drawn)))
+		carried := rank
+		for i, below := range picks[:drawn] {
+			picks[i] = uint64(min(int64(below), carried))
+			carried = max(rank, int64(below)-1)
+		}
+		picks[drawn] = uint64(carried)
+	}
+	for i := range picks {
+		picks[i] += base + uint64(i)
+	}
+	*stream = random
+}
+
+// drawFloyd is drawInOrder for many picks, by Floyd's method.
+func (d *drawer) drawFloyd(picks []uint64, base, n uint64, stream *keyed.Stream) {
+	if uint64(len(d.scratch.seen))*64 < n {
+		d.scratch.seen = newBitset(int64(2 * n))
+	}
+	seen := d.scratch.seen
+	for i := range picks {
+		last := n - uint64(len(picks)-i)
+		position := stream.Below(last + 1)
+		if seen.has(position) {
+			position = last
+		}
+		seen.add(position)
+		picks[i] = base + position
+	}
+	for _, pick := range picks {
+		seen.remove(pick - base)
+	}
+	slices.Sort(picks)
+}

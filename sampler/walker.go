@@ -1,0 +1,310 @@
+package sampler
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
+)
+
+// These keep the streams of a walk's choices apart from each other and from those of hops.
+const (
+	restartDraws = negativeDraws + 1 + iota
+	acceptDraws
+)
+
+// walker moves all the walks of a request forward one step at a time, through a picker.
+type walker struct {
+	*Walk
+	engine    *Engine
+	picker    Picker
+	path      []*graph.EdgeType
+	direction graph.Direction
+	layer     Layer
+
+	count   int
+	visited []uint32 // step after step, a row per walk
+	phases  []int32  // likewise, the place in the metapath; nil in a graph without types
+	lengths []int32
+
+	asks    []Ask // by phase, as are the next two
+	answers []Answer
+	movers  [][]int32 // the walk of each row asked about
+}
+
+// Walk takes random walks.
+func (e *Engine) Walk(ctx context.Context, picker Picker, walk *Walk) (*Walks, error) {
+	w := &walker{Walk: walk, engine: e, picker: picker, direction: graph.Out, layer: Fanout{K: 1, Weight: walk.Weight}}
+	if walk.Backward {
+		w.direction = graph.In
+	}
+	if err := w.check(); err != nil {
+		return nil, err
+	}
+	if err := w.start(); err != nil {
+		return nil, err
+	}
+	walking := make([]int32, w.count)
+	for i := range walking {
+		walking[i] = int32(i)
+	}
+	for step := 0; step < w.Length && len(walking) > 0; step++ {
+		if err := w.step(ctx, step, walking); err != nil {
+			return nil, err
+		}
+		walking = slices.DeleteFunc(walking, func(i int32) bool { return int(w.lengths[i]) <= step+1 })
+	}
+	return w.result(), nil
+}
+
+func (w *walker) biased() bool { return cmp.Or(w.P, 1) != 1 || cmp.Or(w.Q, 1) != 1 }
+
+func (w *walker) typeAt(phase int) *graph.NodeType {
+	if phase == len(w.path) {
+		_, last := w.path[phase-1].Ends(w.direction)
+		return last
+	}
+	owners, _ := w.path[phase].Ends(w.direction)
+	return owners
+}
+
+func (w *walker) check() error {
+	names := w.Metapath
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	if limit := w.engine.limits.Hops; len(names) > limit {
+		return fault.Exceeded("hops", int64(limit))
+	}
+	for _, name := range names {
+		t, err := w.engine.graph.EdgeType(name)
+		if err != nil {
+			return fault.Invalidf("metapath: %w", err)
+		}
+		w.path = append(w.path, t)
+	}
+	for i, t := range w.path {
+		next := (i + 1) % len(w.path)
+		if _, end := t.Ends(w.direction); end != w.typeAt(next) && (next > 0 || w.Length > len(w.path)) {
+			return fault.Invalidf("metapath: %q leads to %q, where %q does not start", t, end, w.path[next])
+		}
+	}
+	inRange := func(x float64) bool { return x == 0 || x >= 0.001 && x <= 1000 }
+	switch {
+	case w.Length < 0 || w.Repeats < 0:
+		return fault.Invalidf("the length is %d and the repeats are %d; neither can be below 0", w.Length, w.Repeats)
+	case !inRange(w.P) || !inRange(w.Q):
+		return fault.Invalidf("p is %v and q is %v; each must be between 0.001 and 1000", w.P, w.Q)
+	case !(w.Restart >= 0 && w.Restart <= 1):
+		return fault.Invalidf("restart is %v; a chance is between 0 and 1", w.Restart)
+	case w.biased() && (len(w.path) > 1 || w.path[0].Src != w.path[0].Dst):
+		return fault.Invalidf("p and q need one edge type that joins nodes of one type")
+	case w.Starts.Len() > w.engine.limits.Seeds/max(1, w.Repeats):
+		return w.engine.tooManySeeds()
+	case w.Length >= w.engine.limits.Nodes/max(1, w.Starts.Len()*max(1, w.Repeats)):
+		return w.engine.tooManyNodes()
+	}
+	if err := w.engine.checkHide(w.Hide); err != nil {
+		return err
+	}
+	return w.engine.checkEdgeColumn(w.Weight, weights)
+}
+
+func (w *walker) start() error {
+	rows, err := w.typeAt(0).AppendRows(nil, w.Starts)
+	if err != nil {
+		return err
+	}
+	if i := slices.Index(rows, blocks.NoRow); i >= 0 {
+		return fault.Invalidf("unknown start %s: the data set has no such %s", w.Starts.Quote(i), cmp.Or(w.typeAt(0).Name, "node"))
+	}
+	repeats := max(1, w.Repeats)
+	w.count = len(rows) * repeats
+	w.visited, w.lengths = memory.Resize(w.visited, w.count*(w.Length+1)), make([]int32, w.count)
+	if w.engine.graph.Typed() {
+		w.phases = make([]int32, len(w.visited))
+	}
+	for i := range w.count {
+		w.visited[i], w.lengths[i] = rows[i/repeats], 1
+	}
+	w.asks, w.answers, w.movers = make([]Ask, len(w.path)), make([]Answer, len(w.path)), make([][]int32, len(w.path))
+	return nil
+}
+
+func (w *walker) at(step int, walk int32) uint32 { return w.visited[step*w.count+int(walk)] }
+
+// phaseAt returns how many edge types of the metapath a walk has just followed, from 0 to all.
+func (w *walker) phaseAt(step int, walk int32) int {
+	if w.phases == nil {
+		return 0
+	}
+	return int(w.phases[step*w.count+int(walk)])
+}
+
+func (w *walker) move(step int, walk int32, row uint32, phase int) {
+	at := (step+1)*w.count + int(walk)
+	w.visited[at], w.lengths[walk] = row, int32(step+2)
+	if w.phases != nil {
+		w.phases[at] = int32(phase)
+	}
+}
+
+// chance returns the number in [0, 1) that belongs to one choice of a walk.
+func (w *walker) chance(purpose uint64, step int, context uint64) float64 {
+	stream := keyed.Stream(keyed.Key(w.RNGSeed, purpose, uint64(step), context))
+	return stream.Float64()
+}
+
+func (w *walker) restarts(step int, walk int32) bool {
+	return w.Restart > 0 && w.chance(restartDraws, step, uint64(walk)) < w.Restart
+}
+
+func (w *walker) startAsks(step int) {
+	for phase, t := range w.path {
+		ask := &w.asks[phase]
+		*ask = Ask{
+			EdgeType: t.Index, Direction: w.direction, Layer: w.layer, RNGSeed: w.RNGSeed, Hop: step,
+			Rows: ask.Rows[:0], Contexts: ask.Contexts[:0], Hide: w.Hide, MaxEdges: w.engine.limits.Edges,
+		}
+		w.movers[phase] = w.movers[phase][:0]
+	}
+}
+
+// propose asks for one neighbour of where a walk is.
+func (w *walker) propose(step int, walk int32, try int) {
+	phase := w.phaseAt(step, walk)
+	if phase == len(w.path) {
+		phase = 0
+	}
+	ask := &w.asks[phase]
+	ask.Rows, ask.Contexts = append(ask.Rows, w.at(step, walk)), append(ask.Contexts, uint64(try)<<32|uint64(walk))
+	w.movers[phase] = append(w.movers[phase], walk)
+}
+
+func (w *walker) step(ctx context.Context, step int, walking []int32) error {
+	w.startAsks(step)
+	var biased []int32
+	for _, walk := range walking {
+		switch {
+		case w.restarts(step, walk):
+			w.move(step, walk, w.at(0, walk), 0)
+		case step > 0 && w.biased() && !w.restarts(step-1, walk):
+			biased = append(biased, walk)
+		default:
+			w.propose(step, walk, 0)
+		}
+	}
+	if err := w.picker.Pick(ctx, w.asks, w.answers); err != nil {
+		return err
+	}
+	for phase, answer := range w.answers {
+		for i, walk := range w.movers[phase] {
+			if first := answer.Offsets[i]; first < answer.Offsets[i+1] {
+				w.move(step, walk, answer.Rows[first], phase+1)
+			}
+		}
+	}
+	return w.stepBiased(ctx, step, biased)
+}
+
+// stepBiased takes node2vec's step by rejection: a walk moves to its first proposal that passes.
+// Each round makes more proposals for the walks that are left, which changes no outcome.
+func (w *walker) stepBiased(ctx context.Context, step int, waiting []int32) error {
+	for tried, tries := 0, 1; len(waiting) > 0; tried, tries = tried+tries, max(1, min(2*tries, 1<<16/max(1, len(waiting)))) {
+		w.startAsks(step)
+		for _, walk := range waiting {
+			for try := range tries {
+				w.propose(step, walk, tried+try)
+			}
+		}
+		if err := w.picker.Pick(ctx, w.asks, w.answers); err != nil {
+			return err
+		}
+		passed, err := w.judge(ctx, step)
+		if err != nil {
+			return err
+		}
+		proposals, left := &w.answers[0], waiting[:0]
+		for i, walk := range waiting {
+			first, end := proposals.Offsets[i*tries], proposals.Offsets[(i+1)*tries]
+			if at := slices.Index(passed[first:end], true); at >= 0 {
+				w.move(step, walk, proposals.Rows[int(first)+at], 1)
+			} else if first < end {
+				left = append(left, walk)
+			}
+		}
+		waiting = left
+	}
+	return nil
+}
+
+// judge says which proposals pass. It looks for an edge from the previous node only where the
+// verdict hangs on it.
+func (w *walker) judge(ctx context.Context, step int) ([]bool, error) {
+	back, away := 1/cmp.Or(w.P, 1), 1/cmp.Or(w.Q, 1)
+	proposals, lookup := &w.answers[0], w.asks[0]
+	lookup.Layer, lookup.Rows, lookup.Contexts = Fixed(1), nil, nil
+	passed := make([]bool, len(proposals.Rows))
+	var doubtful []int32
+	for i, walk := range w.movers[0] {
+		at := proposals.Offsets[i]
+		if at == proposals.Offsets[i+1] {
+			continue
+		}
+		height := float64(w.chance(acceptDraws, step, w.asks[0].Contexts[i]) * max(1, back, away))
+		previous, next := w.at(step-1, walk), proposals.Rows[at]
+		if passed[at] = height < away; next == previous {
+			passed[at] = height < back
+		} else if passed[at] != (height < 1) {
+			lookup.Rows, lookup.Only, doubtful = append(lookup.Rows, previous), append(lookup.Only, next), append(doubtful, at)
+		}
+	}
+	found := make([]Answer, 1)
+	if err := w.picker.Pick(ctx, []Ask{lookup}, found); err != nil {
+		return nil, err
+	}
+	for i, at := range doubtful {
+		passed[at] = passed[at] != (found[0].Offsets[i] < found[0].Offsets[i+1])
+	}
+	return passed, nil
+}
+
+func (w *walker) result() *Walks {
+	out := &Walks{Indptr: make([]int32, w.count+1)}
+	for walk, length := range w.lengths {
+		out.Indptr[walk+1] = out.Indptr[walk] + length
+	}
+	rows := transposed(w.visited, out.Indptr)
+	if w.phases == nil {
+		w.typeAt(0).AppendIDs(&out.Nodes, rows)
+		return out
+	}
+	out.Types = transposed(w.phases, out.Indptr)
+	text := slices.ContainsFunc(w.path, func(t *graph.EdgeType) bool { return t.Src.HasTextIDs() || t.Dst.HasTextIDs() })
+	for i, phase := range out.Types {
+		t := w.typeAt(int(phase))
+		if out.Types[i] = int32(t.Index); text {
+			out.Nodes.Text = append(out.Nodes.Text, textOf(t, rows[i]))
+		} else {
+			out.Nodes.Ints = append(out.Nodes.Ints, t.ID(rows[i]))
+		}
+	}
+	return out
+}
+
+// transposed turns values by step into values by walk.
+func transposed[T any](bySteps []T, indptr []int32) []T {
+	walks := len(indptr) - 1
+	out := memory.Resize([]T(nil), int(indptr[walks]))
+	for walk := range walks {
+		for step := range out[indptr[walk]:indptr[walk+1]] {
+			out[int(indptr[walk])+step] = bySteps[step*walks+walk]
+		}
+	}
+	return out
+}

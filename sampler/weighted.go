@@ -1,0 +1,214 @@
+package sampler
+
+import (
+	"math/bits"
+
+	"example.com/hopfeed/internal/memory"
+)
+
+// Weighted draws use only sums, differences and products rounded to float64, in a fixed order,
+// so that every CPU gives the same picks.
+
+// markEvery is how many edges lie between two of a list's stored running sums. A draw searches
+// the marks and then scans one such stretch.
+const markEvery = 16
+
+type marksKey struct {
+	view   viewKey
+	column string
+}
+
+// weighing is one node's edges laid end to end, each as long as its weight.
+type weighing struct {
+	d      *drawer
+	slot   int
+	column *Values
+	marks  []float64
+	total  float64
+}
+
+// span is the stretch of one edge.
+type span struct {
+	position      uint32
+	start, weight float64
+}
+
+func (w *weighing) weight(position uint32) float64 {
+	return w.column.float(int(w.d.entry(w.slot, position)))
+}
+
+func (d *drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
+	var cache *listCache[float64]
+	if d.part != fetched {
+		cache, _ = d.engine.marks.get(marksKey{d.filter.key, f.Weight}, func() (*listCache[float64], error) {
+			return newListCache[float64](d.lists, len(d.lists.Neighbors)/markEvery), nil
+		})
+		d.prefetchWeights(cache, column, low, high)
+	}
+	for slot := low; slot < high; slot++ {
+		w := weighing{d: d, slot: slot, column: column}
+		degree := d.degrees[slot]
+		switch {
+		case f.Replace:
+			w.measure(cache)
+			w.drawReplacing(f.K)
+		case int(degree) <= f.K:
+			for position := range degree {
+				if w.weight(position) > 0 {
+					d.pick(slot, position)
+				}
+			}
+		default:
+			d.scratch.chosen = d.scratch.chosen[:0]
+			if f.K <= smallFanout {
+				w.measure(cache)
+				w.drawSkipping(f.K)
+			}
+			if len(d.scratch.chosen) < f.K {
+				w.drawFromTree(f.K)
+			}
+			for _, position := range d.scratch.chosen {
+				d.pick(slot, position)
+			}
+		}
+	}
+	return nil
+}
+
+// prefetchWeights starts loading what measure reads first of each list.
+func (d *drawer) prefetchWeights(cache *listCache[float64], column *Values, low, high int) {
+	var firsts, lasts [chunkNodes]uint64
+	for slot := low; slot < high; slot++ {
+		firsts[slot], lasts[slot] = d.starts[slot], d.starts[slot]+uint64(d.degrees[slot])
+	}
+	memory.Prefetch32(cache.states, d.indexes[d.first+low:d.first+high])
+	for _, entries := range [...][]uint64{firsts[low:high], lasts[low:high]} {
+		memory.Prefetch64(column.tensor.Data, column.tensor.DType.Size(), entries)
+		for i := range entries {
+			entries[i] /= markEvery
+		}
+		memory.Prefetch64(cache.items, 1, entries)
+	}
+}
+
+// measure finds the marks and the total of the edges in view.
+func (w *weighing) measure(cache *listCache[float64]) {
+	d := w.d
+	degree := d.degrees[w.slot]
+	if degree >= markEvery {
+		// The cache has marks for the list before it is cut short by time, which serve any cut.
+		uncut, shared := d.filter.uncut(d, w.slot)
+		if !shared {
+			cache = nil
+		}
+		index, offset := d.indexes[d.first+w.slot], d.starts[w.slot]/markEvery
+		if _, found := cache.lookup(index); found {
+			w.marks = cache.items[offset:]
+		} else {
+			w.marks = w.computeMarks(uncut)
+			cache.store(index, offset, w.marks, 0)
+		}
+		w.marks = w.marks[:degree/markEvery]
+		w.total = w.marks[len(w.marks)-1]
+	}
+	for position := degree &^ (markEvery - 1); position < degree; position++ {
+		w.total += w.weight(position)
+	}
+}
+
+func (w *weighing) computeMarks(edges uint32) []float64 {
+	marks, sum := w.d.scratch.marks[:0], 0.0
+	for position := range edges &^ (markEvery - 1) {
+		if sum += w.weight(position); position%markEvery == markEvery-1 {
+			marks = append(marks, sum)
+		}
+	}
+	w.d.scratch.marks = marks
+	return marks
+}
+
+// find returns the edge that lies at a point, unless that is past the end.
+func (w *weighing) find(point float64) (edge span, found bool) {
+	passed := 0
+	for n := len(w.marks) + 1; n > 1; n -= n / 2 {
+		if w.marks[passed+n/2-1] <= point {
+			passed += n / 2
+		}
+	}
+	if passed > 0 {
+		edge.start = w.marks[passed-1]
+	}
+	for edge.position = uint32(passed) * markEvery; edge.position < w.d.degrees[w.slot]; edge.position++ {
+		edge.weight = w.weight(edge.position)
+		if edge.start+edge.weight > point {
+			return edge, true
+		}
+		edge.start += edge.weight
+	}
+	return edge, false
+}
+
+func (w *weighing) point(length float64) float64 {
+	return float64(w.d.streams[w.slot].Float64() * length)
+}
+
+func (w *weighing) drawReplacing(k int) {
+	for k > 0 && w.total > 0 {
+		if edge, found := w.find(w.point(w.total)); found { // a product can round up to the total
+			w.d.pick(w.slot, edge.position)
+			k--
+		}
+	}
+}
+
+// drawSkipping draws a point among the weight that is left, and steps over the edges taken. It
+// stops short of k once so little is left that rounding would matter.
+func (w *weighing) drawSkipping(k int) {
+	var taken [smallFanout]span // ascending
+	left := w.total
+	for drawn := 0; drawn < k && left > w.total*0x1p-20; drawn++ {
+		point, at := w.point(left), 0
+		for ; at < drawn && taken[at].start <= point; at++ {
+			point += taken[at].weight
+		}
+		edge, found := w.find(point)
+		if !found || at > 0 && edge.position <= taken[at-1].position || at < drawn && edge.position >= taken[at].position {
+			return
+		}
+		copy(taken[at+1:drawn+1], taken[at:drawn])
+		taken[at], left = edge, left-edge.weight
+		w.d.scratch.chosen = append(w.d.scratch.chosen, edge.position)
+	}
+}
+
+// drawFromTree goes on until k edges are chosen or no weight is left, with a tree of sums that
+// is exact whatever the weights, but reads the whole list once.
+func (w *weighing) drawFromTree(k int) {
+	s, degree := &w.d.scratch, w.d.degrees[w.slot]
+	leaves := 1 << bits.Len32(degree-1)
+	s.tree = memory.Resize(s.tree, 2*leaves)
+	tree := s.tree
+	for position := range degree {
+		tree[leaves+int(position)] = w.weight(position)
+	}
+	clear(tree[leaves+int(degree):])
+	for _, position := range s.chosen {
+		tree[leaves+int(position)] = 0
+	}
+	for i := leaves - 1; i > 0; i-- {
+		tree[i] = tree[2*i] + tree[2*i+1]
+	}
+	for len(s.chosen) < k && tree[1] > 0 {
+		point, i := w.point(tree[1]), 1
+		for i < leaves {
+			if i *= 2; point >= tree[i] && tree[i+1] > 0 {
+				point -= tree[i]
+				i++
+			}
+		}
+		s.chosen = append(s.chosen, uint32(i-leaves))
+		for tree[i] = 0; i > 1; i /= 2 {
+			tree[i/2] = tree[i&^1] + tree[i|1]
+		}
+	}
+}
