@@ -122,7 +122,7 @@ type Column struct {
 	Tensor
 }
 
-// Columns lists tensors in the order asked for.
+// Columns lists named tensors. In a batch they have the data set's order.
 type Columns []Column
 
 // Get returns the column called name, or an absent tensor.

@@ -72,63 +72,6 @@ func newDrawer(e *Engine) *drawer {
 	return d
 }
 
-// Draw answers an ask whose nodes all belong to a part at hand. It checks the ask, which may
-// have come from a peer.
-func (e *Engine) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) error {
-	if err := e.checkAsk(ask); err != nil {
-		return err
-	}
-	t := e.graph.EdgeTypes[ask.EdgeType]
-	if part < 0 || part >= e.graph.Parts() || t.Lists(ask.Direction, part) == nil {
-		return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
-	}
-	d := e.startDrawer(ask, t.Lists(ask.Direction, part), part)
-	defer d.stop()
-	if err := d.locate(); err != nil {
-		return err
-	}
-	return d.run(ctx, answer)
-}
-
-// ListsFor returns the ask for all that the layer of ask may look at.
-func ListsFor(ask Ask) Ask {
-	ask.Layer, ask.Contexts, ask.EdgeIDs, ask.Columns = full, nil, true, true
-	return ask
-}
-
-var full Layer = Full()
-
-// DrawFrom is Draw for nodes of any part, given the answer to ListsFor(ask).
-func (e *Engine) DrawFrom(ctx context.Context, lists *Answer, ask *Ask, answer *Answer) error {
-	d := e.startDrawer(ask, &graph.Adjacency{Neighbors: lists.Rows, EdgeIDs: blocks.TensorOf(lists.EdgeIDs), Columns: lists.Columns}, fetched)
-	defer d.stop()
-	d.scratch.offsets, d.scratch.indexes = d.scratch.offsets[:0], d.scratch.indexes[:0]
-	for i, offset := range lists.Offsets {
-		d.scratch.offsets, d.scratch.indexes = append(d.scratch.offsets, uint64(offset)), append(d.scratch.indexes, uint32(i))
-	}
-	d.lists.Offsets, d.indexes = d.scratch.offsets, d.scratch.indexes[:len(ask.Rows)]
-	return d.run(ctx, answer)
-}
-
-func (e *Engine) checkAsk(ask *Ask) error {
-	if ask.EdgeType < 0 || ask.EdgeType >= len(e.graph.EdgeTypes) || ask.Direction > graph.Out || ask.Layer == nil {
-		return fault.Invalidf("there is no edge type %d with direction %d and a layer", ask.EdgeType, ask.Direction)
-	}
-	n := len(ask.Rows)
-	if len(ask.Contexts) != 0 && len(ask.Contexts) != n || len(ask.Only) != 0 && len(ask.Only) != n || ask.Time != "" && len(ask.Times) != n {
-		return fault.Invalidf("%d nodes come with %d contexts, %d times and %d neighbours", n, len(ask.Contexts), len(ask.Times), len(ask.Only))
-	}
-	if err := e.checkHide(ask.Hide); err != nil {
-		return err
-	}
-	if fanout, ok := ask.Layer.(Fanout); ok {
-		if err := e.checkFanout(fanout, ask.Time); err != nil {
-			return err
-		}
-	}
-	return e.checkTime(ask.Time)
-}
-
 func (e *Engine) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *drawer {
 	d := e.drawers.Get().(*drawer)
 	d.ask, d.edgeType, d.lists, d.part = ask, e.graph.EdgeTypes[ask.EdgeType], lists, part

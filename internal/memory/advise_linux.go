@@ -2,7 +2,6 @@ package memory
 
 import (
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,7 +11,7 @@ import (
 func PreferHugePages(b []byte) { advise(b, unix.MADV_HUGEPAGE) }
 
 func advise(b []byte, advice int) {
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % uintptr(os.Getpagesize()))
+	skip := int(-address(b) % uintptr(os.Getpagesize()))
 	if skip < len(b) {
 		_ = unix.Madvise(b[skip:], advice)
 	}

@@ -54,3 +54,5 @@ func allocate[T any](n, spare int) []T {
 }
 
 const hugePage = 2 << 20
+
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }

@@ -88,7 +88,12 @@ func Away(ctx context.Context, wait func(context.Context) error) error {
 			watcher.WasAway(left, answered, time.Now())
 		}
 	}()
-	return wait(context.WithValue(ctx, poolKey{}, (*Pool)(nil)))
+	return wait(Detach(ctx))
+}
+
+// Detach returns a context for the goroutines that a task starts, which hold no worker.
+func Detach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, poolKey{}, (*Pool)(nil))
 }
 
 // Watcher hears, on the task's goroutine, of each call of Away: when the task gave up its worker,

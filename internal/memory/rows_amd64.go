@@ -1,0 +1,38 @@
+//go:build !purego
+
+package memory
+
+import "golang.org/x/sys/cpu"
+
+// streamBytes is the size of result from which it would only push the graph out of the cache.
+const streamBytes = 8 << 20
+
+func copyRowsFast(to []byte, positions []uint32, from []byte, indexes []uint64, rowBytes int) (copied bool) {
+	if rowBytes%16 != 0 || rowBytes < cacheLine || len(to) < streamBytes || len(indexes)*rowBytes < len(to)/8*7 || address(to)%16 != 0 {
+		return false
+	}
+	// Assembly cannot be preempted, so it gets a slice of the work at a time.
+	for step := max(1, 1<<20/rowBytes); len(indexes) > 0; positions, indexes = positions[step:], indexes[step:] {
+		step = min(step, len(indexes))
+		streamRows(&to[0], &positions[0], &from[0], indexes, step, rowBytes)
+	}
+	return true
+}
+
+// streamRows copies count rows with stores that bypass the cache, and prefetches those ahead.
+//
+//go:noescape
+func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes int)
+
+func halveFast(to []uint16, from []float32) (done int) {
+	if !cpu.X86.HasAVX2 || len(from) < 8 { // every CPU with AVX2 has F16C
+		return 0
+	}
+	halveVectors(&to[0], &from[0], len(from))
+	return len(from)
+}
+
+// halveVectors needs a count of at least 8.
+//
+//go:noescape
+func halveVectors(to *uint16, from *float32, count int)

@@ -1,0 +1,142 @@
+package source
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/sampler"
+)
+
+func (s *Source) checkColumns(request *Request, pairs *sampler.Pairs) error {
+	for _, names := range [...][]string{request.Features, request.Labels, request.EdgeFeatures} {
+		for i, name := range names {
+			if slices.Contains(names[:i], name) {
+				return fault.Invalidf("column %q is asked for twice", name)
+			}
+			if i == maxColumns {
+				return fault.New(fault.Limit, "a list of columns can name up to %d", maxColumns)
+			}
+		}
+	}
+	for _, name := range request.Features {
+		if !s.hasNodeColumn(name) {
+			_, err := s.graph.NodeColumns(name)
+			return fault.Invalidf("features: %w", err)
+		}
+	}
+	for _, name := range request.Labels {
+		if !s.hasNodeColumn(name) && s.pairLabel(pairs, name) == nil {
+			_, err := s.graph.NodeColumns(name)
+			return fault.Invalidf("labels: %w", err)
+		}
+	}
+	for _, name := range request.EdgeFeatures {
+		if !slices.ContainsFunc(s.graph.EdgeTypes, func(t *graph.EdgeType) bool { return t.Column(name) != nil }) {
+			_, err := s.graph.EdgeColumns(name)
+			return fault.Invalidf("edge_features: %w", err)
+		}
+	}
+	return nil
+}
+
+const maxColumns = 4096
+
+func (s *Source) hasNodeColumn(name string) bool {
+	return slices.ContainsFunc(s.graph.NodeTypes, func(t *graph.NodeType) bool { return t.Column(name) != nil })
+}
+
+// pairLabel returns the edge column that a label's name means, if the pairs are edges with one.
+func (s *Source) pairLabel(pairs *sampler.Pairs, name string) *graph.Column {
+	if pairs == nil || len(pairs.EdgeIDs) == 0 {
+		return nil
+	}
+	t, _ := s.graph.EdgeType(pairs.Type)
+	return t.Column(name)
+}
+
+// edgeData yields each list of edges in a batch, with the index of its type.
+func edgeData(batch *blocks.Batch) iter.Seq2[*blocks.EdgeData, int] {
+	return func(yield func(*blocks.EdgeData, int) bool) {
+		for _, block := range batch.Blocks {
+			for i := range block {
+				if !yield(&block[i].EdgeData, i) {
+					return
+				}
+			}
+		}
+		for i := range batch.Subgraph {
+			if !yield(&batch.Subgraph[i].EdgeData, i) {
+				return
+			}
+		}
+	}
+}
+
+// eachWanted visits the rows that a request attaches to a batch, with the list that they go in.
+func (s *Source) eachWanted(request *Request, batch *blocks.Batch, visit func(wanted, *blocks.Columns) error) error {
+	for i, t := range s.graph.NodeTypes {
+		set := &batch.NodeSets[i]
+		for _, column := range t.Columns {
+			if slices.ContainsFunc(request.Features, column.Called) {
+				if err := visit(wanted{column: column, rows: set.Rows, ids: set.IDs, half: request.Half}, &set.Features); err != nil {
+					return err
+				}
+			}
+			if slices.ContainsFunc(request.Labels, column.Called) {
+				if err := visit(wanted{column: column, rows: set.Rows[:set.NumSeeds], ids: set.IDs.Slice(0, set.NumSeeds)}, &set.Labels); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for data, i := range edgeData(batch) {
+		for _, column := range s.graph.EdgeTypes[i].Columns {
+			if slices.ContainsFunc(request.EdgeFeatures, column.Called) {
+				if err := visit(wanted{column: column, edges: data.EdgeIDs, half: request.Half}, &data.Features); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// AttachedBytes returns how much Attach will add to an expanded batch.
+func (s *Source) AttachedBytes(request *Request, batch *blocks.Batch) (total int64) {
+	_ = s.eachWanted(request, batch, func(w wanted, _ *blocks.Columns) error {
+		total += int64(w.count()) * int64(w.rowBytes())
+		return nil
+	})
+	return total
+}
+
+// Attach is the second half of Sample: it gathers the rows that the request names, for a batch
+// that Expand filled. After an error it may be called again.
+func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Batch) error {
+	return s.reading(func() error {
+		for i := range batch.NodeSets {
+			set := &batch.NodeSets[i]
+			set.Features, set.Labels = set.Features[:0], set.Labels[:0]
+		}
+		for data := range edgeData(batch) {
+			data.Features = data.Features[:0]
+		}
+		err := s.eachWanted(request, batch, func(w wanted, list *blocks.Columns) error {
+			*list = memory.Extend(*list, len(*list)+1)
+			column := &(*list)[len(*list)-1]
+			column.Name = w.column.Name
+			return s.gather(ctx, w, &column.Tensor)
+		})
+		for data := range edgeData(batch) {
+			if err == nil && !data.HasIDs {
+				data.EdgeIDs = data.EdgeIDs[:0]
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,226 @@
+package source
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/memory"
+)
+
+// wanted names some rows of a column: those of nodes or those of edges.
+type wanted struct {
+	column *graph.Column
+	rows   []uint32   // blocks.NoRow gives zeros
+	ids    blocks.IDs // of the same nodes
+	edges  []int64
+	half   bool
+}
+
+func (w *wanted) count() int { return len(w.rows) + len(w.edges) }
+
+func (w *wanted) halved() bool { return w.half && w.column.DType == blocks.Float32 }
+
+func (w *wanted) dtype() blocks.DType {
+	if w.halved() {
+		return blocks.Float16
+	}
+	return w.column.DType
+}
+
+// rowBytes returns the size of a row of the result.
+func (w *wanted) rowBytes() int {
+	return w.column.RowBytes() / w.column.DType.Size() * w.dtype().Size()
+}
+
+// copyRows moves stored rows into the result.
+func (w *wanted) copyRows(to []byte, positions []uint32, from []byte, indexes []uint64) {
+	if w.halved() {
+		memory.HalveRows(to, positions, from, indexes, w.column.RowBytes())
+	} else {
+		memory.CopyRows(to, positions, from, indexes, w.column.RowBytes())
+	}
+}
+
+// gather is the one row gather: a chain in which each link writes the rows that it has straight
+// into the result, and leaves the rest pending.
+type gather struct {
+	source *Source
+	wanted
+	into    []byte
+	pending []uint32 // positions in the result, ascending
+
+	shares []rowShare // by part
+	cached rowShare
+}
+
+// rowShare is the rows that come from one place.
+type rowShare struct {
+	positions []uint32 // in the result
+	indexes   []uint64 // in that place
+	staging   []byte
+}
+
+func (r *rowShare) clear() { r.positions, r.indexes = r.positions[:0], r.indexes[:0] }
+
+func (r *rowShare) add(position uint32, index uint64) {
+	r.positions, r.indexes = append(r.positions, position), append(r.indexes, index)
+}
+
+// chain lists the links in the order that they are tried.
+var chain = []func(*gather, context.Context) error{
+	(*gather).zeroUnknown,
+	(*gather).fromCache,
+	(*gather).fromParts,
+}
+
+// gather fills a tensor, reusing its memory. The caller is inside reading.
+func (s *Source) gather(ctx context.Context, w wanted, into *blocks.Tensor) (err error) {
+	into.Reset(w.dtype(), w.count(), w.column.Shape...)
+	g := s.gathers.Get().(*gather)
+	g.wanted, g.into, g.pending = w, into.Data, ascending(g.pending, w.count())
+	for i := 0; i < len(chain) && len(g.pending) > 0 && err == nil; i++ {
+		err = chain[i](g, ctx)
+	}
+	g.recycle()
+	return err
+}
+
+func (g *gather) recycle() {
+	g.wanted, g.into = wanted{}, nil
+	g.source.gathers.Put(g)
+}
+
+func ascending(positions []uint32, n int) []uint32 {
+	positions = memory.Resize(positions, n)
+	for i := range positions {
+		positions[i] = uint32(i)
+	}
+	return positions
+}
+
+// row returns the place of one row in the result.
+func (g *gather) row(position uint32) []byte {
+	size := g.rowBytes()
+	return g.into[int(position)*size:][:size]
+}
+
+func (g *gather) zeroUnknown(context.Context) error {
+	if slices.Contains(g.rows, blocks.NoRow) {
+		g.pending = slices.DeleteFunc(g.pending, func(position uint32) bool {
+			unknown := g.rows[position] == blocks.NoRow
+			if unknown {
+				clear(g.row(position))
+			}
+			return unknown
+		})
+	}
+	return nil
+}
+
+// fromParts is the last link: mapped files, and peers for the parts that are not at hand.
+func (g *gather) fromParts(ctx context.Context) error {
+	for part := range g.shares {
+		g.shares[part].clear()
+	}
+	switch nodes := g.column.Nodes; {
+	case nodes == nil:
+		for _, position := range g.pending {
+			part, index := g.column.LocateEdge(g.edges[position])
+			g.shares[part].add(position, uint64(index))
+		}
+	case nodes.InRowOrder():
+		share := &g.shares[0]
+		share.positions, g.pending = g.pending, share.positions
+		indexes, rows := memory.Resize(share.indexes, len(share.positions)), g.rows
+		for i, position := range share.positions {
+			indexes[i] = uint64(rows[position])
+		}
+		share.indexes = indexes
+	default:
+		for _, position := range g.pending {
+			part, index := nodes.Locate(g.rows[position])
+			g.shares[part].add(position, uint64(index))
+		}
+	}
+	g.pending = g.pending[:0]
+	return g.source.atOnce(ctx, g)
+}
+
+func (g *gather) share(part int) (some, atHand bool) {
+	return len(g.shares[part].indexes) > 0, g.source.graph.HoldsRows(part)
+}
+
+func (g *gather) doHere(_ context.Context, part int) error {
+	g.copyRows(g.into, g.shares[part].positions, g.column.Part(part), g.shares[part].indexes)
+	return nil
+}
+
+// stagingBytes of a peer's reply are read at a time, few enough to stay in the CPU's cache.
+const stagingBytes = 256 << 10
+
+func (g *gather) doThere(ctx context.Context, part int) error {
+	s, share, size := g.source, &g.shares[part], g.rowBytes()
+	ask := RowsAsk{Column: g.column.String(), OfEdges: g.column.Edges != nil, Indexes: share.indexes, Half: g.halved()}
+	err := s.options.Remote.Rows(ctx, part, &ask, func(reply io.Reader) error {
+		if first, n := share.positions[0], len(share.positions); int(share.positions[n-1]-first) == n-1 {
+			_, err := io.ReadFull(reply, g.into[int(first)*size:][:n*size])
+			return err
+		}
+		for positions := range slices.Chunk(share.positions, max(1, stagingBytes/size)) {
+			share.staging = memory.Resize(share.staging, len(positions)*size)
+			if _, err := io.ReadFull(reply, share.staging); err != nil {
+				return err
+			}
+			for i, position := range positions {
+				copy(g.into[int(position)*size:][:size], share.staging[i*size:])
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		s.remoteRows.Add(int64(len(share.indexes)))
+		s.remoteBytes.Add(int64(len(share.indexes) * size))
+	}
+	return err
+}
+
+// PartRows answers a peer's ask for rows of a part at hand, reusing the tensor's memory. It never
+// waits for the network.
+func (s *Source) PartRows(part int, ask *RowsAsk, into *blocks.Tensor) error {
+	return s.reading(func() error {
+		w := wanted{column: s.columnNamed(ask.Column, ask.OfEdges), half: ask.Half}
+		switch {
+		case w.column == nil:
+			return fault.Invalidf("unknown column %q", ask.Column)
+		case !s.graph.HoldsRows(part):
+			return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
+		case int64(len(ask.Indexes)) > s.Limits().Bytes/int64(w.rowBytes()):
+			return fault.Exceeded("bytes", s.Limits().Bytes)
+		}
+		stored := w.column.Part(part)
+		if rows := uint64(len(stored) / w.column.RowBytes()); len(ask.Indexes) > 0 && slices.Max(ask.Indexes) >= rows {
+			return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, ask.Column, slices.Max(ask.Indexes))
+		}
+		into.Reset(w.dtype(), len(ask.Indexes), w.column.Shape...)
+		g := s.gathers.Get().(*gather)
+		defer g.recycle()
+		g.pending = ascending(g.pending, len(ask.Indexes))
+		w.copyRows(into.Data, g.pending, stored, ask.Indexes)
+		return nil
+	})
+}
+
+// columnNamed returns the column of a full name, or nil.
+func (s *Source) columnNamed(name string, ofEdges bool) (column *graph.Column) {
+	for i := 0; column == nil && ofEdges && i < len(s.graph.EdgeTypes); i++ {
+		column = s.graph.EdgeTypes[i].Column(name)
+	}
+	for i := 0; column == nil && !ofEdges && i < len(s.graph.NodeTypes); i++ {
+		column = s.graph.NodeTypes[i].Column(name)
+	}
+	return column
+}

@@ -1,0 +1,191 @@
+package source
+
+import (
+	"context"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/sampler"
+)
+
+// router is the picker of one request. It splits each hop's asks by owner, has every owner draw
+// at once, and puts the answers back in the order asked.
+type router struct {
+	source *Source
+	shares []askShare // by part
+	owners [][]uint16 // by ask: the part of each node
+
+	job                   sampler.Job
+	pairs                 sampler.Pairs
+	pairTimes, pairLabels blocks.Tensor
+}
+
+// askShare is what one part is asked, with an entry per ask of the hop.
+type askShare struct {
+	asks    []sampler.Ask
+	answers []sampler.Answer
+	nodes   int
+	// For a remote part: what was sent, which for a layer that cannot travel asks for whole lists.
+	sent  []sampler.Ask
+	lists sampler.Answer
+	next  int // the node that the merge takes next
+}
+
+func (r *router) recycle() {
+	r.job, r.pairs = sampler.Job{}, sampler.Pairs{}
+	r.source.routers.Put(r)
+}
+
+func (r *router) Pick(ctx context.Context, asks []sampler.Ask, answers []sampler.Answer) error {
+	s := r.source
+	if len(r.shares) == 1 && s.graph.HoldsLists(0) {
+		return s.drawPart(ctx, 0, asks, answers)
+	}
+	r.split(asks)
+	if err := s.atOnce(ctx, r); err != nil {
+		return err
+	}
+	for i := range asks {
+		if err := r.drawFromLists(ctx, i); err != nil {
+			return err
+		}
+		if err := r.merge(i, &asks[i], &answers[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Source) drawPart(ctx context.Context, part int, asks []sampler.Ask, answers []sampler.Answer) error {
+	drawn := 0
+	for i := range asks {
+		ask := &asks[i]
+		allowed := ask.MaxEdges
+		ask.MaxEdges = min(allowed, s.Limits().Edges) - drawn
+		err := s.engine.Draw(ctx, part, ask, &answers[i])
+		if ask.MaxEdges = allowed; err != nil {
+			return err
+		}
+		drawn += len(answers[i].Rows)
+	}
+	return nil
+}
+
+func (r *router) split(asks []sampler.Ask) {
+	for part := range r.shares {
+		share := &r.shares[part]
+		share.asks, share.answers, share.nodes = memory.Extend(share.asks, len(asks)), memory.Extend(share.answers, len(asks)), 0
+		share.sent = share.sent[:0]
+		for i, ask := range asks {
+			own := &share.asks[i]
+			ask.Rows, ask.Contexts, ask.Times, ask.Only = own.Rows[:0], own.Contexts[:0], own.Times[:0], own.Only[:0]
+			*own = ask
+		}
+	}
+	r.owners = memory.Extend(r.owners, len(asks))
+	for i := range asks {
+		ask := &asks[i]
+		nodes, _ := r.source.graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
+		owners := memory.Resize(r.owners[i], len(ask.Rows))
+		for at, row := range ask.Rows { // a pass of its own, so that its cache misses overlap
+			part, _ := nodes.Locate(row)
+			owners[at] = uint16(part)
+		}
+		for at, part := range owners {
+			own := &r.shares[part].asks[i]
+			own.Rows = append(own.Rows, ask.Rows[at])
+			if len(ask.Contexts) > 0 {
+				own.Contexts = append(own.Contexts, ask.Contexts[at])
+			}
+			if len(ask.Times) > 0 {
+				own.Times = append(own.Times, ask.Times[at])
+			}
+			if len(ask.Only) > 0 {
+				own.Only = append(own.Only, ask.Only[at])
+			}
+		}
+		for part := range r.shares {
+			r.shares[part].nodes += len(r.shares[part].asks[i].Rows)
+		}
+		r.owners[i] = owners
+	}
+}
+
+func (r *router) share(part int) (some, atHand bool) {
+	return r.shares[part].nodes > 0, r.source.graph.HoldsLists(part)
+}
+
+func (r *router) doHere(ctx context.Context, part int) error {
+	return r.source.drawPart(ctx, part, r.shares[part].asks, r.shares[part].answers)
+}
+
+func (r *router) doThere(ctx context.Context, part int) error {
+	share := &r.shares[part]
+	for _, ask := range share.asks {
+		if !sampler.Portable(ask.Layer) {
+			ask = sampler.ListsFor(ask)
+		}
+		share.sent = append(share.sent, ask)
+	}
+	if err := r.source.options.Remote.Pick(ctx, part, share.sent, share.answers); err != nil {
+		return err
+	}
+	for i := range share.sent {
+		answer := &share.answers[i]
+		if err := r.source.engine.CheckAnswer(&share.sent[i], answer); err != nil {
+			return fault.New(fault.Mismatch, "the server of part %d: %w", part, err)
+		}
+		size := 4*len(answer.Offsets) + 4*len(answer.Rows) + 8*len(answer.EdgeIDs)
+		for _, column := range answer.Columns {
+			size += len(column.Data)
+		}
+		r.source.remoteBytes.Add(int64(size))
+	}
+	return nil
+}
+
+// drawFromLists runs the layer of one ask here, where whole lists were fetched for it.
+func (r *router) drawFromLists(ctx context.Context, ask int) error {
+	for part := range r.shares {
+		share := &r.shares[part]
+		if len(share.sent) == 0 || sampler.Portable(share.asks[ask].Layer) {
+			continue
+		}
+		share.lists, share.answers[ask] = share.answers[ask], share.lists
+		if err := r.source.engine.DrawFrom(ctx, &share.lists, &share.asks[ask], &share.answers[ask]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *router) merge(i int, ask *sampler.Ask, answer *sampler.Answer) error {
+	total := 0
+	for part := range r.shares {
+		if share := &r.shares[part]; share.nodes > 0 {
+			share.next, total = 0, total+len(share.answers[i].Rows)
+		}
+	}
+	if total > ask.MaxEdges {
+		return fault.Exceeded("edges", int64(r.source.Limits().Edges))
+	}
+	answer.Offsets, answer.Rows, answer.EdgeIDs = memory.Resize(answer.Offsets, len(ask.Rows)+1), memory.Resize(answer.Rows, total), answer.EdgeIDs[:0]
+	if ask.EdgeIDs {
+		answer.EdgeIDs = memory.Resize(answer.EdgeIDs, total)
+	}
+	filled := int32(0)
+	for at, part := range r.owners[i] {
+		share := &r.shares[part]
+		from := &share.answers[i]
+		low, high := from.Offsets[share.next], from.Offsets[share.next+1]
+		copy(answer.Rows[filled:], from.Rows[low:high])
+		if ask.EdgeIDs {
+			copy(answer.EdgeIDs[filled:], from.EdgeIDs[low:high])
+		}
+		answer.Offsets[at] = filled
+		share.next, filled = share.next+1, filled+high-low
+	}
+	answer.Offsets[len(ask.Rows)] = filled
+	return nil
+}

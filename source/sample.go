@@ -1,0 +1,149 @@
+package source
+
+import (
+	"context"
+	"slices"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/sampler"
+)
+
+// Sample returns one batch with its rows. Release it to have its memory reused.
+func (s *Source) Sample(ctx context.Context, request *Request) (*blocks.Batch, error) {
+	batch := s.batches.Get()
+	err := s.Expand(ctx, request, batch)
+	if err == nil {
+		err = s.Attach(ctx, request, batch)
+	}
+	if err != nil {
+		batch.Release()
+		return nil, err
+	}
+	return batch, nil
+}
+
+// Check returns an error if the request cannot be sampled, whatever the ids of its seeds.
+func (s *Source) Check(request *Request) error {
+	return s.reading(func() error {
+		var job sampler.Job
+		return s.plan(request, &job)
+	})
+}
+
+// plan checks a request and writes its job.
+func (s *Source) plan(request *Request, job *sampler.Job) (err error) {
+	*job = sampler.Job{Layers: request.Layers, RNGSeed: request.RNGSeed, Options: request.Sampling}
+	job.EdgeIDs = job.EdgeIDs || len(request.EdgeFeatures) > 0
+	if job.Seeds, err = request.Seeds.Resolve(s.graph); err != nil {
+		return err
+	}
+	if err := s.engine.Check(job); err != nil {
+		return err
+	}
+	return s.checkColumns(request, job.Seeds.Pairs)
+}
+
+// Expand is the first half of Sample: it fills a batch's nodes and edges, reusing its memory.
+func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Batch) error {
+	return s.reading(func() error {
+		r := s.routers.Get().(*router)
+		defer r.recycle()
+		if err := s.plan(request, &r.job); err != nil {
+			return err
+		}
+		if err := r.completePairs(ctx, request); err != nil {
+			return err
+		}
+		var err error
+		if s.options.Delegate && !slices.ContainsFunc(request.Layers, staysHere) {
+			err = s.delegate(ctx, &r.job, batch)
+		} else {
+			err = s.engine.Expand(ctx, r, &r.job, batch)
+		}
+		if err != nil {
+			return err
+		}
+		for data := range edgeData(batch) {
+			data.HasIDs = request.Sampling.EdgeIDs
+		}
+		if limit := s.Limits().Bytes; batch.Bytes()+s.AttachedBytes(request, batch) > limit {
+			return fault.Exceeded("bytes", limit)
+		}
+		return nil
+	})
+}
+
+func staysHere(layer sampler.Layer) bool { return !sampler.Portable(layer) }
+
+func (s *Source) delegate(ctx context.Context, job *sampler.Job, batch *blocks.Batch) error {
+	for i := range batch.NodeSets {
+		batch.NodeSets[i].Rows = batch.NodeSets[i].Rows[:0]
+	}
+	s.rounds.Add(1)
+	err := workers.Away(ctx, func(ctx context.Context) error { return s.options.Remote.Expand(ctx, job, batch) })
+	if err != nil {
+		return err
+	}
+	if len(batch.NodeSets) != len(s.graph.NodeTypes) {
+		return fault.New(fault.Mismatch, "the server's batch has %d node types, not %d", len(batch.NodeSets), len(s.graph.NodeTypes))
+	}
+	s.remoteBytes.Add(batch.Bytes())
+	for i, t := range s.graph.NodeTypes {
+		if set := &batch.NodeSets[i]; err == nil && len(set.Rows) != set.IDs.Len() {
+			set.Rows, err = t.AppendRows(set.Rows[:0], set.IDs)
+		}
+	}
+	return err
+}
+
+// completePairs takes the times and labels of pairs that are edges from their columns.
+func (r *router) completePairs(ctx context.Context, request *Request) error {
+	s, seeds := r.source, &r.job.Seeds
+	if seeds.Pairs == nil || len(seeds.Pairs.EdgeIDs) == 0 {
+		return nil
+	}
+	r.pairs = *seeds.Pairs
+	seeds.Pairs = &r.pairs
+	t, _ := s.graph.EdgeType(r.pairs.Type)
+	for _, id := range r.pairs.EdgeIDs {
+		if id < 0 || id >= t.Count {
+			return fault.Invalidf("unknown edge id %d: there are %d edges", id, t.Count)
+		}
+	}
+	if column := t.Column(r.job.Time); column != nil && seeds.Times.Absent() {
+		if err := s.gather(ctx, wanted{column: column, edges: r.pairs.EdgeIDs}, &r.pairTimes); err != nil {
+			return err
+		}
+		seeds.Times = r.pairTimes
+	}
+	for _, name := range request.Labels {
+		if column := s.pairLabel(&r.pairs, name); column != nil {
+			if !r.pairs.Labels.Absent() {
+				return fault.Invalidf("the pairs have labels already, so edge column %q cannot label them too", name)
+			}
+			if err := s.gather(ctx, wanted{column: column, edges: r.pairs.EdgeIDs}, &r.pairLabels); err != nil {
+				return err
+			}
+			r.pairs.Labels = r.pairLabels
+		}
+	}
+	return nil
+}
+
+// Walk takes random walks.
+func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (walks *sampler.Walks, err error) {
+	err = s.reading(func() (err error) {
+		r := s.routers.Get().(*router)
+		defer r.recycle()
+		walks, err = s.engine.Walk(ctx, r, walk)
+		return err
+	})
+	return walks, err
+}
+
+// PickPart answers a peer's asks about a part at hand. It never waits for the network.
+func (s *Source) PickPart(ctx context.Context, part int, asks []sampler.Ask, answers []sampler.Answer) error {
+	return s.reading(func() error { return s.drawPart(ctx, part, asks, answers) })
+}

@@ -1,0 +1,151 @@
+// Package source samples batches and gathers rows from a data set, wherever its parts are.
+//
+// [Open] maps a folder in process. Package client returns the same type for a server or a
+// cluster, so the rest of a program does not change:
+//
+//	src, err := source.Open("cora", source.Options{})
+//	batch, err := src.Sample(ctx, &source.Request{
+//		Seeds:    sampler.Nodes(8, 3),
+//		Layers:   []sampler.Layer{sampler.Fixed(10), sampler.Fixed(5)},
+//		Features: []string{"feat"},
+//	})
+//
+// To train, hand the source to package loader. A Source is safe for concurrent use.
+package source
+
+import (
+	"errors"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/sampler"
+)
+
+// Error is the type of the errors that have a code, which is the one that HTTP replies carry.
+type Error = fault.Error
+
+// ErrClosed is returned by any call after Close.
+var ErrClosed = errors.New("the source is closed")
+
+// Options configures a source. The zero value suits a folder in process.
+type Options struct {
+	Samplers sampler.Registry // for fan-outs that name a sampler
+	Limits   sampler.Limits
+
+	// Remote reaches the parts that the graph does not hold.
+	Remote Remote
+	// Delegate hands whole expansions to Remote, unless a layer has to run in this process.
+	Delegate bool
+	// CacheBytes is the budget for copies of remote rows. See [Source.WarmCache].
+	CacheBytes int64
+}
+
+// Source answers requests for one data set.
+type Source struct {
+	graph   *graph.Graph
+	engine  *sampler.Engine
+	options Options
+	batches *blocks.Pool
+	cache   cache
+
+	routers, gathers sync.Pool
+
+	// The files stay mapped while any call reads them.
+	mu     sync.Mutex
+	closed bool
+	calls  sync.WaitGroup
+
+	rounds, remoteBytes, remoteRows, cacheHits atomic.Int64
+}
+
+// idleBytes bounds the memory of released batches that Sample keeps for later ones.
+const idleBytes = 256 << 20
+
+// Open maps the data set in a folder, with all its parts.
+func Open(dir string, options Options) (*Source, error) {
+	g, err := graph.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	s, err := New(g, options)
+	if err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	return s, nil
+}
+
+// New returns a source for an open graph. Closing the source closes the graph and the Remote.
+func New(g *graph.Graph, options Options) (*Source, error) {
+	if l := options.Limits; min(int64(min(l.Seeds, l.Hops, l.Nodes, l.Edges)), l.Bytes, options.CacheBytes) < 0 {
+		return nil, fault.Invalidf("neither a limit (%+v) nor the cache's size (%d) can be negative", l, options.CacheBytes)
+	}
+	s := &Source{graph: g, options: options, batches: blocks.NewPool(idleBytes)}
+	s.engine = sampler.NewEngine(g, options.Samplers, options.Limits)
+	s.routers.New = func() any { return &router{source: s, shares: make([]askShare, g.Parts())} }
+	s.gathers.New = func() any { return &gather{source: s, shares: make([]rowShare, g.Parts())} }
+	return s, nil
+}
+
+// Graph returns the data set's types, columns and splits. It is valid until Close.
+func (s *Source) Graph() *graph.Graph { return s.graph }
+
+// Limits returns the limits in force.
+func (s *Source) Limits() sampler.Limits { return s.engine.Limits() }
+
+// Stats counts what a source has asked of other hosts.
+type Stats struct {
+	Rounds      int64 // times that a call waited for the network
+	RemoteBytes int64 // of the arrays received
+	RemoteRows  int64 // column rows received
+	CacheHits   int64 // rows that the cache spared
+}
+
+// Stats returns the counts since the source was made.
+func (s *Source) Stats() Stats {
+	return Stats{s.rounds.Load(), s.remoteBytes.Load(), s.remoteRows.Load(), s.cacheHits.Load()}
+}
+
+// Close waits for the calls in progress, then unmaps the files. Batches stay valid.
+func (s *Source) Close() (err error) {
+	s.mu.Lock()
+	again := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if again {
+		return nil
+	}
+	if s.options.Remote != nil {
+		err = s.options.Remote.Close()
+	}
+	s.calls.Wait()
+	s.batches.Drain()
+	return errors.Join(err, s.graph.Close())
+}
+
+// reading runs a function that reads the graph. Damaged files make it an error, not a crash.
+func (s *Source) reading(read func() error) (err error) {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return ErrClosed
+	}
+	s.calls.Add(1)
+	s.mu.Unlock()
+	defer s.calls.Done()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if reason := recover(); reason != nil {
+			failure, ok := reason.(runtime.Error)
+			if !ok {
+				panic(reason)
+			}
+			err = fault.New(fault.Corrupt, "reading the data set failed, so its files may be damaged (hopfeed verify checks them): %w", failure)
+		}
+	}()
+	return read()
+}
