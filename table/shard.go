@@ -67,7 +67,7 @@ func (s *shard) info() Info {
 		Stored: int64(len(s.rows.slots)), Bytes: s.rows.bytes(), Durable: s.log != nil,
 	}
 	if info.Optimizer != nil {
-		info.Optimizer.LR = s.LR
+		info.InitialLR, info.Optimizer.LR = info.Optimizer.LR, s.LR
 	}
 	if s.Gate != nil {
 		for i := range s.Gate.Workers {

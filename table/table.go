@@ -100,6 +100,8 @@ type Info struct {
 	Step    int64          `json:"step"`    // optimizer steps so far, which is the open step of a synchronous table
 	Durable bool           `json:"durable"` // false if it is in memory only
 	Workers []WorkerReport `json:"workers,omitempty"`
+
+	InitialLR float64 `json:"initial_lr,omitempty"` // the learning rate that it was created with
 }
 
 // WorkerReport is what a synchronous table has seen of one worker.
