@@ -63,7 +63,7 @@ func (s *shard) info() Info {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	info := Info{
-		Name: s.Name, Kind: s.Kind, Spec: s.Spec.clone(), Step: s.Step,
+		Name: s.Name, Kind: s.Kind, Spec: s.Spec.Clone(), Step: s.Step,
 		Stored: int64(len(s.rows.slots)), Bytes: s.rows.bytes(), Durable: s.log != nil,
 	}
 	if info.Optimizer != nil {

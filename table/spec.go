@@ -111,8 +111,8 @@ func (s *Spec) StateBytes() int {
 	}
 }
 
-// clone returns a copy that shares no memory with s.
-func (s Spec) clone() Spec {
+// Clone returns a copy that shares no memory with s.
+func (s Spec) Clone() Spec {
 	s.Shape = append([]int{}, s.Shape...)
 	if s.Init != nil {
 		s.Init = new(*s.Init)
@@ -129,7 +129,7 @@ func (s Spec) clone() Spec {
 
 // completed checks s and returns a copy with the defaults filled in.
 func (s Spec) completed() (Spec, error) {
-	s = s.clone()
+	s = s.Clone()
 	if _, err := checkRow(s.DType, s.Shape); err != nil {
 		return s, err
 	}
@@ -177,7 +177,7 @@ func (s *Spec) completeSync() error {
 
 // tag identifies all that never changes in a table's spec, so all but the learning rate.
 func (s Spec) tag() uint64 {
-	s = s.clone()
+	s = s.Clone()
 	if s.Optimizer != nil {
 		s.Optimizer.LR = 0
 	}
