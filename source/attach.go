@@ -12,7 +12,7 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
-func (s *Source) checkColumns(request *Request, pairs *sampler.Pairs) error {
+func (s *Source) checkColumns(ctx context.Context, request *Request, pairs *sampler.Pairs) error {
 	for _, names := range [...][]string{request.Features, request.Labels, request.EdgeFeatures} {
 		for i, name := range names {
 			if slices.Contains(names[:i], name) {
@@ -25,23 +25,78 @@ func (s *Source) checkColumns(request *Request, pairs *sampler.Pairs) error {
 	}
 	for _, name := range request.Features {
 		if !s.hasNodeColumn(name) {
-			_, err := s.graph.NodeColumns(name)
-			return fault.Invalidf("features: %w", err)
+			if err := s.checkTable(ctx, "features", name); err != nil {
+				return err
+			}
 		}
 	}
 	for _, name := range request.Labels {
 		if !s.hasNodeColumn(name) && s.pairLabel(pairs, name) == nil {
-			_, err := s.graph.NodeColumns(name)
-			return fault.Invalidf("labels: %w", err)
+			if err := s.checkTable(ctx, "labels", name); err != nil {
+				return err
+			}
 		}
 	}
 	for _, name := range request.EdgeFeatures {
-		if !slices.ContainsFunc(s.graph.EdgeTypes, func(t *graph.EdgeType) bool { return t.Column(name) != nil }) {
+		if !s.hasEdgeColumn(name) {
 			_, err := s.graph.EdgeColumns(name)
 			return fault.Invalidf("edge_features: %w", err)
 		}
 	}
+	if len(request.Overlay) == 0 {
+		return nil
+	}
+	return s.checkOverlay(request.Overlay, slices.Concat(request.Features, request.Labels)...)
+}
+
+// checkTable returns an error unless a name that is no column is a table with a row for each node
+// of some type.
+func (s *Source) checkTable(ctx context.Context, list, name string) error {
+	_, err := withTable(ctx, s, name, func(_ context.Context, t *tableRef) (none struct{}, err error) { return none, t.checkAttachable(list) })
+	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.Forbidden || name == "" {
+		_, err := s.graph.NodeColumns(name)
+		return fault.Invalidf("%s: %w", list, err)
+	}
+	return err
+}
+
+func (t *tableRef) checkAttachable(list string) error {
+	if t.nodes == nil {
+		return fault.Invalidf("%s: table %q has no node_type, so its rows belong to no nodes", list, t.Name)
+	}
 	return nil
+}
+
+// eachWantedTable is eachWanted for the names that are tables.
+func (s *Source) eachWantedTable(ctx context.Context, request *Request, batch *blocks.Batch, visit func(wanted, *blocks.Columns) error) error {
+	for i, names := range [...][]string{request.Features, request.Labels} {
+		for _, name := range names {
+			if s.hasNodeColumn(name) || i == 1 && batch.Pairs.Present && s.hasEdgeColumn(name) {
+				continue
+			}
+			_, err := withTable(ctx, s, name, func(_ context.Context, t *tableRef) (none struct{}, err error) {
+				if err := t.checkAttachable("features and labels"); err != nil {
+					return none, err
+				}
+				set := &batch.NodeSets[t.nodes.Index]
+				w := wanted{table: t, column: t.column, rows: set.Rows, ids: set.IDs, overlay: request.Overlay}
+				if i == 0 {
+					w.half = request.Half
+					return none, visit(w, &set.Features)
+				}
+				w.rows, w.ids = set.Rows[:set.NumSeeds], set.IDs.Slice(0, set.NumSeeds)
+				return none, visit(w, &set.Labels)
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Source) hasEdgeColumn(name string) bool {
+	return slices.ContainsFunc(s.graph.EdgeTypes, func(t *graph.EdgeType) bool { return t.Column(name) != nil })
 }
 
 const maxColumns = 4096
@@ -78,17 +133,17 @@ func edgeData(batch *blocks.Batch) iter.Seq2[*blocks.EdgeData, int] {
 }
 
 // eachWanted visits the rows that a request attaches to a batch, with the list that they go in.
-func (s *Source) eachWanted(request *Request, batch *blocks.Batch, visit func(wanted, *blocks.Columns) error) error {
+func (s *Source) eachWanted(ctx context.Context, request *Request, batch *blocks.Batch, visit func(wanted, *blocks.Columns) error) error {
 	for i, t := range s.graph.NodeTypes {
 		set := &batch.NodeSets[i]
 		for _, column := range t.Columns {
 			if slices.ContainsFunc(request.Features, column.Called) {
-				if err := visit(wanted{column: column, rows: set.Rows, ids: set.IDs, half: request.Half}, &set.Features); err != nil {
+				if err := visit(wanted{column: column, rows: set.Rows, ids: set.IDs, half: request.Half, overlay: request.Overlay}, &set.Features); err != nil {
 					return err
 				}
 			}
 			if slices.ContainsFunc(request.Labels, column.Called) {
-				if err := visit(wanted{column: column, rows: set.Rows[:set.NumSeeds], ids: set.IDs.Slice(0, set.NumSeeds)}, &set.Labels); err != nil {
+				if err := visit(wanted{column: column, rows: set.Rows[:set.NumSeeds], ids: set.IDs.Slice(0, set.NumSeeds), overlay: request.Overlay}, &set.Labels); err != nil {
 					return err
 				}
 			}
@@ -103,12 +158,12 @@ func (s *Source) eachWanted(request *Request, batch *blocks.Batch, visit func(wa
 			}
 		}
 	}
-	return nil
+	return s.eachWantedTable(ctx, request, batch, visit)
 }
 
 // AttachedBytes returns how much Attach will add to an expanded batch.
 func (s *Source) AttachedBytes(request *Request, batch *blocks.Batch) (total int64) {
-	_ = s.eachWanted(request, batch, func(w wanted, _ *blocks.Columns) error {
+	_ = s.eachWanted(s.life, request, batch, func(w wanted, _ *blocks.Columns) error {
 		total += int64(w.count()) * int64(w.rowBytes())
 		return nil
 	})
@@ -126,11 +181,15 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		for data := range edgeData(batch) {
 			data.Features = data.Features[:0]
 		}
-		err := s.eachWanted(request, batch, func(w wanted, list *blocks.Columns) error {
+		err := s.eachWanted(ctx, request, batch, func(w wanted, list *blocks.Columns) error {
 			*list = memory.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
 			column.Name = w.column.Name
-			return s.gather(ctx, w, &column.Tensor)
+			err := s.gather(ctx, w, &column.Tensor)
+			if err != nil {
+				*list = (*list)[:len(*list)-1] // a table that was replaced gets a second visit
+			}
+			return err
 		})
 		for data := range edgeData(batch) {
 			if err == nil && !data.HasIDs {

@@ -18,9 +18,29 @@ type wanted struct {
 	ids    blocks.IDs // of the same nodes
 	edges  []int64
 	half   bool
+
+	table         *tableRef // if set, column only describes the table's rows, and rows may be empty
+	overlay       []string
+	refuseUnknown bool // instead of giving zeros
 }
 
-func (w *wanted) count() int { return len(w.rows) + len(w.edges) }
+func (w *wanted) count() int { return max(len(w.rows), w.ids.Len(), len(w.edges)) }
+
+// name returns the full name of the column, or that of the table.
+func (w *wanted) name() string {
+	if w.table != nil {
+		return w.table.Name
+	}
+	return w.column.String()
+}
+
+// storedBytes returns the size of a row as it is kept.
+func (w *wanted) storedBytes() int {
+	if w.table != nil {
+		return w.table.RowBytes()
+	}
+	return w.column.RowBytes()
+}
 
 func (w *wanted) halved() bool { return w.half && w.column.DType == blocks.Float32 }
 
@@ -33,7 +53,7 @@ func (w *wanted) dtype() blocks.DType {
 
 // rowBytes returns the size of a row of the result.
 func (w *wanted) rowBytes() int {
-	return w.column.RowBytes() / w.column.DType.Size() * w.dtype().Size()
+	return w.storedBytes() / w.column.DType.Size() * w.dtype().Size()
 }
 
 // copyRows moves stored rows into the result.
@@ -72,7 +92,9 @@ func (r *rowShare) add(position uint32, index uint64) {
 
 // chain lists the links in the order that they are tried.
 var chain = []func(*gather, context.Context) error{
+	(*gather).fromOverlay,
 	(*gather).zeroUnknown,
+	(*gather).fromTable,
 	(*gather).fromCache,
 	(*gather).fromParts,
 }
@@ -108,17 +130,49 @@ func (g *gather) row(position uint32) []byte {
 	return g.into[int(position)*size:][:size]
 }
 
-func (g *gather) zeroUnknown(context.Context) error {
-	if slices.Contains(g.rows, blocks.NoRow) {
+// atFullWidth runs a link that can only write rows as they are kept, and halves them if asked.
+// fill returns the positions that stay pending.
+func (g *gather) atFullWidth(fill func(into []byte) ([]uint32, error)) (err error) {
+	if !g.halved() {
+		g.pending, err = fill(g.into)
+		return err
+	}
+	size, before := g.storedBytes(), slices.Clone(g.pending)
+	wide := borrow(g.count() * size)
+	defer buffers.Put(wide)
+	if g.pending, err = fill(*wide); err != nil {
+		return err
+	}
+	rest := g.pending
+	for _, position := range before {
+		if len(rest) > 0 && rest[0] == position {
+			rest = rest[1:]
+		} else {
+			memory.Halve(memory.Cast[uint16](g.row(position)), memory.Cast[float32]((*wide)[int(position)*size:][:size]))
+		}
+	}
+	return nil
+}
+
+// zeroUnknown deals with the ids that a column has no row for. A table has one for every id.
+func (g *gather) zeroUnknown(context.Context) (err error) {
+	if g.table == nil && slices.Contains(g.rows, blocks.NoRow) {
 		g.pending = slices.DeleteFunc(g.pending, func(position uint32) bool {
 			unknown := g.rows[position] == blocks.NoRow
+			if unknown && g.refuseUnknown && err == nil {
+				err = unknownNode(g.ids, int(position), g.name())
+			}
 			if unknown {
 				clear(g.row(position))
 			}
 			return unknown
 		})
 	}
-	return nil
+	return err
+}
+
+func unknownNode(ids blocks.IDs, i int, column string) error {
+	return fault.Invalidf("unknown id %s: column %q has rows only for the nodes of the graph", ids.Quote(i), column)
 }
 
 // fromParts is the last link: mapped files, and peers for the parts that are not at hand.
@@ -196,6 +250,8 @@ func (s *Source) PartRows(part int, ask *RowsAsk, into *blocks.Tensor) error {
 		switch {
 		case w.column == nil:
 			return fault.Invalidf("unknown column %q", ask.Column)
+		case !ask.OfEdges && s.isMutable(w.column):
+			return fault.New(fault.Conflict, "column %q has become mutable; connect again, and give every server the same --mutable", ask.Column)
 		case !s.graph.HoldsRows(part):
 			return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
 		case int64(len(ask.Indexes)) > s.Limits().Bytes/int64(w.rowBytes()):

@@ -16,9 +16,14 @@ type Request struct {
 	Sampling sampler.Options
 
 	// Each of these names columns, as "name" for every type that has it or as "type:name".
+	// Features and Labels may also name tables.
 	Features     []string // node columns: a row for each node of the batch
 	Labels       []string // node columns: a row for each distinct seed; for a split of edges, also one edge column
 	EdgeFeatures []string // edge columns: a row for each edge of the batch
+
+	// Overlay names host tables. A field of theirs lies over the feature or label of its name, the
+	// first table's on top. An id that only they hold may be a seed, and has no edges.
+	Overlay []string
 
 	// Half returns float32 features as float16, which halves the bytes between hosts.
 	Half bool

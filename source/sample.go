@@ -28,21 +28,22 @@ func (s *Source) Sample(ctx context.Context, request *Request) (*blocks.Batch, e
 func (s *Source) Check(request *Request) error {
 	return s.reading(func() error {
 		var job sampler.Job
-		return s.plan(request, &job)
+		return s.plan(s.life, request, &job)
 	})
 }
 
 // plan checks a request and writes its job.
-func (s *Source) plan(request *Request, job *sampler.Job) (err error) {
+func (s *Source) plan(ctx context.Context, request *Request, job *sampler.Job) (err error) {
 	*job = sampler.Job{Layers: request.Layers, RNGSeed: request.RNGSeed, Options: request.Sampling}
 	job.EdgeIDs = job.EdgeIDs || len(request.EdgeFeatures) > 0
+	job.IsolateUnknown = job.IsolateUnknown || len(request.Overlay) > 0
 	if job.Seeds, err = request.Seeds.Resolve(s.graph); err != nil {
 		return err
 	}
 	if err := s.engine.Check(job); err != nil {
 		return err
 	}
-	return s.checkColumns(request, job.Seeds.Pairs)
+	return s.checkColumns(ctx, request, job.Seeds.Pairs)
 }
 
 // Expand is the first half of Sample: it fills a batch's nodes and edges, reusing its memory.
@@ -50,7 +51,7 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 	return s.reading(func() error {
 		r := s.routers.Get().(*router)
 		defer r.recycle()
-		if err := s.plan(request, &r.job); err != nil {
+		if err := s.plan(ctx, request, &r.job); err != nil {
 			return err
 		}
 		if err := r.completePairs(ctx, request); err != nil {
@@ -61,6 +62,9 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 			err = s.delegate(ctx, &r.job, batch)
 		} else {
 			err = s.engine.Expand(ctx, r, &r.job, batch)
+		}
+		if err == nil && len(request.Overlay) > 0 && !request.Sampling.IsolateUnknown {
+			err = s.checkOverlaySeeds(request, batch)
 		}
 		if err != nil {
 			return err

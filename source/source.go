@@ -11,9 +11,13 @@
 //	})
 //
 // To train, hand the source to package loader. A Source is safe for concurrent use.
+//
+// Rows that change live in tables: see [Source.CreateTable], [Source.Push] and [Source.Pull].
+// Sample, Push and Pull each have an Async form, which copies its arguments and returns a future.
 package source
 
 import (
+	"context"
 	"errors"
 	"runtime"
 	"runtime/debug"
@@ -43,6 +47,11 @@ type Options struct {
 	Delegate bool
 	// CacheBytes is the budget for copies of remote rows. See [Source.WarmCache].
 	CacheBytes int64
+
+	Tables TableOptions
+	// MaxPendingBytes bounds what asynchronous calls have copied and not finished with; 1 GiB
+	// unless set. Past it, or past 4,096 calls, the next one waits for room.
+	MaxPendingBytes int64
 }
 
 // Source answers requests for one data set.
@@ -52,6 +61,13 @@ type Source struct {
 	options Options
 	batches *blocks.Pool
 	cache   cache
+	tables  tables
+	hosts   hosts
+	pushes  pushes
+	pending pending
+
+	life context.Context // ends at Close, and with it every wait for a step or a change
+	end  context.CancelFunc
 
 	routers, gathers sync.Pool
 
@@ -81,13 +97,18 @@ func Open(dir string, options Options) (*Source, error) {
 
 // New returns a source for an open graph. Closing the source closes the graph and the Remote.
 func New(g *graph.Graph, options Options) (*Source, error) {
-	if l := options.Limits; min(int64(min(l.Seeds, l.Hops, l.Nodes, l.Edges)), l.Bytes, options.CacheBytes) < 0 {
+	if l := options.Limits; min(int64(min(l.Seeds, l.Hops, l.Nodes, l.Edges)), l.Bytes, options.CacheBytes, options.MaxPendingBytes) < 0 {
 		return nil, fault.Invalidf("neither a limit (%+v) nor the cache's size (%d) can be negative", l, options.CacheBytes)
 	}
 	s := &Source{graph: g, options: options, batches: blocks.NewPool(idleBytes)}
 	s.engine = sampler.NewEngine(g, options.Samplers, options.Limits)
 	s.routers.New = func() any { return &router{source: s, shares: make([]askShare, g.Parts())} }
 	s.gathers.New = func() any { return &gather{source: s, shares: make([]rowShare, g.Parts())} }
+	s.pending = newPending(options.MaxPendingBytes)
+	if err := s.openTables(options.Tables); err != nil {
+		return nil, err
+	}
+	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -110,21 +131,23 @@ func (s *Source) Stats() Stats {
 	return Stats{s.rounds.Load(), s.remoteBytes.Load(), s.remoteRows.Load(), s.cacheHits.Load()}
 }
 
-// Close waits for the calls in progress, then unmaps the files. Batches stay valid.
-func (s *Source) Close() (err error) {
+// Close delivers the pushes still outstanding, and reports those that failed as Flush does. Then it
+// waits for the calls in progress and unmaps the files. Batches stay valid.
+func (s *Source) Close() error {
+	err := s.Flush(context.Background()) // each push has the deadline of its Remote
 	s.mu.Lock()
 	again := s.closed
 	s.closed = true
 	s.mu.Unlock()
-	if again {
-		return nil
+	if s.end(); again {
+		return err
 	}
 	if s.options.Remote != nil {
-		err = s.options.Remote.Close()
+		err = errors.Join(err, s.options.Remote.Close())
 	}
 	s.calls.Wait()
 	s.batches.Drain()
-	return errors.Join(err, s.graph.Close())
+	return errors.Join(err, s.tables.close(), s.hosts.close(), s.graph.Close())
 }
 
 // reading runs a function that reads the graph. Damaged files make it an error, not a crash.

@@ -62,7 +62,7 @@ type Reply struct {
 	// Data takes a pull's rows, and is set by the caller: row i goes to row Places[i] of it, or
 	// without Places to row i. If it is too short for that, it is replaced.
 	Data   []byte  `json:"-"`
-	Places []int32 `json:"-"`
+	Places []uint32 `json:"-"`
 }
 
 // Run is one change, of the next Count ids.

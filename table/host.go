@@ -250,7 +250,7 @@ func (v *View) All() iter.Seq2[int64, Entry] {
 
 // Gather copies a field of ids[p] to row p of into, for each p in places. It returns, in the
 // memory of places, those whose id the table does not hold.
-func (v *View) Gather(field string, ids []int64, places []int32, into blocks.Tensor) ([]int32, error) {
+func (v *View) Gather(field string, ids []int64, places []uint32, into blocks.Tensor) ([]uint32, error) {
 	s := v.open()
 	f := s.layout.find(field)
 	if f < 0 {

@@ -228,7 +228,7 @@ func (s *segment) find(id int64) (slot int, entry []byte) {
 
 // gather is View.Gather. Each step of a lookup misses the cache, so it takes a chunk of ids
 // through one step at a time, and the misses overlap.
-func (s *segment) gather(field int, ids []int64, places []int32, into []byte) []int32 {
+func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
 	const chunk = 128
 	var values [chunk]uint64
 	var entries [chunk][]byte

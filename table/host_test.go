@@ -164,16 +164,16 @@ func TestHostAgreesWithAMap(t *testing.T) {
 			fields, found, _ := writer.Get(ids)
 			var gathered blocks.Tensor
 			gathered.Reset(blocks.Int64, len(ids))
-			var places []int32
+			var places []uint32
 			for i := range ids {
-				places = append(places, int32(i))
+				places = append(places, uint32(i))
 			}
 			view, _ := reader.View()
 			rest, err := view.Gather("version", ids, places, gathered)
 			view.Release()
 			for i, id := range ids {
 				want, held := model[id]
-				if err != nil || found[i] != held || slices.Contains(rest, int32(i)) == held || fields.Get("version").Int(i) != want || gathered.Int(i) != want {
+				if err != nil || found[i] != held || slices.Contains(rest, uint32(i)) == held || fields.Get("version").Int(i) != want || gathered.Int(i) != want {
 					t.Fatalf("id %d: found %v, version %d, gathered %d (%v); want %d", id, found[i], fields.Get("version").Int(i), gathered.Int(i), err, want)
 				}
 			}
@@ -204,7 +204,7 @@ func TestIDsWithTheSameHashBitsStayApart(t *testing.T) {
 		}
 		view, _ := h.View()
 		got := []int64{0, 0}
-		rest, _ := view.Gather("version", pair, []int32{0, 1}, blocks.TensorOf(got))
+		rest, _ := view.Gather("version", pair, []uint32{0, 1}, blocks.TensorOf(got))
 		if view.Release(); got[0] != 1 || got[1] != int64(2*i) || len(rest) != 1-i {
 			t.Errorf("with %d of the two put: versions %v, and %v not found", i+1, got, rest)
 		}
@@ -333,7 +333,7 @@ func FuzzSegment(f *testing.F) {
 			return
 		}
 		_, entry := s.find(id)
-		if rest := s.gather(0, []int64{id}, []int32{0}, make([]byte, s.layout.sizes[0])); (entry == nil) != (len(rest) == 1) {
+		if rest := s.gather(0, []int64{id}, []uint32{0}, make([]byte, s.layout.sizes[0])); (entry == nil) != (len(rest) == 1) {
 			t.Errorf("find and gather disagree on id %d", id)
 		}
 	})

@@ -110,10 +110,13 @@ func (s *shard) write(call *Call) (Receipt, error) {
 	if err := s.check(call); err != nil {
 		return Receipt{}, err
 	}
-	s.writing.Lock()
-	receipt, err := s.writeInTurn(call)
-	log := s.log
-	s.writing.Unlock()
+	var log *journal.Journal
+	receipt, err := func() (Receipt, error) {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		defer func() { log = s.log }()
+		return s.writeInTurn(call)
+	}()
 	if err != nil {
 		return Receipt{}, err
 	}

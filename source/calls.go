@@ -1,0 +1,104 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/future"
+	"example.com/hopfeed/sampler"
+)
+
+const (
+	defaultPendingBytes = 1 << 30
+	maxPendingCalls     = 4096
+)
+
+// pending bounds the asynchronous calls that have not ended, by their bytes and their number.
+type pending struct {
+	room  *semaphore.Weighted
+	limit int64
+}
+
+func newPending(limit int64) pending {
+	limit = cmp.Or(limit, defaultPendingBytes)
+	return pending{semaphore.NewWeighted(limit), limit}
+}
+
+// admit waits for room. A call larger than the limit gets all of it.
+func (p *pending) admit(ctx context.Context, bytes int64) (leave func(), err error) {
+	bytes = min(max(bytes, p.limit/maxPendingCalls, 1), p.limit)
+	if err := p.room.Acquire(ctx, bytes); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	return func() { p.room.Release(bytes) }, nil
+}
+
+// run is reading for a call that may wait: Close ends its context.
+func run[T any](ctx context.Context, s *Source, call func(context.Context) (T, error)) (result T, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.life, func() { cancel(ErrClosed) })()
+	err = s.reading(func() (err error) {
+		result, err = call(ctx)
+		return err
+	})
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+// start runs a call in the background, once there is room for the bytes that prepare will copy.
+func start[T any](ctx context.Context, s *Source, bytes int64, prepare func() func(context.Context) (T, error)) *future.Future[T] {
+	leave, err := s.pending.admit(ctx, bytes)
+	if err != nil {
+		return future.Failed[T](err)
+	}
+	call := prepare()
+	return future.Go(ctx, func(ctx context.Context) (T, error) {
+		defer leave()
+		return run(ctx, s, call)
+	})
+}
+
+// SampleAsync is Sample that copies the request and returns. It waits only for room under
+// Options.MaxPendingBytes.
+func (s *Source) SampleAsync(ctx context.Context, request *Request) *future.Future[*blocks.Batch] {
+	return start(ctx, s, 16*int64(request.Seeds.Len()), func() func(context.Context) (*blocks.Batch, error) {
+		r := *request
+		r.Seeds, r.Layers, r.Sampling.Hide = cloneSeeds(r.Seeds), slices.Clone(r.Layers), slices.Clone(r.Sampling.Hide)
+		for _, names := range []*[]string{&r.Features, &r.Labels, &r.EdgeFeatures, &r.Overlay} {
+			*names = slices.Clone(*names)
+		}
+		return func(ctx context.Context) (*blocks.Batch, error) { return s.Sample(ctx, &r) }
+	})
+}
+
+func cloneSeeds(seeds sampler.Seeds) sampler.Seeds {
+	seeds.Nodes, seeds.Times = slices.Clone(seeds.Nodes), cloneTensor(seeds.Times)
+	for i := range seeds.Nodes {
+		seeds.Nodes[i].IDs = cloneIDs(seeds.Nodes[i].IDs)
+	}
+	if p := seeds.Pairs; p != nil {
+		seeds.Pairs = &sampler.Pairs{
+			Type: p.Type, Src: cloneIDs(p.Src), Dst: cloneIDs(p.Dst), Candidates: cloneIDs(p.Candidates),
+			Labels: cloneTensor(p.Labels), EdgeIDs: slices.Clone(p.EdgeIDs),
+		}
+	}
+	return seeds
+}
+
+func cloneIDs(ids blocks.IDs) blocks.IDs {
+	return blocks.IDs{Ints: slices.Clone(ids.Ints), Text: slices.Clone(ids.Text)}
+}
+
+func cloneTensor(t blocks.Tensor) blocks.Tensor {
+	return blocks.Tensor{DType: t.DType, Shape: slices.Clone(t.Shape), Data: slices.Clone(t.Data)}
+}
+
+func idBytes(ids blocks.IDs) int64 { return 8*int64(len(ids.Ints)) + 16*int64(len(ids.Text)) }
