@@ -102,10 +102,11 @@ func (e *Engine) checkPairs(job *Job) error {
 }
 
 func (e *Engine) checkLayer(layer Layer, job *Job) error {
+	straight := layer
 	if turned, ok := layer.(outward); ok {
-		layer = turned.Layer
+		straight = turned.Layer
 	}
-	if byType, ok := layer.(ByType); ok {
+	if byType, ok := straight.(ByType); ok {
 		for name := range byType.Types {
 			if _, err := e.graph.EdgeType(name); err != nil {
 				return err

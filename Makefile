@@ -1,0 +1,31 @@
+# `make demo` and `make test` set up whatever they need, under bin/ and .cache/.
+.DEFAULT_GOAL := build
+.PHONY: build test test-go lint lint-go clean
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI ?= .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+build:
+	go build -o bin/ ./cmd/...
+
+test: test-go test-python
+
+# The invariants tag overwrites released batches, so a use after release fails a test. The second
+# run checks the pure-Go kernel against the same golden batches, and counts allocations.
+test-go:
+	go test -race -tags invariants ./...
+	go test -tags purego ./internal/memory ./sampler ./source
+
+lint: lint-go lint-python
+
+lint-go: $(GOLANGCI)
+	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	$(GOLANGCI) run ./...
+
+$(GOLANGCI):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+clean:
+	rm -rf bin dist .cache
+
+include $(wildcard make/*.mk)
