@@ -1,0 +1,192 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+)
+
+// maxEarly bounds how many batches may overtake a slow one, since every position lists them.
+const maxEarly = 1024
+
+// Epoch is one pass over a rank's seeds.
+type Epoch struct {
+	// C delivers the batches, and is closed after the last one or at an error; then call Err.
+	// The receiver owns each batch, and releases it or leaves it to the garbage collector.
+	C <-chan *blocks.Batch
+
+	loader *Loader
+	out    chan *blocks.Batch
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	from   blocks.Position
+	wake   chan struct{} // the window has changed
+	jobs   sync.WaitGroup
+
+	err     error
+	ended   chan struct{} // err is set
+	drained chan struct{} // no job of this epoch or an earlier one is left
+}
+
+func newEpoch(ctx context.Context, l *Loader, from blocks.Position) *Epoch {
+	from.Done = slices.Compact(slices.Sorted(slices.Values(from.Done)))
+	e := &Epoch{
+		loader: l, from: from, out: make(chan *blocks.Batch),
+		wake: make(chan struct{}, 1), ended: make(chan struct{}), drained: make(chan struct{}),
+	}
+	e.C = e.out
+	e.ctx, e.cancel = context.WithCancelCause(ctx)
+	return e
+}
+
+// Err returns what cut the epoch short. It is nil while the epoch runs, and if it ran to its end.
+func (e *Epoch) Err() error {
+	select {
+	case <-e.ended:
+		return e.err
+	default:
+		return nil
+	}
+}
+
+// Stop ends the epoch early and frees what was prefetched. After a break, starting another epoch
+// or closing the loader does the same.
+func (e *Epoch) Stop() { e.cancel(ErrStopped) }
+
+// All returns the batches of C as an iterator. An error comes last, with a nil batch. A break
+// stops the epoch.
+func (e *Epoch) All() iter.Seq2[*blocks.Batch, error] {
+	return func(yield func(*blocks.Batch, error) bool) {
+		defer e.Stop()
+		for batch := range e.C {
+			if !yield(batch, nil) {
+				return
+			}
+			e.loader.meter.consumerIsBusy()
+		}
+		if e.err != nil {
+			yield(nil, e.err)
+		}
+	}
+}
+
+func (e *Epoch) run(previous *Epoch) {
+	defer close(e.drained)
+	e.err = e.deliverAll(previous)
+	close(e.ended)
+	close(e.out)
+
+	e.Stop()
+	if previous != nil {
+		<-previous.drained
+	}
+	e.jobs.Wait()
+	for _, j := range e.loader.window.clear() {
+		j.batch.Release()
+	}
+}
+
+func (e *Epoch) deliverAll(previous *Epoch) error {
+	l, at := e.loader, e.from
+	if err := checkPosition(at, l.Len()); err != nil {
+		return err
+	}
+	if previous != nil {
+		if err := await(e.ctx, previous.drained); err != nil {
+			return err
+		}
+	}
+	if e.ctx.Err() != nil {
+		return context.Cause(e.ctx)
+	}
+	if err := l.warmCache(e.ctx); err != nil {
+		return fmt.Errorf("fill the cache: %w", err)
+	}
+	l.window.open(at, l.Len())
+	l.meter.start()
+	for at.Batch < l.Len() {
+		for len(at.Done) < maxEarly && l.window.admit() || l.window.admitOldest() {
+			e.launch()
+		}
+		j := l.window.ready(l.options.Unordered)
+		switch {
+		case e.ctx.Err() != nil:
+			return context.Cause(e.ctx)
+		case j == nil:
+			_ = await(e.ctx, e.wake) // the next turn sees a cancellation
+		case j.err != nil:
+			return fmt.Errorf("epoch %d, batch %d: %w", at.Epoch, j.timeline.Batch, j.err)
+		default:
+			if next := advance(at, j.timeline.Batch); e.offer(j, next) {
+				at = next
+			}
+		}
+	}
+	return nil
+}
+
+// offer waits for the consumer to take a batch, and gives up when anything else needs attention.
+func (e *Epoch) offer(j *job, next blocks.Position) (taken bool) {
+	l := e.loader
+	j.batch.Next = l.plan.Position(next.Epoch, next.Batch)
+	j.batch.Next.Done = slices.Clone(next.Done)
+	busyUntil, awaited := l.meter.lastBusy(), false
+	select {
+	case e.out <- j.batch:
+		awaited = !j.offered
+	default:
+		j.offered = true
+		select {
+		case e.out <- j.batch:
+		case <-e.wake:
+			return false
+		case <-e.ctx.Done():
+			return false
+		}
+	}
+	l.meter.delivered(j, busyUntil, awaited, l.window.remove(j))
+	if l.options.Trace != nil {
+		l.options.Trace(j.timeline)
+	}
+	j.batch, j.epoch = nil, nil
+	l.idleJobs = append(l.idleJobs, j)
+	return true
+}
+
+func (e *Epoch) notify() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// advance returns the position once a batch has been delivered, and leaves at as it is.
+func advance(at blocks.Position, batch int) blocks.Position {
+	if batch > at.Batch {
+		index, _ := slices.BinarySearch(at.Done, batch)
+		at.Done = slices.Insert(slices.Clone(at.Done), index, batch)
+		return at
+	}
+	for at.Batch++; len(at.Done) > 0 && at.Done[0] == at.Batch; at.Batch++ {
+		at.Done = at.Done[1:]
+	}
+	if len(at.Done) == 0 {
+		at.Done = nil
+	}
+	return at
+}
+
+func checkPosition(at blocks.Position, batches int) error {
+	if at.Epoch < 0 {
+		return fault.Invalidf("the epoch is %d; epochs count from 0", at.Epoch)
+	}
+	if done := at.Done; at.Batch < 0 || at.Batch > batches || len(done) > 0 && (done[0] <= at.Batch || done[len(done)-1] >= batches) {
+		return fault.Invalidf("position %+v is not in an epoch of %d batches; was it saved with other options?", at, batches)
+	}
+	return nil
+}

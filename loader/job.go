@@ -1,0 +1,96 @@
+package loader
+
+import (
+	"context"
+	"time"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/plan"
+	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/source"
+)
+
+// job makes one batch. Delivered jobs are reused, with their buffers.
+type job struct {
+	epoch   *Epoch
+	step    plan.Step
+	request source.Request
+	batch   *blocks.Batch
+	room    chan struct{} // the window has made room for a parked job
+	offered bool          // the batch has had to wait for the consumer
+
+	timeline Timeline
+	share    Stats         // this batch's part of the totals
+	away     time.Duration // time without a worker in the current stage
+
+	// The window guards these.
+	charge, needs    int64
+	parked, finished bool
+	err              error
+}
+
+func (e *Epoch) launch() {
+	l := e.loader
+	var j *job
+	if last := len(l.idleJobs) - 1; last >= 0 {
+		j, l.idleJobs = l.idleJobs[last], l.idleJobs[:last]
+	} else {
+		j = &job{room: make(chan struct{}, 1)}
+	}
+	*j = job{epoch: e, step: j.step, room: j.room, timeline: Timeline{Epoch: e.from.Epoch, Network: j.timeline.Network[:0]}}
+	e.jobs.Add(1)
+	l.workers.Go(e.ctx, j.run, func(err error) {
+		l.window.finish(j, err)
+		e.notify()
+		e.jobs.Done()
+	})
+}
+
+func (j *job) run(ctx context.Context) error {
+	l := j.epoch.loader
+	j.timeline.Batch = l.window.start(j)
+	j.batch = l.batches.Get()
+	watched := workers.Watch(ctx, j)
+
+	j.begin(&j.timeline.Sampling)
+	if err := l.plan.Step(j.timeline.Epoch, j.timeline.Batch, &j.step); err != nil {
+		return err
+	}
+	j.request = l.options.request(&j.step)
+	if err := l.persist(watched, func() error { return l.source.Expand(watched, &j.request, j.batch) }); err != nil {
+		return err
+	}
+	j.share.Sampling = j.end(&j.timeline.Sampling)
+
+	fits := l.window.grow(j, j.batch.Bytes()+l.source.AttachedBytes(&j.request, j.batch))
+	j.epoch.notify()
+	if !fits {
+		if err := workers.Away(ctx, func(ctx context.Context) error { return await(ctx, j.room) }); err != nil {
+			return err
+		}
+	}
+
+	j.begin(&j.timeline.Features)
+	if err := l.persist(watched, func() error { return l.source.Attach(watched, &j.request, j.batch) }); err != nil {
+		return err
+	}
+	j.share.Features = j.end(&j.timeline.Features)
+	j.batch.InputIndex = append(j.batch.InputIndex[:0], j.step.InputIndex...)
+	j.share.Nodes, j.share.Edges, j.share.Bytes = int64(j.batch.NumNodes()), int64(j.batch.NumEdges()), j.batch.Bytes()
+	return nil
+}
+
+func (j *job) begin(stage *Span) { stage.Start, j.away = time.Now(), 0 }
+
+// end returns how long the stage held a worker.
+func (j *job) end(stage *Span) time.Duration {
+	stage.End = time.Now()
+	return stage.End.Sub(stage.Start) - j.away
+}
+
+// WasAway implements workers.Watcher.
+func (j *job) WasAway(left, answered, resumed time.Time) {
+	j.away += resumed.Sub(left)
+	j.share.Network += answered.Sub(left)
+	j.timeline.Network = append(j.timeline.Network, Span{left, answered})
+}

@@ -1,0 +1,191 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"sync"
+	"time"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/plan"
+	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/source"
+)
+
+// Source is what a loader needs of a [source.Source], which documents the methods. To change what
+// one of them does, embed a source in a type of your own.
+type Source interface {
+	Graph() *graph.Graph
+	Check(*source.Request) error
+	Expand(context.Context, *source.Request, *blocks.Batch) error
+	AttachedBytes(*source.Request, *blocks.Batch) int64
+	Attach(context.Context, *source.Request, *blocks.Batch) error
+	WarmCache(context.Context, iter.Seq[*source.Request]) error
+}
+
+// The reasons, besides its context, for which an epoch is cut short. Both are context.Canceled.
+var (
+	ErrClosed  = fmt.Errorf("the loader is closed: %w", context.Canceled)
+	ErrStopped = fmt.Errorf("the epoch was stopped, or another was started: %w", context.Canceled)
+)
+
+// closeTimeout outlasts any call to a server, so only a stuck custom sampler reaches it.
+const closeTimeout = 2 * time.Minute
+
+// Loader runs one epoch at a time. Its methods are safe for concurrent use.
+type Loader struct {
+	source  Source
+	options Options
+	plan    *plan.Plan
+	workers *workers.Pool
+	batches *blocks.Pool
+	meter   meter
+
+	mu      sync.Mutex
+	current *Epoch
+	closed  bool
+
+	// These pass from each epoch to the next.
+	window      window
+	idleJobs    []*job
+	cacheIsWarm bool
+}
+
+// New checks the options against the data set and returns a loader. It starts no work.
+func New(src Source, o Options) (*Loader, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	epochs, err := plan.New(src.Graph(), o.Seeds, o.Layers, o.settings())
+	if err != nil {
+		return nil, err
+	}
+	var first plan.Step
+	if epochs.Len() > 0 {
+		if err := epochs.Step(0, 0, &first); err != nil {
+			return nil, err
+		}
+		request := o.request(&first)
+		if err := src.Check(&request); err != nil {
+			return nil, err
+		}
+	}
+	pool, err := workers.New(o.Workers)
+	if err != nil {
+		return nil, err
+	}
+	o.PrefetchBytes = cmp.Or(o.PrefetchBytes, memory.Limit()/4)
+	o.RetryFor = cmp.Or(o.RetryFor, time.Minute)
+	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(o.PrefetchBytes)}
+	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
+	l.batches.OnRelease = l.meter.consumerIsBusy
+	return l, nil
+}
+
+// Len returns the number of batches in an epoch, which is the same for every rank.
+func (l *Loader) Len() int { return l.plan.Len() }
+
+// Epoch starts epoch n, counted from 0, and cancels the one that was running.
+func (l *Loader) Epoch(ctx context.Context, n int) *Epoch {
+	return l.Resume(ctx, blocks.Position{Epoch: n})
+}
+
+// Resume is [Loader.Epoch] for the rest of an epoch. The position is the Next of the last batch
+// that was used, from a loader with the same options.
+func (l *Loader) Resume(ctx context.Context, from blocks.Position) *Epoch {
+	e := newEpoch(ctx, l, from)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		e.cancel(ErrClosed)
+	}
+	previous := l.current
+	if previous != nil {
+		previous.Stop()
+	}
+	l.current = e
+	go e.run(previous)
+	return e
+}
+
+// Batches is [Loader.Epoch] as an iterator; see [Epoch.All].
+func (l *Loader) Batches(ctx context.Context, n int) iter.Seq2[*blocks.Batch, error] {
+	return func(yield func(*blocks.Batch, error) bool) { l.Epoch(ctx, n).All()(yield) }
+}
+
+// Close cancels the epoch and waits until no worker reads the source, which it leaves open.
+// Batches that were delivered stay valid.
+func (l *Loader) Close() error {
+	l.mu.Lock()
+	last, again := l.current, l.closed
+	l.closed = true
+	l.mu.Unlock()
+	if last != nil {
+		last.cancel(ErrClosed)
+		select {
+		case <-last.drained:
+		case <-time.After(closeTimeout):
+			return fmt.Errorf("a worker is still busy after %v; does a custom sampler never return?", closeTimeout)
+		}
+	}
+	if again {
+		return nil
+	}
+	l.batches.Drain()
+	return l.workers.Close(closeTimeout)
+}
+
+// warmCache shows the source two epochs that no run reaches, so that its cache favours none.
+func (l *Loader) warmCache(ctx context.Context) error {
+	if l.cacheIsWarm {
+		return nil
+	}
+	requests := func(yield func(*source.Request) bool) {
+		for i := range 2 * l.Len() {
+			var step plan.Step
+			err := l.plan.Step(math.MaxInt32-i/l.Len(), i%l.Len(), &step)
+			if request := l.options.request(&step); err != nil || !yield(&request) {
+				return
+			}
+		}
+	}
+	err := l.persist(ctx, func() error { return l.source.WarmCache(ctx, requests) })
+	l.cacheIsWarm = err == nil
+	return err
+}
+
+// persist calls try again, for up to RetryFor, while its error is one that a restart can end.
+func (l *Loader) persist(ctx context.Context, try func() error) error {
+	began := time.Now()
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := try()
+		if err == nil || l.options.RetryFor < 0 || errors.Is(err, context.Canceled) {
+			return err
+		}
+		if code := fault.CodeOf(err); code != fault.Unavailable && code != fault.Overloaded {
+			return err
+		}
+		if time.Since(began)+pause > l.options.RetryFor {
+			return fmt.Errorf("%w (gave up after RetryFor, %v)", err, l.options.RetryFor)
+		}
+		if err := workers.Away(ctx, func(ctx context.Context) error { return await(ctx, time.After(pause)) }); err != nil {
+			return err
+		}
+	}
+}
+
+func await[T any](ctx context.Context, event <-chan T) error {
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
