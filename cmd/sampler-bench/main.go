@@ -1,0 +1,129 @@
+// Command sampler-bench times what a trainer gets from the loader, from a folder or from servers,
+// and names the stage that limits it.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/hopfeed/internal/progress"
+)
+
+type command struct {
+	DataSet string `arg:"" name:"data-set" help:"A folder, or the URL of a server."`
+
+	samplingFlags `group:"Sampling"`
+	rowFlags      `group:"Columns"`
+	walkFlags     `group:"Walks"`
+	loaderFlags   `group:"Loader"`
+	measureFlags  `group:"Measurement"`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	var c command
+	kong.Parse(&c, kong.Name("sampler-bench"), kong.WithHyphenPrefixedParameters(true), kong.Description(
+		"Time what a trainer gets from the loader. Give --batch-size, --workers, --prefetch or --trainers a list, such as 1,2,4, to run every combination."))
+	if err := c.run(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "sampler-bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (c *command) run(ctx context.Context) (err error) {
+	if err := c.check(); err != nil {
+		return err
+	}
+	if c.CPUProfile != "" {
+		file, createErr := os.Create(c.CPUProfile)
+		if createErr != nil {
+			return createErr
+		}
+		defer func() {
+			pprof.StopCPUProfile()
+			err = errors.Join(err, file.Close())
+		}()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+	}
+	var timeline *timeline
+	if c.Trace != "" {
+		if timeline, err = newTimeline(c.Trace); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, timeline.close()) }()
+	}
+	var results []result
+	for i, s := range c.sweep() {
+		r, err := c.measure(ctx, s, fmt.Sprintf("run %d of %d", i+1, len(c.sweep())), timeline)
+		if err == nil && c.JSON {
+			err = json.NewEncoder(os.Stdout).Encode(r)
+		}
+		if err != nil {
+			return err
+		}
+		results = append(results, r)
+	}
+	if c.JSON {
+		return nil
+	}
+	return printTable(os.Stdout, results)
+}
+
+func (c *command) measure(ctx context.Context, s setting, name string, timeline *timeline) (result, error) {
+	debug.FreeOSMemory() // so that the run before does not count toward this one's peak
+	stopWatching := watchMemory()
+	trainers, err := c.runTrainers(ctx, s, name, timeline)
+	peak := stopWatching()
+	for _, t := range trainers {
+		err = errors.Join(err, t.close())
+	}
+	if err != nil {
+		return result{}, err
+	}
+	return summarise(s, trainers, peak), nil
+}
+
+var errMeasured = errors.New("every trainer has its figures")
+
+// runTrainers returns the trainers that it opened, even with an error.
+func (c *command) runTrainers(ctx context.Context, s setting, name string, timeline *timeline) (trainers []*trainer, err error) {
+	for number := range s.trainers {
+		t, err := c.newTrainer(ctx, s, number, timeline.track(fmt.Sprintf("%s, trainer %d", name, number)))
+		if err != nil {
+			return trainers, err
+		}
+		trainers = append(trainers, t)
+	}
+	bar := progress.New(os.Stderr).Start(name, int64(fullProgress*s.trainers))
+	defer bar.End()
+	ctx, stop := context.WithCancelCause(ctx)
+	var running, measuring sync.WaitGroup
+	for _, t := range trainers {
+		measuring.Add(1)
+		measured := sync.OnceFunc(measuring.Done)
+		running.Go(func() {
+			stop(t.run(ctx, bar, measured))
+			measured()
+		})
+	}
+	measuring.Wait()
+	stop(errMeasured)
+	running.Wait()
+	if cause := context.Cause(ctx); !errors.Is(cause, errMeasured) {
+		return trainers, cause
+	}
+	return trainers, nil
+}
