@@ -14,7 +14,7 @@ test: test-go test-python
 # run checks the pure-Go kernel against the same golden batches, and counts allocations.
 test-go:
 	go test -race -tags invariants ./...
-	go test -tags purego ./internal/memory ./sampler ./source
+	go test -tags purego ./internal/memory ./sampler ./source ./loader
 
 lint: lint-go lint-python
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -196,22 +197,25 @@ func TestKeptBatchesNeverChange(t *testing.T) {
 }
 
 func TestWarmBatchesAllocateOnlyHeaders(t *testing.T) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes sync.Pool drop buffers")
+	}
 	o := training()
-	o.BatchSize, o.Layers, o.Workers, o.Prefetch = 30, []sampler.Layer{sampler.Full(), sampler.Full(), sampler.Full()}, 1, 2
+	o.BatchSize, o.Layers, o.Workers, o.Prefetch = 30, []sampler.Layer{sampler.Full(), sampler.Full(), sampler.Full()}, 1, 1
 	l := newLoader(t, small(t), o)
-	// The best of several epochs, since a buffer still grows whenever it meets a larger batch.
-	least := uint64(1 << 60)
-	for range 30 {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
+	var allocated []uint64
+	var before, after runtime.MemStats
+	for range 10 {
 		for batch := range l.Epoch(t.Context(), 0).C {
 			batch.Release()
+			runtime.ReadMemStats(&after)
+			allocated, before = append(allocated, after.TotalAlloc-before.TotalAlloc), after
 		}
-		runtime.ReadMemStats(&after)
-		least = min(least, (after.TotalAlloc-before.TotalAlloc)/uint64(l.Len()))
 	}
-	if s := l.Stats(); least > 1500 || s.Bytes/s.Batches < 30_000 {
-		t.Errorf("a batch of %d bytes allocates %d", s.Bytes/s.Batches, least)
+	// The median, since a buffer grows when it meets a larger batch.
+	slices.Sort(allocated)
+	if s, median := l.Stats(), allocated[len(allocated)/2]; median > 1500 || s.Bytes/s.Batches < 30_000 {
+		t.Errorf("a batch of %d bytes allocates %d", s.Bytes/s.Batches, median)
 	}
 }
 
