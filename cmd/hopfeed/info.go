@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -37,9 +36,7 @@ func (c *infoCommand) Run() error {
 		return err
 	}
 	if c.JSON {
-		out := json.NewEncoder(os.Stdout)
-		out.SetIndent("", "  ")
-		return out.Encode(s)
+		return printJSON(s)
 	}
 	_, err = fmt.Print(s)
 	return err

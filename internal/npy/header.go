@@ -122,8 +122,8 @@ func (a *Array) setType(kind, digits string) error {
 	return fmt.Errorf("the dtype %q is not supported; convert it with astype", a.kind+digits)
 }
 
-// header returns a header whose length does not depend on the number of rows.
-func header(dtype blocks.DType, rows int64, rowShape []int) []byte {
+// Header returns the start of a .npy file. Its length does not depend on the number of rows.
+func Header(dtype blocks.DType, rows int64, rowShape []int) []byte {
 	text := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%19d,", codes[dtype], rows)
 	for _, n := range rowShape {
 		text += fmt.Sprintf(" %d,", n)

@@ -53,7 +53,7 @@ func Create(path string, dtype blocks.DType, rowShape ...int) (*Writer, error) {
 	row := blocks.Tensor{DType: dtype, Shape: append([]int{1}, rowShape...)}
 	return &Writer{
 		path: path, file: file, dtype: dtype, rowShape: slices.Clone(rowShape),
-		rowBytes: int64(row.RowBytes()), start: int64(len(header(dtype, 0, rowShape))),
+		rowBytes: int64(row.RowBytes()), start: int64(len(Header(dtype, 0, rowShape))),
 	}, nil
 }
 
@@ -84,7 +84,7 @@ func (w *Writer) WriteRows(first int64, rows []byte) error {
 // Close finishes the file and gives it its name.
 func (w *Writer) Close() error {
 	defer w.Discard()
-	_, err := w.file.WriteAt(header(w.dtype, w.rows, w.rowShape), 0)
+	_, err := w.file.WriteAt(Header(w.dtype, w.rows, w.rowShape), 0)
 	if err := errors.Join(err, w.file.Close()); err != nil {
 		return err
 	}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/hopfeed/internal/build"
+	"example.com/hopfeed/internal/bytesize"
+	"example.com/hopfeed/internal/ingest"
+	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/summary"
+)
+
+func init() {
+	commands = append(commands, kong.DynamicCommand("import", "Make a data set from text, Parquet or NumPy files, or from an OGB or GraphBolt folder.", "", &importCommand{}))
+}
+
+type importCommand struct {
+	Folder string `arg:"" help:"The data set to make."`
+	From   string `arg:"" optional:"" help:"A folder or zip with a whole data set: OGB's, GraphBolt's, or that of hopfeed export."`
+
+	Edges     []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST=]FILE" help:"An edge list. Any FILE may be a folder or glob of shards, ARCHIVE/MEMBER, or - for standard input."`
+	Nodes     []string `group:"Files" sep:"none" placeholder:"[TYPE=]FILE" help:"The node ids, in the order of the node arrays' rows. Further columns become node columns."`
+	NumNodes  []string `group:"Files" sep:"none" placeholder:"[TYPE=]N" help:"The ids are 0 to N-1, with edges or without."`
+	NodeData  []string `group:"Files" sep:"none" placeholder:"[TYPE:]NAME=FILE" help:"A node column: a row per node, or a table keyed by id."`
+	EdgeData  []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST:]NAME=FILE" help:"An edge column: a row per edge."`
+	Split     []string `group:"Files" sep:"none" placeholder:"[TYPE:]NAME=FILE" help:"A split of nodes: ids or a mask."`
+	EdgeSplit []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST:]NAME=FILE" help:"A split of edges: edge ids, a mask or pairs of nodes."`
+	HeldOut   []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST:]NAME=FILE" help:"Pairs to add as edges, and as a split to hide in training."`
+
+	Undirected     *bool    `group:"Graph" negatable:"" help:"Add each edge's reverse under the same id; between two types, as the relation rev_REL."`
+	UndirectedType []string `group:"Graph" sep:"none" placeholder:"SRC:REL:DST" help:"The same for one edge type."`
+	TextIDs        bool     `group:"Graph" name:"text-ids" help:"Ids are text, even where they look like numbers."`
+	TextIDsType    []string `group:"Graph" name:"text-ids-type" sep:"none" placeholder:"TYPE" help:"The same for one node type."`
+	DropRepeats    bool     `group:"Graph" help:"Keep only the first edge between each pair."`
+	DropSelfLoops  bool     `group:"Graph" help:"Drop edges from a node to itself."`
+	Fill           *float64 `group:"Graph" placeholder:"VALUE" help:"The value of nodes that a table keyed by id omits."`
+
+	Hints hintFlags `embed:"" group:"Reading (detected unless given; write FILE=VALUE to set one file alone)"`
+
+	Memory bytesize.Size `default:"2GiB" help:"Memory to use. What does not fit spills to disk, beside the data set."`
+	DryRun bool          `help:"Say what is understood from the first rows, and write nothing."`
+	Force  bool          `help:"Replace a data set that is already there."`
+	JSON   bool          `help:"Print the report as JSON, for programs."`
+}
+
+const leastImportMemory = 64 * bytesize.MB
+
+func (c *importCommand) Run(ctx context.Context) error {
+	if c.Memory < leastImportMemory {
+		return fmt.Errorf("--memory %s is too little; give at least %s", c.Memory, leastImportMemory)
+	}
+	if err := c.Hints.check(slices.Concat(c.Edges, c.Nodes, c.NodeData, c.EdgeData, c.Split, c.EdgeSplit, c.HeldOut)); err != nil {
+		return err
+	}
+	debug.SetMemoryLimit(min(int64(c.Memory), debug.SetMemoryLimit(-1)))
+	report, err := ingest.Import(ctx, c.Folder, ingest.Options{
+		Options: build.Options{Replace: c.Force, Memory: int64(c.Memory), Progress: progress.New(os.Stderr)},
+		From:    c.From, Amend: c.amend, Hints: c.Hints.apply, Fill: c.Fill, Stdin: os.Stdin,
+		TextIDs: c.TextIDs, DropSelfLoops: c.DropSelfLoops, DropRepeats: c.DropRepeats, DryRun: c.DryRun,
+	})
+	switch {
+	case errors.Is(err, build.ErrExists):
+		return fmt.Errorf("%w; --force replaces it", err)
+	case err != nil && ctx.Err() != nil:
+		return errors.New("interrupted; nothing was written")
+	case err != nil:
+		return err
+	case c.JSON:
+		return printJSON(report)
+	}
+	_, err = fmt.Print(report)
+	if c.DryRun {
+		fmt.Println("a dry run: nothing was written")
+	}
+	for _, warning := range report.Warnings {
+		message, code, _ := strings.Cut(warning, "\n  import ")
+		fmt.Fprintln(os.Stderr, "warning:", summary.Printable(message))
+		if code != "" {
+			fmt.Fprintln(os.Stderr, "  import", summary.Printable(code))
+		}
+	}
+	return err
+}
+
+func printJSON(value any) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	return out.Encode(value)
+}
+
+// cutType splits "TYPE=FILE". A path that exists is left whole, since Spark's have a "=".
+func cutType(argument string) (typeName, file string) {
+	typeName, file, ok := strings.Cut(argument, "=")
+	if _, err := os.Stat(argument); !ok || err == nil || strings.ContainsAny(typeName, `/\*`) {
+		return "", argument
+	}
+	return typeName, file
+}
+
+// cutName splits "TYPE:NAME=FILE".
+func cutName(flag, argument string) (typeName string, source ingest.Source, err error) {
+	name, file, _ := strings.Cut(argument, "=")
+	if at := strings.LastIndex(name, ":"); at >= 0 {
+		typeName, name = name[:at], name[at+1:]
+	}
+	if name == "" || file == "" {
+		return "", source, fmt.Errorf("%s takes NAME=FILE, not %q", flag, argument)
+	}
+	return typeName, ingest.Source{Name: name, Files: []string{file}}, nil
+}
+
+// amend adds what the flags say to a description.
+func (c *importCommand) amend(spec *ingest.Spec) error {
+	for _, argument := range c.Edges {
+		name, file := cutType(argument)
+		spec.EdgesOf(name).List.Files = append(spec.EdgesOf(name).List.Files, file)
+	}
+	for _, argument := range c.Nodes {
+		name, file := cutType(argument)
+		spec.NodesOf(name).List.Files = append(spec.NodesOf(name).List.Files, file)
+	}
+	for _, argument := range c.NumNodes {
+		name, digits := cutType(argument)
+		count, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil {
+			return fmt.Errorf("--num-nodes takes N or TYPE=N, not %q", argument)
+		}
+		spec.NodesOf(name).Count = &count
+	}
+	edges := func(name string) *ingest.EdgeSpec {
+		if name == "" && len(spec.Edges) == 1 {
+			return spec.Edges[0]
+		}
+		return spec.EdgesOf(name)
+	}
+	for _, flag := range []struct {
+		name      string
+		arguments []string
+		list      func(typeName string) *[]ingest.Source
+	}{
+		{"--node-data", c.NodeData, func(name string) *[]ingest.Source { return &spec.NodesOf(name).Columns }},
+		{"--edge-data", c.EdgeData, func(name string) *[]ingest.Source { return &edges(name).Columns }},
+		{"--edge-split", c.EdgeSplit, func(name string) *[]ingest.Source { return &edges(name).Splits }},
+		{"--held-out", c.HeldOut, func(name string) *[]ingest.Source { return &edges(name).HeldOut }},
+		{"--split", c.Split, func(name string) *[]ingest.Source {
+			if strings.Contains(name, ":") {
+				return &edges(name).Splits
+			}
+			return &spec.NodesOf(name).Splits
+		}},
+	} {
+		for _, argument := range flag.arguments {
+			typeName, source, err := cutName(flag.name, argument)
+			if err != nil {
+				return err
+			}
+			list := flag.list(typeName)
+			*list = append(*list, source)
+		}
+	}
+	for _, t := range spec.Edges {
+		if c.Undirected != nil {
+			t.Undirected = *c.Undirected
+		}
+	}
+	for _, name := range c.UndirectedType {
+		spec.EdgesOf(name).Undirected = true
+	}
+	for _, name := range c.TextIDsType {
+		spec.NodesOf(name).TextIDs = true
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/tabular"
+)
+
+// hintFlags overrule what import detects. Those that are lists take VALUE or FILE=VALUE.
+type hintFlags struct {
+	Src        []string          `sep:"none" placeholder:"COLUMN" help:"The sources' column, by name or by number from 1."`
+	Dst        []string          `sep:"none" placeholder:"COLUMN" help:"The destinations' column."`
+	ID         []string          `sep:"none" placeholder:"COLUMN" help:"The id column of node lists and tables, or none."`
+	Columns    []string          `sep:"none" placeholder:"A,B,C" help:"Names for all the columns of edge lists."`
+	Header     []string          `sep:"none" placeholder:"yes|no" help:"Whether edge and node lists start with column names."`
+	SkipRows   []string          `sep:"none" placeholder:"N" help:"Lines to skip at the top of edge and node lists."`
+	Separator  []string          `sep:"none" placeholder:"SEP" help:"comma, semicolon, tab, bar, space or a character."`
+	Encoding   []string          `sep:"none" placeholder:"NAME" help:"Such as shift_jis. Text that is not Unicode is otherwise read as Windows-1252."`
+	Decimal    []string          `sep:"none" placeholder:"point|comma" help:"The decimal mark."`
+	DateOrder  []string          `sep:"none" placeholder:"dmy|mdy" help:"Whether 01/02/2024 starts with the day or the month."`
+	EdgeLayout []string          `sep:"none" placeholder:"rows|columns" help:"Whether an array's edges are its rows, [E,2], or its columns, [2,E]."`
+	SkipColumn []string          `sep:"none" placeholder:"NAME" help:"A column to leave out, in any file."`
+	ColumnType map[string]string `mapsep:"none" placeholder:"NAME=TYPE" help:"A column's type, in any file: text, date or a dtype such as float32."`
+}
+
+// hintFlag says how one flag sets a hint.
+type hintFlag struct {
+	name      string
+	arguments []string
+	choices   []string
+	reach     tabular.Role // without FILE=, it applies to this role and those before it
+	set       func(h *tabular.Hints, value string)
+}
+
+func (f *hintFlags) all() []hintFlag {
+	const edges, lists, tables, every = tabular.EdgeList, tabular.NodeList, tabular.NodeData, tabular.Members
+	return []hintFlag{
+		{"--src", f.Src, nil, edges, func(h *tabular.Hints, v string) { h.Src = v }},
+		{"--dst", f.Dst, nil, edges, func(h *tabular.Hints, v string) { h.Dst = v }},
+		{"--id", f.ID, nil, tables, func(h *tabular.Hints, v string) { h.ID = v }},
+		{"--columns", f.Columns, nil, edges, func(h *tabular.Hints, v string) { h.Columns = strings.Split(v, ",") }},
+		{"--header", f.Header, []string{"yes", "no"}, lists, func(h *tabular.Hints, v string) { h.Header = v }},
+		{"--skip-rows", f.SkipRows, nil, lists, func(h *tabular.Hints, v string) { h.SkipRows, _ = strconv.Atoi(v) }},
+		{"--separator", f.Separator, nil, every, func(h *tabular.Hints, v string) { h.Separator = v }},
+		{"--encoding", f.Encoding, nil, every, func(h *tabular.Hints, v string) { h.Encoding = v }},
+		{"--decimal", f.Decimal, []string{"point", "comma"}, every, func(h *tabular.Hints, v string) { h.Decimal = v }},
+		{"--date-order", f.DateOrder, []string{"dmy", "mdy"}, every, func(h *tabular.Hints, v string) { h.DateOrder = v }},
+		{"--edge-layout", f.EdgeLayout, []string{"rows", "columns"}, every, func(h *tabular.Hints, v string) { h.EdgeLayout = v }},
+	}
+}
+
+func cutFile(argument string) (file, value string) {
+	if at := strings.LastIndex(argument, "="); at > 0 {
+		return argument[:at], argument[at+1:]
+	}
+	return "", argument
+}
+
+// check refuses a value that would be ignored. inputs are the arguments of the flags that name files.
+func (f *hintFlags) check(inputs []string) error {
+	for _, flag := range f.all() {
+		for _, argument := range flag.arguments {
+			file, value := cutFile(argument)
+			if file != "" && !slices.ContainsFunc(inputs, func(input string) bool { return strings.HasSuffix("="+input, "="+file) }) {
+				return fmt.Errorf("%s names the file %q, which is not among the inputs; spell it as there", flag.name, file)
+			}
+			if flag.choices != nil && !slices.Contains(flag.choices, value) {
+				return fmt.Errorf("%s takes %s, not %q", flag.name, strings.Join(flag.choices, " or "), value)
+			}
+			if n, err := strconv.Atoi(value); flag.name == "--skip-rows" && (err != nil || n < 0 || n > maxSkippedRows) {
+				return fmt.Errorf("--skip-rows takes a number from 0 to %d, not %q", maxSkippedRows, value)
+			}
+		}
+	}
+	for name, wanted := range f.ColumnType {
+		if err := new(blocks.DType).UnmarshalText([]byte(wanted)); err != nil && wanted != "text" && wanted != "date" {
+			return fmt.Errorf("--column-type %s: %w, or text or date", name, err)
+		}
+	}
+	return nil
+}
+
+const maxSkippedRows = 100_000
+
+func (f *hintFlags) apply(file string, role tabular.Role, hints *tabular.Hints) {
+	hints.SkipColumn, hints.ColumnType = f.SkipColumn, f.ColumnType
+	for _, scope := range []string{"", file} {
+		for _, flag := range f.all() {
+			for _, argument := range flag.arguments {
+				if named, value := cutFile(argument); named == scope && (named != "" || role <= flag.reach) {
+					flag.set(hints, value)
+				}
+			}
+		}
+	}
+}

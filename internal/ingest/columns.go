@@ -1,0 +1,246 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/build"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/tabular"
+)
+
+const (
+	blockBytes = 1 << 20
+	// manyClasses is where a text column starts to slow down the opening of a data set.
+	manyClasses = 100_000
+)
+
+// ownColumns returns the further columns of a node or edge list.
+func (im *importer) ownColumns(in *input) (columns []build.Column, err error) {
+	for _, c := range in.Table.Columns {
+		column, err := im.convert(in, c, c.Name)
+		if err != nil {
+			return nil, err
+		}
+		columns = append(columns, column)
+	}
+	return columns, nil
+}
+
+func (im *importer) convert(in *input, c *tabular.Column, name string) (build.Column, error) {
+	classes, gap := in.Classes, "NaN"
+	if c.Text != nil {
+		var err error
+		if classes, err = c.Classes(); err != nil {
+			return build.Column{}, err
+		}
+		if gap = "class -1"; len(classes) > manyClasses {
+			im.warn("%s: column %q has %d different texts, which all go into the manifest; --skip-column leaves it out", in.Table.Name, name, len(classes))
+		}
+	}
+	if c.Missing > 0 && !in.labels {
+		im.warn("%s: column %q lacks %d of its values; each gap is stored as %s", in.Table.Name, name, c.Missing, gap)
+	}
+	return build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c}, nil
+}
+
+// dataColumn makes one column of a whole table: its only column, the one called as the result
+// will be, or else all of them side by side.
+func (im *importer) dataColumn(in *input) (build.Column, error) {
+	name, parts := in.Source.Name, in.Table.Columns
+	if i := slices.IndexFunc(parts, func(c *tabular.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+		parts = parts[i : i+1]
+	}
+	if len(parts) == 0 {
+		return build.Column{}, fmt.Errorf("%s has no column of values", in.Table.Name)
+	}
+	dtype, width := parts[0].DType, 0
+	for _, c := range parts {
+		if width += c.Width(); c.Text != nil && len(parts) > 1 {
+			return build.Column{}, fmt.Errorf("%s: column %q holds text, which cannot be part of the features %q; give --skip-column %q", in.Table.Name, c.Name, name, c.Name)
+		}
+		dtype = commonType(dtype, c.DType)
+	}
+	if dtype == blocks.Float64 && (in.narrow || width > 1 && in.IsText()) && !slices.ContainsFunc(parts, (*tabular.Column).IsDate) {
+		dtype = blocks.Float32
+	}
+	if wanted, ok := im.hints(in.Source, tabular.Plain).ColumnType[name]; ok {
+		_ = dtype.UnmarshalText([]byte(wanted)) // "text" and "date" are for the reader
+	}
+	for _, c := range parts {
+		if c.Text == nil && c.DType != dtype {
+			c.Cast(dtype)
+		}
+	}
+	column, err := im.convert(in, parts[0], name)
+	if len(parts) > 1 {
+		column.Shape, column.Data = []int{width}, &sideBySide{parts: parts, rowBytes: column.DType.Size() * width}
+		if parts[0].Missing == 0 && slices.ContainsFunc(parts, func(c *tabular.Column) bool { return c.Missing > 0 }) {
+			im.warn("%s lacks some values; each gap is stored as NaN", in.Table.Name)
+		}
+	} else if in.labels && width == 1 && err == nil {
+		column.Shape = nil
+		return im.asClasses(column, parts[0])
+	}
+	return column, err
+}
+
+func commonType(a, b blocks.DType) blocks.DType {
+	switch {
+	case a == b:
+		return a
+	case a == blocks.Float64 || b == blocks.Float64:
+		return blocks.Float64
+	case a.IsFloat() || b.IsFloat():
+		return blocks.Float32
+	}
+	return blocks.Int64
+}
+
+// sideBySide reads columns of one dtype as the rows of a matrix.
+type sideBySide struct {
+	parts    []*tabular.Column
+	rowBytes int
+}
+
+func (s *sideBySide) ReadAt(p []byte, offset int64) (int, error) {
+	first, skip := offset/int64(s.rowBytes), int(offset%int64(s.rowBytes))
+	rows := (skip + len(p) + s.rowBytes - 1) / s.rowBytes
+	matrix := make([]byte, rows*s.rowBytes)
+	var values []byte
+	at := 0
+	for _, c := range s.parts {
+		size := c.Width() * c.DType.Size()
+		values = memory.Resize(values, rows*size)
+		if _, err := c.ReadAt(values, first*int64(size)); err != nil {
+			return 0, err
+		}
+		for row := range rows {
+			copy(matrix[row*s.rowBytes+at:][:size], values[row*size:])
+		}
+		at += size
+	}
+	return copy(p, matrix[skip:]), nil
+}
+
+// asClasses turns labels that are floats only to have room for NaN back into integers.
+func (im *importer) asClasses(column build.Column, c *tabular.Column) (build.Column, error) {
+	if !column.DType.IsFloat() {
+		return column, nil
+	}
+	out, whole, unlabelled := im.folder.Scratch.New(), true, 0
+	floats, ints := make([]float64, blockRows), make([]int64, blockRows)
+	err := im.eachBlock(c.Rows, blockRows, func(first int64, n int) error {
+		if err := c.Floats(first, floats[:n]); err != nil {
+			return err
+		}
+		for i, v := range floats[:n] {
+			if ints[i] = int64(v); math.IsNaN(v) {
+				ints[i] = -1
+				unlabelled++
+			} else if v < 0 || float64(ints[i]) != v {
+				whole = false
+			}
+		}
+		_, err := out.Write(memory.Bytes(ints[:n]))
+		return err
+	})
+	if whole {
+		column.DType, column.Data = blocks.Int64, out
+		im.report.Notes = append(im.report.Notes, fmt.Sprintf("column %q is stored as int64, with -1 for its %d NaN", column.Name, unlabelled))
+	}
+	return column, err
+}
+
+func (im *importer) nodeColumn(n *nodeSet, in *input) (build.Column, error) {
+	column, err := im.dataColumn(in)
+	keyed := in.keyed()
+	switch {
+	case err != nil:
+		return column, err
+	case keyed == nil && column.Rows != n.count:
+		return column, fmt.Errorf("%s has %d rows, but there are %d nodes (%s)", in.Table.Name, column.Rows, n.count, n.origin)
+	case keyed == nil:
+		return column, nil
+	case keyed.Rows != column.Rows:
+		return column, fmt.Errorf("%s has %d rows, but %s has %d", in.Table.Name, column.Rows, keyed.Table.Name, keyed.Rows)
+	}
+	return im.inNodeOrder(n, in, column)
+}
+
+// inNodeOrder moves the rows of a table keyed by id to their nodes' places.
+func (im *importer) inNodeOrder(n *nodeSet, in *input, column build.Column) (build.Column, error) {
+	keyed, size := in.keyed(), int64(column.RowBytes())
+	rowsOf, step := n.rowsOf(keyed, keyed.Keys[0]), max(1, blockBytes/size)
+	out, given := im.folder.Scratch.New(), build.NewBits(n.count)
+	rows, values := make([]uint32, min(step, column.Rows)), memory.Resize([]byte(nil), int(min(step, column.Rows)*size))
+	task := im.Progress.Start("ordering "+column.Name, column.Rows)
+	defer task.End()
+	err := im.eachBlock(column.Rows, step, func(first int64, count int) error {
+		if err := cmp.Or(rowsOf(first, rows[:count]), build.ReadAt(column.Data, values[:int64(count)*size], first*size)); err != nil {
+			return err
+		}
+		for i, row := range rows[:count] {
+			if given.Has(int64(row)) && in.ids == nil {
+				return fmt.Errorf("%s: the node id %s is repeated", in.Where(first+int64(i)), n.quote(row))
+			}
+			given.Set(int64(row))
+			if _, err := out.WriteAt(values[int64(i)*size:][:size], int64(row)*size); err != nil {
+				return err
+			}
+		}
+		task.Add(int64(count))
+		return nil
+	})
+	var filler []byte
+	for row := int64(0); row < n.count && err == nil; row++ {
+		if given.Has(row) {
+			continue
+		}
+		if filler == nil {
+			if filler, err = im.filler(in, column); err != nil {
+				return column, fmt.Errorf("%s has no row for node %s, nor for %d more; %w", in.Table.Name, n.quote(uint32(row)), n.count-given.Count()-1, err)
+			}
+		}
+		_, err = out.WriteAt(filler, row*size)
+	}
+	in.Release()
+	column.Rows, column.Data = n.count, out
+	return column, err
+}
+
+// filler returns the row of a node that a table omits.
+func (im *importer) filler(in *input, column build.Column) ([]byte, error) {
+	value := -1.0
+	switch {
+	case in.ids != nil && column.DType.IsFloat():
+		value = math.NaN()
+	case in.ids != nil && (column.DType == blocks.Bool || column.DType >= blocks.Uint8):
+		value = 0
+	case in.ids != nil:
+	case im.Fill == nil:
+		return nil, fmt.Errorf("--fill VALUE gives such nodes a value")
+	case column.Classes == nil:
+		value = *im.Fill
+	}
+	element, fits := tabular.Constant(value, column.DType)
+	if !fits {
+		return nil, fmt.Errorf("--fill %v does not fit %s", value, column.DType)
+	}
+	return bytes.Repeat(element, column.RowBytes()/len(element)), nil
+}
+
+func (n *nodeSet) quote(row uint32) string {
+	switch {
+	case n.ids == nil:
+		return fmt.Sprint(row)
+	case n.text:
+		return fmt.Sprintf("%.60q", n.ids.TextOf(row))
+	}
+	return fmt.Sprint(n.ids.Values[row])
+}

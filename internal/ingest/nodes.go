@@ -1,0 +1,304 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strconv"
+	"sync"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/build"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/summary"
+	"example.com/hopfeed/internal/tabular"
+)
+
+// blockRows is how many rows a pass over a column handles at a time.
+const blockRows = 1 << 16
+
+// nodeSet is a node type under construction.
+type nodeSet struct {
+	*NodeSpec
+	index           int
+	text            bool
+	samples         []string
+	list            *input
+	columns, splits []*input
+
+	count  int64
+	ids    *build.IDs // nil if ids are rows
+	origin string     // what decided which nodes there are
+}
+
+// eachBlock calls visit with consecutive ranges of up to step rows.
+func (im *importer) eachBlock(rows, step int64, visit func(first int64, n int) error) error {
+	for first := int64(0); first < rows; first += step {
+		if err := context.Cause(im.ctx); err != nil {
+			return err
+		}
+		if err := visit(first, int(min(step, rows-first))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachInt calls visit with blocks of a column of whole numbers.
+func (im *importer) eachInt(c *tabular.Column, visit func(first int64, values []int64) error) error {
+	values := make([]int64, min(blockRows, c.Rows))
+	return im.eachBlock(c.Rows, blockRows, func(first int64, n int) error {
+		if err := c.Ints(first, values[:n]); err != nil {
+			return err
+		}
+		return visit(first, values[:n])
+	})
+}
+
+func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
+	if err := im.chooseNodes(n); err != nil {
+		return err
+	}
+	if err := build.CheckCount(n.count); err != nil {
+		return fmt.Errorf("%s: %w", n.origin, err)
+	}
+	if n.ids != nil && n.ids.AreRows() {
+		n.ids = nil
+	}
+	*out = build.Nodes{Name: n.Type, Count: n.count, IDs: n.ids}
+	if n.list != nil {
+		var err error
+		if out.Columns, err = im.ownColumns(n.list); err != nil {
+			return err
+		}
+	}
+	for _, in := range n.columns {
+		column, err := im.nodeColumn(n, in)
+		if err != nil {
+			return err
+		}
+		out.Columns = append(out.Columns, column)
+	}
+	for _, in := range n.splits {
+		rows, err := im.nodeSplit(n, in)
+		if err != nil {
+			return err
+		}
+		out.Splits = append(out.Splits, build.NodeSplit{Name: in.Source.Name, Rows: rows})
+	}
+	return nil
+}
+
+// keyed returns the table that has the id of each of the input's rows, or nil.
+func (in *input) keyed() *input {
+	if len(in.Keys) > 0 {
+		return in
+	}
+	return in.ids
+}
+
+// chooseNodes takes the nodes from a list; else from a number of rows; else from the ids in use.
+func (im *importer) chooseNodes(n *nodeSet) error {
+	if n.list != nil {
+		err := im.listedNodes(n)
+		if err == nil && n.Count != nil && *n.Count != n.count {
+			return fmt.Errorf("%s lists %d nodes, but their number is given as %d", n.list.Table.Name, n.count, *n.Count)
+		}
+		return err
+	}
+	var used []*tabular.Column
+	byRows := func(count int64, origin string) {
+		if n.origin == "" {
+			n.count, n.origin = count, origin
+		}
+	}
+	if n.Count != nil {
+		byRows(*n.Count, "the given number of nodes")
+	}
+	for _, in := range n.columns {
+		if keyed := in.keyed(); keyed != nil {
+			used = append(used, keyed.Keys[0])
+		} else {
+			byRows(in.Rows, "the rows of "+in.Table.Name)
+		}
+	}
+	for _, r := range im.edges {
+		for end, t := range r.ends {
+			if t != n {
+				continue
+			}
+			if sizes := r.list.Sizes; sizes != nil && r.ends[0] == r.ends[1] && sizes[0] != sizes[1] {
+				return fmt.Errorf("%s is a matrix of %d × %d, so it joins two node types; name them, as in --edges user:buys:item=FILE", r.list.Table.Name, sizes[0], sizes[1])
+			} else if sizes != nil {
+				byRows(sizes[end], "the shape of "+r.list.Table.Name)
+			}
+			for _, in := range append([]*input{r.list}, r.heldOut...) {
+				used = append(used, in.Keys[end])
+			}
+		}
+	}
+	switch {
+	case n.origin != "" && n.text && n.count > 0:
+		return fmt.Errorf("the %s have text ids, so %s cannot say which node is which; list the ids in that order with --nodes", summary.Title("nodes", n.Type), n.origin)
+	case n.origin != "":
+		return nil
+	case len(used) == 0 && !im.report.Partial:
+		return fmt.Errorf("no edge, list or column says what the %s are; is the type misspelt?", summary.Title("nodes", n.Type))
+	}
+	n.origin = "the ids that the edges name"
+	return im.usedNodes(n, used)
+}
+
+func (im *importer) listedNodes(n *nodeSet) error {
+	key := n.list.Keys[0]
+	n.ids, n.count, n.origin = build.NewIDs(n.text), key.Rows, "listed in "+n.list.Table.Name
+	if n.text {
+		n.ids = key.Text
+	}
+	return im.eachInt(key, func(first int64, ids []int64) error {
+		for i, id := range ids {
+			row, earlier := first+int64(i), id // text is numbered as first seen
+			if !n.text {
+				found, _ := n.ids.AddInt(id)
+				earlier = int64(found)
+			}
+			if earlier != row {
+				return fmt.Errorf("%s: the node id %s is repeated from %s", n.list.Where(row), quoteID(key, id), n.list.Where(earlier))
+			}
+		}
+		return nil
+	})
+}
+
+func (im *importer) usedNodes(n *nodeSet, keys []*tabular.Column) error {
+	var total int64
+	for _, key := range keys {
+		total += key.Rows
+	}
+	task := im.Progress.Start("finding the nodes", total)
+	defer task.End()
+	// Small ids, the usual case, are far quicker to collect as bits.
+	limit := uint64(min(4*total+64, 1<<28))
+	small := build.NewBits(int64(limit))
+	n.ids = build.NewIDs(n.text)
+	for _, key := range keys {
+		if n.text {
+			for row := range key.Text.Len() {
+				n.ids.AddText(key.Text.TextOf(uint32(row)))
+			}
+			continue
+		}
+		err := im.eachInt(key, func(_ int64, ids []int64) error {
+			for _, id := range ids {
+				if uint64(id) < limit {
+					small.Set(id)
+				} else {
+					n.ids.AddInt(id)
+				}
+			}
+			task.Add(int64(len(ids)))
+			return build.CheckCount(n.ids.Len())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	n.count = n.ids.Len() + small.Count()
+	if dense := small.Count(); !n.text && dense == n.count && small[:(dense+63)/64].Count() == dense && (dense%64 == 0 || small[dense/64]>>(dense%64) == 0) {
+		n.ids = nil
+		return nil
+	}
+	for i, word := range small {
+		for ; word != 0; word &= word - 1 {
+			n.ids.AddInt(int64(64*i + bits.TrailingZeros64(word)))
+		}
+	}
+	n.ids.Sort()
+	return nil
+}
+
+func quoteID(key *tabular.Column, value int64) string {
+	if key.Text != nil {
+		return fmt.Sprintf("%.60q", key.Text.TextOf(uint32(value)))
+	}
+	return strconv.FormatInt(value, 10)
+}
+
+var idBuffers = sync.Pool{New: func() any { return new([]int64) }}
+
+// rowReader fills rows with the nodes that a key column names, from its row first on.
+type rowReader func(first int64, rows []uint32) error
+
+// rowsOf returns a reader that is safe for concurrent use.
+func (n *nodeSet) rowsOf(in *input, key *tabular.Column) rowReader {
+	var byText []uint32
+	if key.Text != nil {
+		byText = make([]uint32, key.Text.Len())
+		for i := range byText {
+			byText[i] = n.findText(string(key.Text.TextOf(uint32(i))))
+		}
+	}
+	return func(first int64, rows []uint32) error {
+		buffer := idBuffers.Get().(*[]int64)
+		defer idBuffers.Put(buffer)
+		for piece := range slices.Chunk(rows, blockRows) {
+			*buffer = memory.Resize(*buffer, len(piece))
+			if err := key.Ints(first, *buffer); err != nil {
+				return err
+			}
+			if i := n.translate(piece, *buffer, byText); i >= 0 {
+				return n.unknown(in.Where(first+int64(i)), quoteID(key, (*buffer)[i]))
+			}
+			first += int64(len(piece))
+		}
+		return nil
+	}
+}
+
+func (n *nodeSet) findText(text string) uint32 {
+	if n.ids == nil || !n.text {
+		if id, err := strconv.ParseInt(text, 10, 64); err == nil && !n.text {
+			row := []uint32{blocks.NoRow}
+			if n.translate(row, []int64{id}, nil) < 0 {
+				return row[0]
+			}
+		}
+	} else if row, found := n.ids.FindText(text); found {
+		return row
+	}
+	return blocks.NoRow
+}
+
+// translate returns the index of the first id that is no node, or -1.
+func (n *nodeSet) translate(rows []uint32, ids []int64, byText []uint32) int {
+	switch count := uint64(n.count); {
+	case byText != nil:
+		for i, id := range ids {
+			rows[i] = byText[id]
+		}
+		return slices.Index(rows, blocks.NoRow)
+	case n.ids == nil:
+		for i, id := range ids {
+			if rows[i] = uint32(id); uint64(id) >= count {
+				return i
+			}
+		}
+	default:
+		for i, id := range ids {
+			var found bool
+			if rows[i], found = n.ids.FindInt(id); !found {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+func (n *nodeSet) unknown(place, id string) error {
+	message := fmt.Sprintf("%s: %s is none of the %d %s (%s)", place, id, n.count, summary.Title("nodes", n.Type), n.origin)
+	if n.list == nil && n.ids == nil && n.count > 0 {
+		message += fmt.Sprintf("; their ids are 0 to %d, unless --nodes lists others", n.count-1)
+	}
+	return fmt.Errorf("%s", message)
+}

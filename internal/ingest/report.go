@@ -1,0 +1,112 @@
+package ingest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/hopfeed/internal/summary"
+)
+
+// Report says what an import understood and made.
+type Report struct {
+	Notes    []string     `json:"notes,omitempty"`
+	Files    []FileReport `json:"files"`
+	Nodes    []NodeCounts `json:"nodes"`
+	Edges    []EdgeCounts `json:"edges"`
+	Warnings []string     `json:"warnings"`
+	// Partial says that a dry run left rows unread. The counts then cover only the first edges.
+	Partial bool             `json:"partial"`
+	DataSet *summary.Summary `json:"data_set,omitempty"`
+}
+
+// FileReport says how a table was read.
+type FileReport struct {
+	Name       string   `json:"name"`
+	Purpose    string   `json:"purpose"`
+	Rows       int64    `json:"rows"`
+	Understood []string `json:"understood"`
+}
+
+// NodeCounts counts the nodes of a type.
+type NodeCounts struct {
+	Type     string `json:"type"`
+	Count    int64  `json:"count"`
+	Isolated int64  `json:"isolated"`
+}
+
+// EdgeCounts counts the edges of a type.
+type EdgeCounts struct {
+	Type             string `json:"type"`
+	Count            int64  `json:"count"`
+	SelfLoops        int64  `json:"self_loops"`
+	Repeats          int64  `json:"repeated_pairs"`
+	DroppedSelfLoops int64  `json:"dropped_self_loops"`
+	DroppedRepeats   int64  `json:"dropped_repeats"`
+}
+
+func (r *Report) add(in *input) {
+	const shown = 8
+	notes := slices.Clone(in.Notes)
+	if len(in.Keys) > 0 && in.Keys[0].IsText() || len(in.Keys) > 1 && in.Keys[1].IsText() {
+		notes = append(notes, "text ids")
+	}
+	for i, c := range in.Table.Columns {
+		holds := c.DType.String()
+		if c.IsText() {
+			holds = "classes"
+		} else if c.IsDate() {
+			holds = "dates as seconds since 1970, UTC"
+		}
+		if i == shown {
+			notes = append(notes, fmt.Sprintf("%d more columns", len(in.Table.Columns)-shown))
+			break
+		} else if len(in.Names()) > 1 {
+			holds = fmt.Sprintf("%.40q: %s", c.Name, holds)
+		}
+		notes = append(notes, holds)
+	}
+	r.Files = append(r.Files, FileReport{Name: in.Table.Name, Purpose: in.purpose, Rows: in.Rows, Understood: notes})
+	r.Warnings, r.Partial = append(r.Warnings, in.Warnings...), r.Partial || in.Partial
+}
+
+// String lays the report out for a person, without the warnings.
+func (r *Report) String() string {
+	var b strings.Builder
+	line := func(format string, args ...any) {
+		fmt.Fprintln(&b, summary.Printable(fmt.Sprintf(format, args...)))
+	}
+	for _, note := range r.Notes {
+		line("%s", note)
+	}
+	for _, f := range r.Files {
+		line("%s: %s, %s", f.Purpose, f.Name, counted(f.Rows, "row"))
+		line("  %s", strings.Join(f.Understood, "; "))
+	}
+	if line(""); r.Partial {
+		line("in these first edges:")
+	}
+	for _, n := range r.Nodes {
+		line("%s, %s isolated", strings.TrimSpace(counted(n.Count, "node")+" "+n.Type), humanize.Comma(n.Isolated))
+	}
+	for _, e := range r.Edges {
+		text := fmt.Sprintf("%s, %s, %s", strings.TrimSpace(counted(e.Count, "edge")+" "+e.Type), counted(e.SelfLoops, "self-loop"), counted(e.Repeats, "repeated pair"))
+		if e.DroppedSelfLoops+e.DroppedRepeats > 0 {
+			text += fmt.Sprintf("; dropped %s and %s", counted(e.DroppedSelfLoops, "self-loop"), counted(e.DroppedRepeats, "repeated pair"))
+		}
+		line("%s", text)
+	}
+	if r.DataSet != nil {
+		b.WriteString("\n" + r.DataSet.String())
+	}
+	return b.String()
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}

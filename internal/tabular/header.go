@@ -1,0 +1,182 @@
+package tabular
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// preambleRows bounds how far down a header is looked for.
+const preambleRows = 30
+
+// findTable returns the header, if there is one, and the rows from the first data row on.
+func (t *Table) findTable(h *head, rows []row, separator byte) (header []string, data []row, err error) {
+	width, agreeing := usualWidth(rows)
+	body := slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
+		return r.comment || r.blank() && !(r.quoted && len(r.cells) == 1 && t.role >= NodeData)
+	})
+	if t.role != EdgeList && 2*agreeing <= count(body, func(r row) bool { return !r.marked() }) {
+		width = 1
+	}
+	// A row such as "#tag,7" is data only in a column of text.
+	unmarked := slices.DeleteFunc(slices.Clone(body), row.marked)
+	numeric := len(unmarked) > 0 && isValue(unmarked[len(unmarked)-1].cells[0])
+	body = slices.DeleteFunc(body, func(r row) bool { return r.marked() && (numeric || len(r.cells) != width) })
+	if len(body) > 0 && strings.HasPrefix(rows[0].cells[0], "%%MatrixMarket") {
+		body = body[1:] // the matrix's size
+	}
+	if len(body) == 0 {
+		return nil, nil, nil
+	}
+	first := t.skipTitle(body, width, separator)
+	if first > 0 {
+		t.note("the text above line %d is skipped as a title", body[first].line)
+	}
+	body = body[first:]
+	isHeader, err := t.isHeader(h, body)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case isHeader:
+		header, data = slices.Clone(body[0].cells), body[1:]
+		if body[0].marked() {
+			header[0] = strings.TrimLeft(header[0], "#% ")
+		}
+		if len(data) > 0 && width == len(header)+1 && data[0].quoted && data[0].cells[0] == "1" {
+			header = append([]string{""}, header...) // R gives its row names no heading
+		}
+		return header, data, nil
+	case t.hints.Header != "no":
+		header = t.headerInComment(rows, body[0], separator)
+	}
+	return header, body, nil
+}
+
+// skipTitle returns the index of the table's first row. A row of numbers is never a title.
+func (t *Table) skipTitle(body []row, width int, separator byte) int {
+	if t.hints.SkipRows > 0 {
+		return 0
+	}
+	for i, r := range body[:min(len(body), preambleRows)] {
+		if !r.hasText() {
+			break
+		}
+		if len(r.cells) < width && (i+1 == len(body) || !body[i+1].quoted) || t.hints.Header == "no" {
+			continue
+		}
+		usual, afterGap := count(r.cells, t.isUsualName), i > 0 && r.line > body[i-1].line+1
+		sure := usual >= 2 || t.role != EdgeList && slices.ContainsFunc(r.cells, func(cell string) bool { return slices.Contains(idNames, plain(cell)) })
+		if sure && (i == 0 || !recurs(body[i:], width)) && (len(r.cells) == width || separator != spaces || len(r.cells) == width-1) ||
+			i > 0 && contrasts(body[i:]) && (afterGap || body[i-1].filled() < r.filled()) {
+			return i
+		}
+	}
+	first := 0
+	for first < min(len(body)-1, preambleRows) && body[first].hasText() {
+		r := body[first]
+		if n := len(r.cells); n == width || n > width && separator != spaces || r.quoted && n == width-1 && body[first+1].cells[0] == "1" {
+			break
+		}
+		first++
+	}
+	return first
+}
+
+// contrasts reports whether the first row has a word above a column of values.
+func contrasts(body []row) bool {
+	below := body[1:min(len(body), 21)]
+	for i, cell := range body[0].cells[:min(len(body[0].cells), 64)] {
+		filled := count(below, func(r row) bool { return i < len(r.cells) && r.cells[i] != "" })
+		values := count(below, func(r row) bool { return i < len(r.cells) && r.cells[i] != "" && isValue(r.cells[i]) })
+		if !isValue(cell) && values > 0 && (values == filled || 4*values >= 3*filled) {
+			return true
+		}
+	}
+	return false
+}
+
+// recurs reports whether a word of the first row comes again further down, as ids and classes do.
+func recurs(body []row, width int) bool {
+	words := map[string]bool{}
+	for _, cell := range body[0].cells[:min(width, len(body[0].cells))] {
+		words[cell] = !isValue(cell)
+	}
+	return slices.ContainsFunc(body[1:], func(r row) bool {
+		return !slices.Equal(r.cells, body[0].cells) && slices.ContainsFunc(r.cells, func(cell string) bool { return words[cell] })
+	})
+}
+
+func (t *Table) isHeader(h *head, body []row) (bool, error) {
+	first := body[0]
+	usual := count(first.cells, t.isUsualName)
+	hasDigit := func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }
+	switch {
+	case t.hints.Header != "":
+		return t.hints.Header == "yes", nil
+	case first.cells[0] == "" && len(first.cells) > 1 && first.filled() == len(first.cells)-1 && (t.role <= NodeList || first.hasText() || first.cells[1] == "0"):
+		return true, nil // above the index that pandas writes
+	case !first.hasText():
+		return false, nil
+	case usual >= 2 && usual == first.filled() && len(first.cells[0]) > 1 && !hasDigit(first.cells[0]):
+		return true, nil
+	case slices.Contains(t.hints.Samples, first.cells[0]) && usual == 0, recurs(body, len(first.cells)) && usual < 2 && !slices.Contains(idNames, plain(first.cells[0])):
+		return false, nil
+	case contrasts(body) && !slices.ContainsFunc(first.cells[:min(2, len(first.cells))], isAnyNumber):
+		return true, nil
+	case slices.Contains(idNames, plain(first.cells[0])):
+		return true, nil
+	case slices.ContainsFunc(first.cells, isAnyNumber), recurs(body, len(first.cells)):
+		return false, nil
+	case len(body) > 1 && hasDigit(first.cells[0]) && shape(first.cells[0]) == shape(body[1].cells[0]):
+		return false, nil
+	case usual > 0:
+		return true, nil
+	case len(body) > 1 && hasDigit(body[1].cells[0]) && !hasDigit(first.cells[0]) && shape(body[1].cells[0]) == shape(body[len(body)-1].cells[0]):
+		return true, nil
+	case t.role >= NodeData || len(body) == 1:
+		return false, nil // were it a header, its id would be unknown or its row one too many
+	}
+	return false, fmt.Errorf("%s: cannot tell whether %s are column names or data; give --header yes or --header no", atLine(h.name, first.line), listNames(first.cells))
+}
+
+// shape is what ids of one scheme, such as u17 and u204 or two UUIDs, have in common.
+func shape(cell string) string {
+	if len(cell) >= 16 {
+		return fmt.Sprint(len(cell))
+	}
+	return digitRun.ReplaceAllString(cell, "0")
+}
+
+// headerInComment finds the names that SNAP and numpy.savetxt put in the last comment.
+func (t *Table) headerInComment(rows []row, first row, separator byte) []string {
+	at := slices.IndexFunc(rows, func(r row) bool { return r.line == first.line })
+	if at == 0 || !rows[at-1].marked() {
+		return nil
+	}
+	text := strings.TrimLeft(strings.Join(rows[at-1].cells, string(separator)), "#% \t")
+	for _, separator := range []byte{separator, spaces, ','} {
+		split := (&head{data: []byte(text), ended: true}).rows(separator, 1)
+		if len(split) == 1 && len(split[0].cells) == len(first.cells) && 2*count(split[0].cells, t.isUsualName) >= min(4, len(first.cells)+1) {
+			return split[0].cells
+		}
+	}
+	return nil
+}
+
+// readClaims takes what KONECT, SNAP and Matrix Market say in their first comments. It returns
+// the names that KONECT's columns have by position.
+func (t *Table) readClaims(rows []row) (names []string) {
+	for i, r := range rows {
+		if !r.marked() {
+			break
+		}
+		words := strings.Fields(strings.ToLower(strings.Join(r.cells, " ")))
+		t.Symmetric = t.Symmetric || slices.Contains(words, "undirected") || slices.Contains(words, "symmetric")
+		if i == 0 && len(words) > 1 && words[0] == "%" && slices.Contains([]string{"sym", "asym", "bip"}, words[1]) || words[0] == "%%matrixmarket" {
+			t.Symmetric, t.Bipartite = t.Symmetric || slices.Contains(words, "sym"), slices.Contains(words, "bip")
+			names = []string{"src", "dst", "weight", "time"}
+		}
+	}
+	return names
+}

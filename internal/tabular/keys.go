@@ -1,0 +1,253 @@
+package tabular
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// The usual names, as plain gives them. Among several in one file, the earlier wins.
+var (
+	sourceNames = usualNames("src source from start head", "id1 node1 user1 u row")
+	targetNames = usualNames("dst target to end tail dest destination tgt", "id2 node2 user2 v col")
+	idNames     = strings.Fields("id ids nodeid nodeids node nodes nid nodeidx vertex vertexid")
+	// Names that suggest an id without being sure of it.
+	vagueIDNames = strings.Fields("name key uuid user username item paper account address")
+	// Names of edge columns that are not ends, even if they come first.
+	attributeNames = strings.Fields("weight time timestamp date datetime label type index edgeid eid")
+	otherWords     = strings.Fields("follower followee friend sender receiver recipient parent child subject object class category value rating")
+
+	indexName = regexp.MustCompile(`^(|Unnamed: \d+|__index_level_\d+__)$`)
+	idSuffix  = regexp.MustCompile(`[a-z](Id|ID)$|[ _.-](id|Id|ID|name|Name)$`)
+	neo4jName = regexp.MustCompile(`^(.*):(?:(ID|START_ID|END_ID|TYPE|LABEL|IGNORE)|((?i:int|long|float|double|boolean|byte|short|char|string|date|datetime|localdatetime)))(\[\]|\(.*\))?(\{.*\})?$`)
+)
+
+func usualNames(stems, others string) (names []string) {
+	for _, suffix := range []string{"", "id", "node", "nodeid", "idx"} {
+		for stem := range strings.FieldsSeq(stems) {
+			names = append(names, stem+suffix)
+		}
+	}
+	return append(names, strings.Fields(others)...)
+}
+
+// plain returns a name in lower case, with only its letters and digits.
+func plain(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+}
+
+// isUsualName reports whether a cell is a word that headers have.
+func (t *Table) isUsualName(cell string) bool {
+	name := plain(cell)
+	asked := slices.Concat([]string{t.hints.Src, t.hints.Dst, t.hints.ID}, t.hints.Words, t.hints.Headings)
+	for _, names := range [][]string{sourceNames, targetNames, idNames, vagueIDNames, attributeNames, otherWords} {
+		if slices.Contains(names, name) {
+			return true
+		}
+	}
+	return idSuffix.MatchString(cell) || neo4jName.MatchString(cell) ||
+		name != "" && !isValue(cell) && slices.ContainsFunc(asked, func(word string) bool { return plain(word) == name })
+}
+
+// setFields makes a column for each name. Without a header, names are empty and named is false.
+func (t *Table) setFields(names []string, named bool) error {
+	if given := t.hints.Columns; len(given) > 0 {
+		if len(given) != len(names) {
+			return fmt.Errorf("%s has %d columns, but --columns names %d", t.Name, len(names), len(given))
+		}
+		names, named = given, true
+	}
+	for i, name := range names {
+		c := &Column{Name: name, table: t, isIndex: named && indexName.MatchString(name) && (i == 0 || name != "")}
+		if m := neo4jName.FindStringSubmatch(name); m != nil {
+			if c.Name, c.neo4j = m[1], m[2]; c.Name == "" {
+				c.Name = strings.ToLower(m[2])
+			}
+			if strings.EqualFold(m[3], "string") || m[4] == "[]" {
+				c.wanted = "text"
+			}
+		}
+		if c.Name == "" {
+			c.Name, c.unnamed = fmt.Sprintf("column%d", i+1), true
+		}
+		if wanted, ok := t.hints.ColumnType[c.Name]; ok {
+			c.wanted = wanted
+		}
+		c.skipped = c.neo4j == "IGNORE" || slices.Contains(t.hints.SkipColumn, c.Name)
+		t.fields = append(t.fields, c)
+	}
+	return nil
+}
+
+// Names returns the names of all the columns in the file, skipped ones too.
+func (t *Table) Names() (names []string) {
+	for _, c := range t.fields {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// chooseKeys divides the fields into keys and other columns.
+func (t *Table) chooseKeys() (err error) {
+	switch usable := t.usable(); {
+	case t.role == EdgeList, t.role == Members && len(usable) > 1 && t.hints.ID == "" && t.byName(idNames) == nil:
+		err = t.chooseEnds()
+	case t.role != Plain:
+		err = t.chooseID()
+	}
+	if err != nil {
+		return err
+	}
+	for _, key := range t.Keys {
+		key.isKey, key.skipped = true, false
+	}
+	t.Columns = t.usable()
+	for _, c := range t.fields {
+		if c.isIndex && !c.isKey {
+			c.skipped = true
+			t.note("an unnamed index column is ignored")
+		}
+	}
+	if t.role == Members {
+		for _, c := range t.Columns {
+			c.skipped = true
+		}
+		t.Columns = nil
+	}
+	return nil
+}
+
+func (t *Table) usable() []*Column {
+	return slices.DeleteFunc(slices.Clone(t.fields), func(c *Column) bool { return c.skipped || c.isIndex || c.isKey })
+}
+
+func (t *Table) byName(names []string) *Column {
+	usable := t.usable()
+	for _, name := range names {
+		for _, c := range usable {
+			if plain(c.Name) == plain(name) {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+// choose returns the column that a flag names, or else the one that its header marks.
+func (t *Table) choose(flag, asked, neo4j string, names []string) (*Column, error) {
+	if asked == "" {
+		if i := slices.IndexFunc(t.fields, func(c *Column) bool { return c.neo4j == neo4j }); i >= 0 {
+			return t.fields[i], nil
+		}
+		return t.byName(names), nil
+	}
+	if i := slices.Index(t.Names(), asked); i >= 0 {
+		return t.fields[i], nil
+	}
+	if n, err := strconv.Atoi(asked); err == nil && n >= 1 && n <= len(t.fields) {
+		return t.fields[n-1], nil
+	}
+	if c := t.byName([]string{asked}); c != nil {
+		return c, nil
+	}
+	return nil, fmt.Errorf("%s has no column %q for %s; it has %s", t.Name, asked, flag, listNames(t.Names()))
+}
+
+func (t *Table) chooseEnds() error {
+	src, err := t.choose("--src", t.hints.Src, "START_ID", sourceNames)
+	if err != nil {
+		return err
+	}
+	dst, err := t.choose("--dst", t.hints.Dst, "END_ID", targetNames)
+	if err != nil {
+		return err
+	}
+	if src == nil && dst == nil && len(t.hints.Words) == 2 && t.hints.Words[0] != t.hints.Words[1] {
+		src = t.byName([]string{t.hints.Words[0], t.hints.Words[0] + "id"})
+		dst = t.byName([]string{t.hints.Words[1], t.hints.Words[1] + "id"})
+	}
+	// "user,friend,start,end" and "user,item,source" more likely hold times and an origin.
+	usable := t.usable()
+	late := func(c *Column) bool { return c == nil || slices.Index(usable, c) > 1 }
+	if t.hints.Src+t.hints.Dst == "" && late(src) && late(dst) && (src == nil || dst == nil || src.Name == "start") {
+		src, dst = nil, nil
+	}
+	switch {
+	case src != dst || src == nil:
+	case t.hints.Src == "":
+		src = nil
+	case t.hints.Dst == "":
+		dst = nil
+	default:
+		return fmt.Errorf("%s: --src and --dst name the same column", t.Name)
+	}
+	rest := slices.DeleteFunc(usable, func(c *Column) bool { return c == src || c == dst })
+	isAttribute := func(c *Column) int { return min(1, 1+slices.Index(attributeNames, plain(c.Name))) }
+	slices.SortStableFunc(rest, func(a, b *Column) int { return isAttribute(a) - isAttribute(b) })
+	t.Keys = []*Column{src, dst}
+	for i := range t.Keys {
+		if t.Keys[i] == nil && len(rest) == 0 {
+			return fmt.Errorf("%s: an edge list needs two columns, and this has %s; if the separator was missed, give --separator", t.Name, listNames(t.Names()))
+		} else if t.Keys[i] == nil {
+			t.Keys[i], rest = rest[0], rest[1:]
+		}
+	}
+	t.note("source %s, destination %s", t.Keys[0].title(), t.Keys[1].title())
+	return nil
+}
+
+func (t *Table) chooseID() error {
+	if t.hints.ID == "none" {
+		if t.hints.ID = ""; t.role == NodeData {
+			return nil
+		}
+	}
+	if t.role == NodeData && len(t.fields) == 1 {
+		return nil
+	}
+	names := slices.Clone(idNames)
+	if len(t.hints.Words) > 0 && t.hints.Words[0] != "" {
+		names = append(names, t.hints.Words[0]+"id", t.hints.Words[0])
+	}
+	id, err := t.choose("--id", t.hints.ID, "ID", names)
+	if err != nil {
+		return err
+	}
+	usable := t.usable()
+	if len(t.fields) == 0 || len(usable) == 0 && !t.fields[0].isIndex && id == nil {
+		return fmt.Errorf("%s has no column left to read", t.Name)
+	}
+	var index *Column
+	if i := slices.IndexFunc(t.fields, func(c *Column) bool { return c.isIndex }); i >= 0 {
+		index = t.fields[i]
+	}
+	switch {
+	case id != nil:
+	case len(usable) == 0 || index != nil && !index.counts && t.role != Members:
+		id = index
+	case t.role == Members || idSuffix.MatchString(usable[0].Name) && len(usable) > 1:
+		id = usable[0]
+	case t.role == NodeList && (index == nil || idSuffix.MatchString(usable[0].Name) || slices.Contains(vagueIDNames, plain(usable[0].Name))):
+		id = usable[0]
+	case t.role == NodeList:
+		id = index
+	case len(usable) > 1 && usable[0].kind == textKind:
+		id = usable[0]
+	case len(usable) > 1 && usable[0].distinct && !usable[1].distinct:
+		return fmt.Errorf("%s: %s could hold the nodes' ids or a feature; say which with --id %s or --id none", t.Name, usable[0].title(), usable[0].Name)
+	default:
+		return nil
+	}
+	if t.Keys = []*Column{id}; len(t.fields) > 1 {
+		t.note("id %s", id.title())
+	}
+	return nil
+}

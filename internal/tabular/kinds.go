@@ -1,0 +1,182 @@
+package tabular
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/unicode/norm"
+)
+
+// notation is how a column spells its numbers and dates.
+type notation struct {
+	decimal byte   // '.', ',' or 0 if nothing has shown it
+	order   string // "dmy", "mdy" or ""
+	doubt   string // a sample that can be read in two ways
+}
+
+var booleans = map[string]int64{"false": 0, "true": 1}
+
+func isBoolean(cell string) bool {
+	_, ok := booleans[strings.ToLower(cell)]
+	return ok
+}
+
+// isValue reports whether a cell is anything but free text.
+func isValue(cell string) bool {
+	if isAnyNumber(cell) || isMissing([]byte(cell)) || isBoolean(cell) {
+		return true
+	}
+	_, dmy := parseDate([]byte(cell), "dmy", new(string))
+	_, mdy := parseDate([]byte(cell), "mdy", new(string))
+	return dmy || mdy
+}
+
+func count[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// guessKind takes the kind that at least half of the samples have. The rest are then mistakes to
+// report, where calling the column text would hide them.
+func (c *Column) guessKind(samples []string) {
+	samples = slices.DeleteFunc(slices.Clone(samples), func(s string) bool { return isMissing([]byte(s)) })
+	most := func(n int) bool { return 2*n >= len(samples) }
+	few := samples[:min(len(samples), 20)]
+	switch {
+	case c.wanted == "text":
+		c.kind = textKind
+	case c.wanted == "date":
+		c.kind = dateKind
+	case most(count(samples, isAnyNumber)):
+		c.kind = numberKind
+	case count(samples, isBoolean) == len(samples):
+		c.kind = booleanKind
+	case 2*count(few, func(s string) bool { return isValue(s) && !isBoolean(s) && !isAnyNumber(s) }) >= len(few):
+		c.kind = dateKind
+	case c.wanted != "" && c.wanted != "any", plain(c.Name) == "weight" && slices.ContainsFunc(samples, isAnyNumber):
+		c.kind = numberKind
+	default:
+		c.kind = textKind
+	}
+	if c.kind == dateKind {
+		c.guessOrder(samples)
+	} else if c.kind == numberKind {
+		c.guessDecimal(samples)
+	}
+}
+
+func (c *Column) guessDecimal(samples []string) {
+	for _, s := range samples {
+		if !strings.ContainsAny(s, ".,") {
+			continue
+		}
+		switch point, comma := isNumber(s, '.'), isNumber(s, ','); {
+		case point && comma:
+			c.doubt = cmp.Or(c.doubt, s)
+		case point:
+			c.decimal = '.'
+			return
+		case comma:
+			c.decimal = ','
+			return
+		}
+	}
+}
+
+func (c *Column) guessOrder(samples []string) {
+	var dayFirst, monthFirst string
+	failures := 0
+	for _, s := range samples {
+		a, dmy := parseDate([]byte(s), "dmy", &dayFirst)
+		b, mdy := parseDate([]byte(s), "mdy", &monthFirst)
+		switch {
+		case dmy && mdy && slices.Contains(dateLayouts["dmy"], dayFirst) && (c.doubt == "" || !a.Equal(b)):
+			if c.doubt = s; !a.Equal(b) {
+				continue
+			}
+		case dmy && !mdy:
+			c.order = "dmy"
+			return
+		case mdy && !dmy:
+			c.order = "mdy"
+			return
+		case !dmy:
+			if failures++; failures > 20 {
+				return
+			}
+		}
+	}
+}
+
+// settleNotation applies the hints, and the decimal mark of the file's other columns, and
+// refuses to guess at what is still in doubt.
+func (c *Column) settleNotation(fileDecimal, separator byte) error {
+	t := c.table
+	c.decimal = cmp.Or(map[string]byte{"point": '.', "comma": ','}[t.hints.Decimal], c.decimal, fileDecimal)
+	c.order = cmp.Or(t.hints.DateOrder, c.order)
+	switch {
+	case c.doubt == "":
+	case c.kind == dateKind && c.order == "":
+		return fmt.Errorf("%s, %s: in %q either the day or the month may come first; give --date-order dmy or --date-order mdy", t.Name, c.title(), c.doubt)
+	case c.kind == numberKind && c.decimal == 0 && (separator == ';' || strings.Contains(c.doubt, ",")):
+		return fmt.Errorf("%s, %s: in %q the mark may set off decimals or thousands; give --decimal point or --decimal comma", t.Name, c.title(), c.doubt)
+	}
+	return nil
+}
+
+// toUTF8 reads what is not UTF-8 as Windows-1252.
+func toUTF8(cell []byte) []byte {
+	if utf8.Valid(cell) {
+		return cell
+	}
+	decoded, _ := charmap.Windows1252.NewDecoder().Bytes(cell)
+	return decoded
+}
+
+// parse adds one cell of text to out.
+func (c *Column) parse(out *cells, cell []byte) error {
+	switch {
+	case c.isKey && len(cell) == 0:
+		return errors.New("the id is missing")
+	case c.kind == textKind && c.isKey:
+		out.addText(toUTF8(cell))
+	case c.kind == textKind:
+		out.addText(norm.NFC.Bytes(toUTF8(cell)))
+	case c.kind == numberKind && c.isKey:
+		id, err := parseID(cell, c.decimal)
+		out.addInt(id)
+		return err
+	case c.kind == numberKind && out.addNumber(cell, c.decimal):
+	case isMissing(cell):
+		out.addMissing()
+	case c.kind == booleanKind && isBoolean(string(cell)):
+		out.addInt(booleans[string(bytes.ToLower(cell))])
+	case c.kind == dateKind:
+		t, ok := parseDate(cell, c.order, &out.layout)
+		if !ok {
+			return c.refuse(cell, "a date like the others (see --date-order)")
+		}
+		out.addTime(t.Unix(), int64(t.Nanosecond()))
+	case c.kind == booleanKind:
+		return c.refuse(cell, "true or false")
+	case isAnyNumber(string(cell)):
+		return fmt.Errorf("%.60q has another decimal mark than the rows before; give --decimal point or --decimal comma", toUTF8(cell))
+	default:
+		return c.refuse(cell, "a number")
+	}
+	return nil
+}
+
+func (c *Column) refuse(cell []byte, expected string) error {
+	return fmt.Errorf("%.60q is not %s; if the column holds text, give --column-type %q", toUTF8(cell), expected, c.Name+"=text")
+}

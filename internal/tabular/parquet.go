@@ -1,0 +1,382 @@
+package tabular
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/x448/float16"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/hopfeed/blocks"
+)
+
+// leaf is a column of a Parquet file.
+type leaf struct {
+	*parquet.Column
+	name string
+	// sparse is the indices of a Spark vector, which a dense one leaves empty.
+	sparse *parquet.Column
+}
+
+// leaves flattens structs, and takes a list under its own name.
+func leaves(group *parquet.Column, prefix string) (found []leaf) {
+	for _, c := range group.Columns() {
+		name := prefix + c.Name()
+		inner := leaves(c, name+".")
+		switch {
+		case c.Leaf():
+			found = append(found, leaf{Column: c, name: name})
+		case len(inner) == 4 && inner[2].name == name+".indices" && inner[3].name == name+".values":
+			found = append(found, leaf{Column: inner[3].Column, name: name, sparse: inner[2].Column})
+		case len(inner) == 1 && len(c.Columns()) == 1 && (c.Repeated() || c.Columns()[0].Repeated()):
+			found = append(found, leaf{Column: inner[0].Column, name: name})
+		default:
+			found = append(found, inner...)
+		}
+	}
+	return found
+}
+
+// guarded turns the library's panics on damaged files into errors.
+func guarded(read func() error) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("the Parquet file is damaged: %v", reason)
+		}
+	}()
+	return read()
+}
+
+func (r *Reader) parquetFile(c *content) (file *parquet.File, columns []leaf, err error) {
+	data, size, err := r.randomAccess(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = guarded(func() error {
+		var tail [8]byte
+		if _, err := data.ReadAt(tail[:], max(0, size-8)); string(tail[4:]) != "PAR1" || int64(binary.LittleEndian.Uint32(tail[:])) > size {
+			return errors.Join(errors.New("the Parquet file has no footer: it is truncated"), err)
+		}
+		if file, err = parquet.OpenFile(data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(int(min(size, 256<<10)))); err == nil {
+			columns = leaves(file.Root(), "")
+		}
+		return err
+	})
+	return file, columns, in(c.name, err)
+}
+
+func (t *Table) openParquet(c *content) error {
+	firstFile, first, err := t.reader.parquetFile(c)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, l := range first {
+		names = append(names, l.name)
+	}
+	if err := t.setFields(names, true); err != nil {
+		return err
+	}
+	for i, l := range first {
+		t.fields[i].kind, _, _ = l.decoder()
+	}
+	t.load = func(shard *content) (err error) {
+		defer shard.close()
+		file, columns := firstFile, first
+		if shard != c {
+			if file, columns, err = t.reader.parquetFile(shard); err != nil {
+				return err
+			}
+		}
+		return t.loadParquet(shard, file, columns, names)
+	}
+	return t.chooseKeys()
+}
+
+func (t *Table) loadParquet(shard *content, file *parquet.File, columns []leaf, names []string) error {
+	t.marks = append(t.marks, mark{row: t.Rows, file: shard.name})
+	rows := file.NumRows()
+	if t.reader.Preview && rows > previewRows {
+		rows, t.Partial = previewRows, true
+	}
+	failures := make([]error, len(t.fields))
+	var group errgroup.Group
+	group.SetLimit(max(1, t.reader.Workers))
+	for i, c := range t.fields {
+		at := slices.IndexFunc(columns, func(l leaf) bool { return l.name == names[i] })
+		if c.skipped {
+			continue
+		} else if at < 0 {
+			failures[i] = fmt.Errorf("%s lacks the %s of %s", shard.name, c.title(), t.first.name)
+			break
+		}
+		group.Go(func() error {
+			l := &leafReader{leaf: columns[at], into: c, rows: rows}
+			if err := guarded(func() error { return l.read(file) }); err != nil {
+				failures[i] = fmt.Errorf("%s, %s: %w", t.Where(t.Rows+max(0, l.row-1)), c.title(), err)
+			}
+			t.reader.task.Add(shard.packedSize / int64(len(t.fields)))
+			return nil
+		})
+	}
+	_ = group.Wait()
+	t.Rows += rows
+	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
+		return failures[i]
+	}
+	return nil
+}
+
+// leafReader copies one column of one file.
+type leafReader struct {
+	leaf
+	into   *Column
+	rows   int64 // to read
+	row    int64 // the number begun
+	length int   // of the current row's list
+	absent int64 // null lists, whose length is not known yet
+	values cells
+	decode func(*cells, parquet.Value)
+}
+
+func (l *leafReader) read(file *parquet.File) error {
+	var kind kind
+	if kind, l.values.declared, l.decode = l.decoder(); l.rows <= 0 {
+		if l.into.DType == 0 && l.into.table.Rows == 0 && len(l.into.table.shards) == 0 {
+			l.into.DType = l.values.declared
+		}
+		return nil
+	}
+	isList := l.MaxRepetitionLevel() > 0
+	switch {
+	case l.decode == nil, isList && (kind == textKind || l.into.isKey):
+		return fmt.Errorf("values of this type cannot be imported; leave them out with --skip-column %q", l.into.Name)
+	case kind != l.into.kind:
+		return errors.New("its type is not that of the first shard")
+	}
+	for _, group := range file.RowGroups() {
+		if l.sparse != nil {
+			if err := eachValue(group.ColumnChunks()[l.sparse.Index()], refuseSparse); err != nil {
+				return err
+			}
+		}
+		if err := eachValue(group.ColumnChunks()[l.Index()], l.take); errors.Is(err, errEnough) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	if l.row != l.rows {
+		return fmt.Errorf("the footer claims %d rows, but there are %d", l.rows, l.row)
+	}
+	if isList {
+		if err := l.endList(); err != nil {
+			return err
+		} else if l.absent > 0 {
+			return fmt.Errorf("every list is empty; leave them out with --skip-column %q", l.into.Name)
+		}
+	}
+	return l.into.add(&l.values)
+}
+
+var errEnough = errors.New("enough rows")
+
+func refuseSparse(values []parquet.Value) error {
+	if slices.ContainsFunc(values, func(v parquet.Value) bool { return !v.IsNull() }) {
+		return errors.New("sparse Spark vectors are not supported; convert them with vector_to_array")
+	}
+	return nil
+}
+
+func eachValue(chunk parquet.ColumnChunk, visit func([]parquet.Value) error) error {
+	pages := chunk.Pages()
+	defer pages.Close()
+	values := make([]parquet.Value, 1024)
+	for {
+		page, err := pages.ReadPage()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for reader, n := page.Values(), 1; n > 0 && err == nil; {
+			if n, err = reader.ReadValues(values); n > 0 {
+				if err := visit(values[:n]); err != nil {
+					return err
+				}
+			}
+		}
+		if parquet.Release(page); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+}
+
+func (l *leafReader) take(values []parquet.Value) error {
+	isList := l.MaxRepetitionLevel() > 0
+	// A null at a lower level than this is an absent list, and not an absent element.
+	elementLevel := l.MaxDefinitionLevel()
+	if l.Optional() {
+		elementLevel--
+	}
+	for _, v := range values {
+		if v.RepetitionLevel() == 0 {
+			if l.row == l.rows {
+				return errEnough
+			}
+			if isList && l.row > 0 {
+				if err := l.endList(); err != nil {
+					return err
+				}
+			}
+			l.row++
+		}
+		switch {
+		case !v.IsNull():
+			l.decode(&l.values, v)
+		case l.into.isKey:
+			return errors.New("the id is missing")
+		case l.into.kind == textKind:
+			l.values.addText(nil)
+		case isList && v.DefinitionLevel() < elementLevel:
+			continue
+		default:
+			l.values.addMissing()
+		}
+		l.length++
+	}
+	if l.values.len() < blockRows || l.absent > 0 {
+		return nil
+	}
+	defer l.values.reset()
+	return errors.Join(l.into.add(&l.values), context.Cause(l.into.table.reader.Context))
+}
+
+// endList checks a row's length against the others'. An absent list becomes a row of NaN.
+func (l *leafReader) endList() error {
+	c, length := l.into, l.length
+	if l.length = 0; length == 0 {
+		l.absent++
+	} else if c.Shape == nil {
+		c.Shape = []int{length}
+		if first := l.values; l.absent > 0 { // the absent rows go before this one
+			l.values = cells{declared: first.declared}
+			if err := l.addAbsent(); err != nil {
+				return err
+			}
+			l.values = first
+		}
+	} else if length != c.Shape[0] {
+		return fmt.Errorf("the list has %d values and those before have %d; pad them, or give --skip-column %q", length, c.Shape[0], c.Name)
+	}
+	if c.Shape == nil || l.absent == 0 {
+		return nil
+	}
+	return l.addAbsent()
+}
+
+func (l *leafReader) addAbsent() error {
+	for ; l.absent > 0; l.absent-- {
+		for range l.into.Shape[0] {
+			l.values.addMissing()
+		}
+		if l.absent == 1 || l.values.len() >= blockRows {
+			if err := l.into.add(&l.values); err != nil {
+				return err
+			}
+			l.values.reset()
+		}
+	}
+	return nil
+}
+
+// decoder returns what the column holds and a function that adds one value, or nil if none can.
+func (l leaf) decoder() (kind, blocks.DType, func(*cells, parquet.Value)) {
+	physical := l.Type().Kind()
+	integer := func(v parquet.Value) int64 {
+		if physical == parquet.Int32 {
+			return int64(v.Int32())
+		}
+		return v.Int64()
+	}
+	var logical any
+	if annotation := l.Type().LogicalType(); annotation != nil {
+		logical = annotation.Value
+	}
+	switch annotation := logical.(type) {
+	case *format.NullType:
+		return numberKind, blocks.Float64, func(c *cells, _ parquet.Value) { c.addMissing() }
+	case *format.DateType:
+		return dateKind, 0, func(c *cells, v parquet.Value) { c.addInt(86400 * integer(v)) }
+	case *format.TimestampType:
+		perSecond := int64(time.Second / annotation.Unit.Value.Duration())
+		return dateKind, 0, func(c *cells, v parquet.Value) { c.addTicks(v.Int64(), perSecond) }
+	case *format.DecimalType:
+		return numberKind, 0, func(c *cells, v parquet.Value) { addDecimal(c, v, integer, annotation.Scale) }
+	case *format.Float16Type:
+		return numberKind, blocks.Float16, func(c *cells, v parquet.Value) {
+			c.addFloat(float64(float16.Frombits(binary.LittleEndian.Uint16(v.ByteArray())).Float32()))
+		}
+	case *format.UUIDType:
+		return textKind, 0, func(c *cells, v parquet.Value) {
+			b := v.ByteArray()
+			c.addText(fmt.Appendf(nil, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
+		}
+	case *format.IntType:
+		var dtype blocks.DType
+		name := strings.TrimPrefix("uint", map[bool]string{true: "u"}[annotation.IsSigned]) + strconv.Itoa(int(annotation.BitWidth))
+		if dtype.UnmarshalText([]byte(name)) != nil {
+			return numberKind, 0, nil
+		} else if dtype == blocks.Uint32 {
+			return numberKind, dtype, func(c *cells, v parquet.Value) { c.addInt(int64(v.Uint32())) }
+		}
+		return numberKind, dtype, func(c *cells, v parquet.Value) { c.addInt(integer(v)) }
+	}
+	switch physical {
+	case parquet.Boolean:
+		return booleanKind, blocks.Bool, func(c *cells, v parquet.Value) { c.addInt(int64(v.Byte() & 1)) }
+	case parquet.Int32:
+		return numberKind, blocks.Int32, func(c *cells, v parquet.Value) { c.addInt(int64(v.Int32())) }
+	case parquet.Int64:
+		return numberKind, blocks.Int64, func(c *cells, v parquet.Value) { c.addInt(v.Int64()) }
+	case parquet.Int96: // Spark's timestamp: nanoseconds of the day, then the Julian day
+		return dateKind, 0, func(c *cells, v parquet.Value) {
+			const unixDay = 2440588
+			words := v.Int96()
+			nanoseconds := int64(words[0]) | int64(words[1])<<32
+			c.addTime((int64(words[2])-unixDay)*86400+nanoseconds/1e9, nanoseconds%1e9)
+		}
+	case parquet.Float:
+		return numberKind, blocks.Float32, func(c *cells, v parquet.Value) { c.addFloat(float64(v.Float())) }
+	case parquet.Double:
+		return numberKind, blocks.Float64, func(c *cells, v parquet.Value) { c.addFloat(v.Double()) }
+	default:
+		return textKind, 0, func(c *cells, v parquet.Value) { c.addText(toUTF8(v.ByteArray())) }
+	}
+}
+
+func addDecimal(c *cells, v parquet.Value, integer func(parquet.Value) int64, scale int32) {
+	n := big.NewInt(integer(v))
+	if v.Kind() == parquet.ByteArray || v.Kind() == parquet.FixedLenByteArray {
+		digits := v.ByteArray()
+		if n.SetBytes(digits); len(digits) > 0 && digits[0] >= 0x80 {
+			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
+		}
+	}
+	if scale == 0 && n.IsInt64() {
+		c.addInt(n.Int64())
+		return
+	}
+	f, _ := strconv.ParseFloat(fmt.Sprintf("%de%d", n, -scale), 64)
+	c.addFloat(f)
+}
