@@ -45,6 +45,8 @@ type drawer struct {
 
 	picks, waiting []uint64 // this chunk's, and the last one's
 	unsorted       bool
+	prefetched     int // picks whose neighbours are already on their way
+	largestRow     uint32
 	room           int // for this chunk's picks
 
 	filter  filter
@@ -118,7 +120,7 @@ func (d *drawer) run(ctx context.Context, answer *Answer) error {
 		}
 	}
 	total, nodes, limit := int32(0), len(d.indexes), min(d.ask.MaxEdges, d.engine.limits.Edges)
-	d.waiting = d.waiting[:0]
+	d.waiting, d.largestRow = d.waiting[:0], 0
 	for d.first = 0; d.first < nodes; d.first += chunkNodes {
 		if d.first%(64*chunkNodes) == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -140,8 +142,8 @@ func (d *drawer) run(ctx context.Context, answer *Answer) error {
 		d.picks, d.waiting = d.waiting, d.picks
 	}
 	d.collect(answer)
-	if len(answer.Rows) > 0 && int64(slices.Max(answer.Rows)) >= int64(d.neighbors.Count) {
-		return fault.New(fault.Corrupt, "a list names row %d of %d nodes: the data set is damaged", slices.Max(answer.Rows), d.neighbors.Count)
+	if len(answer.Rows) > 0 && int64(d.largestRow) >= int64(d.neighbors.Count) {
+		return fault.New(fault.Corrupt, "a list names row %d of %d nodes: the data set is damaged", d.largestRow, d.neighbors.Count)
 	}
 	return nil
 }
@@ -162,8 +164,9 @@ func (d *drawer) startAnswer(answer *Answer) {
 // load reads where the chunk's lists are, and starts their streams.
 func (d *drawer) load() error {
 	offsets, entries := d.lists.Offsets, uint64(len(d.lists.Neighbors))
-	ahead := d.indexes[d.first+d.size:]
-	memory.Prefetch32(offsets, ahead[:min(len(ahead), chunkNodes)])
+	ahead := d.upcoming()
+	memory.Prefetch32(offsets, ahead)
+	memory.Prefetch32(offsets[1:], ahead) // one list in eight ends in the next cache line
 	keys, rows := keyed.Under(d.hopKey), d.ask.Rows[d.first:][:d.size]
 	for slot, index := range d.indexes[d.first:][:d.size] {
 		start, end := offsets[index], offsets[uint64(index)+1]
@@ -174,16 +177,24 @@ func (d *drawer) load() error {
 		d.starts[slot], d.degrees[slot] = start, uint32(end-start)
 		d.streams[slot] = keyed.Stream(keys.Key(uint64(rows[slot])))
 	}
+	// This has each list's page found before its picks are prefetched. Otherwise many are dropped.
+	memory.Prefetch64(d.lists.Neighbors, 1, d.starts[:d.size])
 	if len(d.ask.Contexts) > 0 {
 		for slot := range d.size {
 			d.streams[slot] = keyed.Stream(d.keyOf(slot))
 		}
 	}
-	d.picks, d.counts, d.unsorted, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0
+	d.picks, d.counts, d.unsorted, d.prefetched, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0, 0
 	if d.filter.active {
 		d.filter.apply(d)
 	}
 	return nil
+}
+
+// upcoming returns the lists of the next chunk.
+func (d *drawer) upcoming() []uint32 {
+	rest := d.indexes[d.first+d.size:]
+	return rest[:min(len(rest), chunkNodes)]
 }
 
 func (d *drawer) keyOf(slot int) uint64 {
@@ -262,7 +273,9 @@ func (d *drawer) listed(name string) Values {
 
 func (d *drawer) prefetchPicks() {
 	picks := d.picks[:min(len(d.picks), 512)] // more would push each other out of the cache
-	memory.Prefetch64(d.lists.Neighbors, 1, picks)
+	if d.prefetched < len(picks) {
+		memory.Prefetch64(d.lists.Neighbors, 1, picks)
+	}
 	if d.ask.EdgeIDs {
 		memory.Prefetch64(d.lists.EdgeIDs.Data, d.lists.EdgeIDs.DType.Size(), picks)
 	}
@@ -270,7 +283,14 @@ func (d *drawer) prefetchPicks() {
 
 // collect appends to the answer what the last chunk's picks point at.
 func (d *drawer) collect(answer *Answer) {
-	answer.Rows = appendPicked(answer.Rows, d.lists.Neighbors, d.waiting)
+	first := len(answer.Rows)
+	answer.Rows = memory.Extend(answer.Rows, first+len(d.waiting))
+	rows, neighbors, largest := answer.Rows[first:][:len(d.waiting)], d.lists.Neighbors, d.largestRow
+	for i, pick := range d.waiting {
+		rows[i] = neighbors[pick&entryMask]
+		largest = max(largest, rows[i])
+	}
+	d.largestRow = largest
 	if ids := &d.lists.EdgeIDs; d.ask.EdgeIDs && ids.DType == blocks.Uint32 {
 		answer.EdgeIDs = appendPicked(answer.EdgeIDs, memory.Cast[uint32](ids.Data), d.waiting)
 	} else if d.ask.EdgeIDs {
@@ -286,12 +306,12 @@ func (d *drawer) collect(answer *Answer) {
 	}
 }
 
-func appendPicked[To, From uint32 | int64](to []To, from []From, picks []uint64) []To {
+func appendPicked[ID uint32 | int64](to []int64, from []ID, picks []uint64) []int64 {
 	first := len(to)
 	to = memory.Extend(to, first+len(picks))
 	out := to[first:][:len(picks)]
 	for i, pick := range picks {
-		out[i] = To(from[pick&entryMask])
+		out[i] = int64(from[pick&entryMask])
 	}
 	return to
 }

@@ -70,8 +70,7 @@ func (f *filter) start(d *drawer) (err error) {
 func (f *filter) apply(d *drawer) {
 	f.arena, f.orders, f.thinned = f.arena[:0], [chunkNodes][]uint32{}, [chunkNodes]bool{}
 	if f.cache != nil {
-		ahead := d.indexes[d.first+d.size:]
-		memory.Prefetch32(f.cache.states, ahead[:min(len(ahead), chunkNodes)])
+		memory.Prefetch32(f.cache.states, d.upcoming())
 	}
 	if f.hidden != nil || !f.times.absent() {
 		for slot := range d.size {

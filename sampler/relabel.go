@@ -51,38 +51,12 @@ func (l *nodeList) add(positions []int32, rows, contexts []uint32) {
 	size := len(l.rows)
 	l.rows = memory.Extend(l.rows, size+len(rows))
 	if l.dense {
-		size = l.addDense(size, positions, rows)
+		size = memory.Relabel(positions, rows, l.slots, l.rows, size, l.base)
 	} else {
 		size = l.addHashed(size, positions, rows, contexts)
 		l.contexts = l.contexts[:size]
 	}
 	l.rows, l.used = l.rows[:size], uint32(size)
-}
-
-func (l *nodeList) addDense(size int, positions []int32, rows []uint32) int {
-	for len(rows) > 0 {
-		step := min(relabelStep, len(rows))
-		memory.Prefetch32(l.slots, rows[step:min(len(rows), 2*step)])
-		size = relabelDense(positions[:step], rows[:step], l.slots, l.rows, size, l.base)
-		positions, rows = positions[step:], rows[step:]
-	}
-	return size
-}
-
-// relabelDense has no branch on whether a node is new, which no CPU could predict.
-func relabelDense(positions []int32, rows, slots, nodes []uint32, size int, base uint32) int {
-	positions = positions[:len(rows)]
-	next := base + uint32(size)
-	for i, row := range rows {
-		slot := slots[row]
-		isNew := uint32(int32(slot-base) >> 31) // all ones or none
-		slot ^= (slot ^ next) & isNew
-		slots[row] = slot
-		positions[i] = int32(slot - base)
-		nodes[next-base] = row
-		next -= isNew
-	}
-	return int(next - base)
 }
 
 func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint32) int {

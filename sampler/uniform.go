@@ -73,17 +73,33 @@ func (d *drawer) sampleReplacing(k, low, high int) {
 const smallFanout = 48
 
 func (d *drawer) sampleUniform(k, low, high int) {
-	before, size := len(d.picks), len(d.picks)
-	for _, degree := range d.degrees[low:high] {
-		size += min(k, int(degree))
+	before, size, largest := len(d.picks), len(d.picks), uint32(0)
+	for slot := low; slot < high; slot++ {
+		count := min(k, int(d.degrees[slot]))
+		d.counts[slot] += int32(count)
+		size, largest = size+count, max(largest, d.degrees[slot])
 	}
-	d.picks = memory.Extend(d.picks, size)
-	rest := d.picks[before:]
+	d.picks = memory.Extend(d.picks, size+vectorFanout)[:size]
+	if !d.drawVectors(d.picks[before:size+vectorFanout], k, largest, low, high) {
+		d.drawEach(d.picks[before:], k, low, high)
+	}
+	if d.filter.active {
+		d.followOrders(d.picks[before:])
+	}
+	if k <= vectorFanout && !d.unsorted {
+		d.prefetched += size - before
+	}
+	d.unsorted = d.unsorted || before > 0 && before < size && d.picks[before] < d.picks[before-1]
+}
+
+// vectorFanout is the largest k whose picks fit in vector registers.
+const vectorFanout = 16
+
+func (d *drawer) drawEach(rest []uint64, k, low, high int) {
 	for slot := low; slot < high; slot++ {
 		degree := uint64(d.degrees[slot])
 		picks := rest[:min(uint64(k), degree)]
 		rest = rest[len(picks):]
-		d.counts[slot] += int32(len(picks))
 		base := uint64(slot)<<slotShift | d.starts[slot]
 		switch {
 		case degree <= uint64(k):
@@ -95,14 +111,19 @@ func (d *drawer) sampleUniform(k, low, high int) {
 		default:
 			d.drawFloyd(picks, base, degree, &d.streams[slot])
 		}
+		memory.Prefetch64(d.lists.Neighbors, 1, picks[:min(len(picks), vectorFanout)]) // the next node's draws hide the wait
+	}
+}
+
+// followOrders turns picks by position in view into picks by stored position.
+func (d *drawer) followOrders(picks []uint64) {
+	for i, pick := range picks {
+		slot := pick >> slotShift
 		if order := d.filter.orders[slot]; order != nil {
-			for i, pick := range picks {
-				picks[i] = base + uint64(order[pick-base])
-			}
-			d.unsorted = true
+			base := slot<<slotShift | d.starts[slot]
+			picks[i], d.unsorted = base+uint64(order[pick-base]), true
 		}
 	}
-	d.unsorted = d.unsorted || before > 0 && before < size && d.picks[before] < d.picks[before-1]
 }
 
 // drawInOrder fills picks with base plus an ascending uniform subset of [0, n).

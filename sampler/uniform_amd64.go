@@ -1,0 +1,26 @@
+//go:build !purego
+
+package sampler
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+
+	"example.com/hopfeed/internal/keyed"
+)
+
+// drawVectors is drawEach with a node's picks in vector registers, where that is possible. It may
+// write vectorFanout entries past the last pick.
+func (d *drawer) drawVectors(picks []uint64, k int, largestDegree uint32, low, high int) (drawn bool) {
+	if !cpu.X86.HasAVX2 || k > vectorFanout || largestDegree >= 1<<30 {
+		return false
+	}
+	drawAVX2(&picks[0], &d.starts, &d.degrees, &d.streams, unsafe.SliceData(d.lists.Neighbors), k, low, high)
+	return true
+}
+
+// drawAVX2 also prefetches each node's picks, so that the next node's draws hide the wait.
+//
+//go:noescape
+func drawAVX2(picks *uint64, starts *[chunkNodes]uint64, degrees *[chunkNodes]uint32, streams *[chunkNodes]keyed.Stream, neighbors *uint32, k, low, high int)
