@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -99,4 +100,15 @@ func (f *files) close() error {
 	f.mapped = nil
 	clear(f.loaded)
 	return err
+}
+
+// File returns the contents of a file that the manifest names, if it is shared or its part is at
+// hand. They are those that were opened, even if a new import has replaced the folder since.
+func (g *Graph) File(path string) ([]byte, error) {
+	for _, file := range g.manifest.Files() {
+		if part := file.Part(); file.Path == path && (part < 0 || g.files.holds(part)) {
+			return g.files.load(cmp.Or(g.files.Parts[part], g.files.Shared), file)
+		}
+	}
+	return nil, fault.New(fault.NotFound, "the file %q is not at hand", path)
 }

@@ -22,57 +22,38 @@ func (r *Reader) Tensor(t *blocks.Tensor) {
 		r.list(t, 0)
 		return
 	}
-	array := arrayFields{into: t}
+	var dtype blocks.DType
+	var shape []int
+	var data Kind
 	for key := range r.Fields() {
-		if !array.read(r, key) {
+		switch key {
+		case "dtype":
+			r.Value(&dtype)
+		case "shape":
+			for i := range r.Items() {
+				if shape = append(shape, r.Int()); i >= maxDimensions {
+					r.Failf("an array may have %d dimensions at most", maxDimensions)
+				}
+			}
+		case "data":
+			if data = r.Peek(); data == Binary {
+				t.Data = r.bytes(Binary, t.Data)
+			} else {
+				r.list(t, dtype)
+			}
+		default:
 			r.Unknown()
 		}
 	}
-	array.finish(r)
-}
-
-// arrayFields gathers the three fields of an array, which may come in any order.
-type arrayFields struct {
-	into   *blocks.Tensor
-	dtype  blocks.DType
-	shape  []int
-	data   Kind
-	fields int
-}
-
-func (a *arrayFields) read(r *Reader, key string) (known bool) {
-	switch key {
-	case "dtype":
-		r.Value(&a.dtype)
-	case "shape":
-		for i := range r.Items() {
-			if a.shape = append(a.shape, r.Int()); i >= maxDimensions {
-				r.Failf("an array may have %d dimensions at most", maxDimensions)
-			}
-		}
-	case "data":
-		if a.data = r.Peek(); a.data == Binary {
-			a.into.Data = r.bytes(Binary, a.into.Data)
-		} else {
-			r.list(a.into, a.dtype)
-		}
-	default:
-		return false
-	}
-	a.fields++
-	return true
-}
-
-func (a *arrayFields) finish(r *Reader) {
-	if a.fields < 3 {
+	if dtype == 0 || shape == nil || data == None {
 		r.Failf("an array needs dtype, shape and data")
 	}
-	if a.data == List {
-		r.convert(a.into, a.dtype)
+	if data == List {
+		r.convert(t, dtype)
 	}
 	if r.err == nil {
-		a.into.DType, a.into.Shape = a.dtype, a.shape
-		r.check(a.into.Check())
+		t.DType, t.Shape = dtype, shape
+		r.check(t.Check())
 	}
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -47,13 +48,20 @@ type step struct {
 	index int
 }
 
-// Read reads a body of size bytes into the message that into points to. Memory that the message
-// already has is reused.
+// Read reads a body into the message that into points to, reusing the memory that it has. The
+// size is negative if it is unknown.
 func Read(format Format, body io.Reader, size int64, bounds Bounds, into any) error {
 	bounds.Nesting = cmp.Or(bounds.Nesting, DefaultNesting)
 	r := &Reader{bounds: bounds}
 	if size == 0 {
 		return fault.Invalidf("the body is empty")
+	}
+	if size < 0 {
+		data := r.readAll(body)
+		if r.err != nil {
+			return r.err
+		}
+		return Read(format, bytes.NewReader(data), int64(len(data)), bounds, into)
 	}
 	if format == MessagePack {
 		scan := packScanners.Get().(*packScanner)
@@ -75,6 +83,18 @@ func Read(format Format, body io.Reader, size int64, bounds Bounds, into any) er
 		r.Failf("the body goes on after the end of the message")
 	}
 	return r.err
+}
+
+func (r *Reader) readAll(body io.Reader) (data []byte) {
+	for filled := 0; ; {
+		if data = grow(r, data[:filled], 4<<10); r.err != nil {
+			return nil
+		}
+		n, err := body.Read(data[filled:cap(data)])
+		if filled += n; errors.Is(err, io.EOF) || !r.check(err) {
+			return data[:filled]
+		}
+	}
 }
 
 // Failed reports whether reading has failed.
@@ -110,8 +130,8 @@ func (r *Reader) check(err error) bool {
 	return false
 }
 
-func (r *Reader) reserve(bytes int) bool {
-	return r.err == nil && (r.bounds.Reserve == nil || r.check(r.bounds.Reserve(int64(bytes))))
+func (r *Reader) reserve(size int) bool {
+	return r.err == nil && (r.bounds.Reserve == nil || r.check(r.bounds.Reserve(int64(size))))
 }
 
 // grow returns s with n more elements, or as it was if the memory is refused.

@@ -40,7 +40,9 @@ type scanner interface {
 	// more reports whether entry i follows, and consumes the end of the container if not.
 	more(kind Kind, i, size int) (bool, error)
 	afterKey() error
-	atEnd() bool
+	// firstKey looks ahead at the first key of an object. It may return nothing for a long one.
+	firstKey() []byte
+		atEnd() bool
 }
 
 var errCutOff = errors.New("the body is cut off")

@@ -162,6 +162,14 @@ func (s *jsonScanner) afterKey() error {
 	return s.literal(":")
 }
 
+func (s *jsonScanner) firstKey() []byte {
+	ahead := jsonScanner{data: s.data, at: s.at + 1}
+	if kind, _ := ahead.peek(); kind == String {
+		_, _ = ahead.length(String) // a bad key fails when it is read
+	}
+	return ahead.text
+}
+
 func (s *jsonScanner) atEnd() bool {
 	s.skipSpace()
 	return s.at == len(s.data)

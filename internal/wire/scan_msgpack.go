@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -104,5 +105,18 @@ func (s *packScanner) open(kind Kind) (int, error) {
 func (s *packScanner) more(_ Kind, i, size int) (bool, error) { return i < size, nil }
 
 func (s *packScanner) afterKey() error { return nil }
+
+func (s *packScanner) firstKey() []byte {
+	ahead, _ := s.in.Peek(16)
+	in := bytes.NewReader(ahead)
+	decoder := msgpack.NewDecoder(in)
+	if size, _ := decoder.DecodeMapLen(); size <= 0 {
+		return nil
+	}
+	if n, _ := decoder.DecodeBytesLen(); n > 0 && n <= in.Len() {
+		return ahead[len(ahead)-in.Len():][:n]
+	}
+	return nil
+}
 
 func (s *packScanner) atEnd() bool { return s.remaining() == 0 }

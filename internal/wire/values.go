@@ -66,6 +66,13 @@ func (w *Writer) Value(v any) {
 	}
 }
 
+// Optional writes a field unless its value is zero or empty.
+func (w *Writer) Optional(key string, value any) {
+	if !isEmpty(reflect.ValueOf(value)) {
+		w.Field(key, value)
+	}
+}
+
 // rawJSON writes JSON as it is. MessagePack carries it as binary data, so not a byte changes.
 func (w *Writer) rawJSON(text json.RawMessage) {
 	switch {

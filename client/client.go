@@ -1,0 +1,95 @@
+// Package client connects to hopfeed servers.
+//
+// [Connect] needs the address of any one server, learns the others from it, and returns the same
+// [source.Source] that a folder opened in process gives, with the same batches. Servers sample;
+// feature rows come straight from their owners, or from the mapped files if those are on this
+// host.
+//
+// No call hangs. A failed call is tried again, on a replica if there is one, for
+// [Options.Patience]; a server that stops answering is noticed within four seconds. After that,
+// the error names the part and its address.
+//
+// A source stays with the import that it first saw, and refuses a server that has another. A
+// service that should move on to a new import uses [Follow].
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"strings"
+	"time"
+
+	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/source"
+)
+
+// Options configures a connection. The zero value is fine.
+type Options struct {
+	// Token is the bearer token. If it is empty, it comes from the variable HOPFEED_TOKEN, or
+	// from the file that HOPFEED_TOKEN_FILE names.
+	Token string
+	// TLS applies to https addresses. If it is nil, it comes from the files that HOPFEED_TLS_CA,
+	// HOPFEED_CLIENT_CERT and HOPFEED_CLIENT_KEY name. With either, a bare host:port means https.
+	TLS *tls.Config
+
+	// Patience is how long a failing call is tried again. The default is a minute, which rides out
+	// a restart, but 10 seconds for connecting.
+	Patience time.Duration
+	// Timeout bounds one try at a server that is alive. The default is 2 minutes.
+	Timeout time.Duration
+
+	NoMap    bool   // never map files, even on the servers' host
+	MapParts []int  // map no parts but these
+	Dir      string // a copy of the data set to map, where the servers' own path does not lead to one
+
+	// SampleHere runs the hops in this process, asking the owners for the parts that are not
+	// mapped. Otherwise a server runs them, unless a layer is the caller's own.
+	SampleHere bool
+	CacheBytes int64 // for remote rows; see [source.Source.WarmCache]
+	Samplers   sampler.Registry
+	Limits     sampler.Limits
+}
+
+const (
+	defaultPatience        = time.Minute
+	defaultConnectPatience = 10 * time.Second
+	defaultTimeout         = 2 * time.Minute
+)
+
+// Connect returns a source whose data is on servers. The address is host:port or a URL; several,
+// separated by commas, are tried in turn. The context bounds only the connecting.
+func Connect(ctx context.Context, address string, o Options) (*source.Source, error) {
+	cluster, err := Discover(ctx, address, o)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.source()
+}
+
+func (c *Cluster) source() (*source.Source, error) {
+	o := &c.options
+	src, err := source.New(c.graph, source.Options{
+		Remote: c, Delegate: !o.SampleHere, CacheBytes: o.CacheBytes, Samplers: o.Samplers, Limits: o.Limits,
+	})
+	if err != nil {
+		return nil, errors.Join(err, c.Close(), c.graph.Close())
+	}
+	return src, nil
+}
+
+// Open connects if target is a URL, and otherwise opens it as a folder, in process.
+func Open(ctx context.Context, target string, o Options) (*source.Source, error) {
+	if IsURL(target) {
+		return Connect(ctx, target, o)
+	}
+	return source.Open(target, source.Options{Samplers: o.Samplers, Limits: o.Limits})
+}
+
+// IsURL reports whether target names servers and not a folder.
+func IsURL(target string) bool {
+	return strings.HasPrefix(target, "http://") || strings.HasPrefix(target, "https://")
+}
+
+func (o *Options) patience() time.Duration { return cmp.Or(o.Patience, defaultPatience) }

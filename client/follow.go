@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/lease"
+	"example.com/hopfeed/source"
+)
+
+// Follower is a client that moves on to a new import between requests, for a service that must
+// not fail while its data is replaced. It is safe for concurrent use.
+type Follower struct {
+	address string
+	options Options
+	current lease.Slot[*source.Source]
+	moving  sync.Mutex
+}
+
+// Follow is [Connect] for a Follower. It notices a new import when it next calls a server, so
+// leave Options.SampleHere off where all parts are mapped.
+func Follow(ctx context.Context, address string, o Options) (*Follower, error) {
+	f := &Follower{address: address, options: o}
+	if err := f.connect(ctx); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Follower) connect(ctx context.Context) error {
+	cluster, err := Discover(ctx, f.address, f.options)
+	if err != nil {
+		return err
+	}
+	cluster.following = true
+	src, err := cluster.source()
+	if err == nil {
+		f.current.Set(src)
+	}
+	return err
+}
+
+// Use calls use with a source, which it must not keep. If that fails because the servers have
+// another import by now, it calls use again with a source for that one.
+func (f *Follower) Use(ctx context.Context, use func(*source.Source) error) error {
+	giveUp := time.Now().Add(f.options.patience())
+	for wait := time.Duration(0); ; wait = min(max(2*wait, firstBackoff), maxBackoff) {
+		src, release, open := f.current.Get()
+		if !open {
+			return errClosed
+		}
+		err := func() error {
+			defer release()
+			return use(src)
+		}()
+		if fault.CodeOf(err) != fault.Mismatch || time.Now().After(giveUp) {
+			return err
+		}
+		pause(ctx, wait)
+		if err := f.moveOn(ctx, src); err != nil && fault.CodeOf(err) != fault.Mismatch {
+			return err
+		}
+	}
+}
+
+// moveOn replaces outdated, unless another call has already.
+func (f *Follower) moveOn(ctx context.Context, outdated *source.Source) error {
+	f.moving.Lock()
+	defer f.moving.Unlock()
+	src, release, open := f.current.Get()
+	if !open {
+		return errClosed
+	}
+	if release(); src != outdated {
+		return nil
+	}
+	return f.connect(ctx)
+}
+
+// Sample returns a batch that comes wholly from one import.
+func (f *Follower) Sample(ctx context.Context, request *source.Request) (batch *blocks.Batch, err error) {
+	err = f.Use(ctx, func(src *source.Source) (err error) {
+		batch, err = src.Sample(ctx, request)
+		return err
+	})
+	return batch, err
+}
+
+// Close disconnects, once the calls under way have ended.
+func (f *Follower) Close() error { return f.current.Close() }

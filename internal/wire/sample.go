@@ -1,0 +1,196 @@
+package wire
+
+import (
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/source"
+)
+
+// Sample is the body of POST /sample.
+type Sample struct {
+	Graph *graph.Graph // set before reading: it gives the names and the order of the types
+
+	source.Request
+	HasRNGSeed bool
+	Rows       bool // attach each node's row at import
+	Epoch      *Epoch
+
+	// Extra, if set, is offered each field that a Sample does not have. It reads the value and
+	// returns true, or returns false.
+	Extra func(r *Reader, key string) bool
+}
+
+// Epoch asks for one batch of an epoch over a request's seeds.
+type Epoch struct {
+	Number     int    `json:"number"`
+	Batch      *int   `json:"batch"` // nil asks for the epoch's size
+	BatchSize  int    `json:"batch_size"`
+	BatchEdges int64  `json:"batch_edges"`
+	Shuffle    bool   `json:"shuffle"`
+	DropLast   bool   `json:"drop_last"`
+	Seed       uint64 `json:"seed"`
+	Rank       int    `json:"rank"`
+	WorldSize  int    `json:"world_size"`
+	OwnPart    bool   `json:"own_part"`
+	AllNodes   bool   `json:"all_nodes"`
+}
+
+// EpochSize answers a request with an epoch and no batch.
+type EpochSize struct {
+	NumBatches int `json:"num_batches"`
+	NumSeeds   int `json:"num_seeds"`
+}
+
+var layouts = []string{blocks.LayoutBlocks: "blocks", blocks.LayoutSubgraph: "subgraph"}
+
+// choice is a flag that travels as one of two words.
+type choice struct {
+	flag    *bool
+	off, on string
+}
+
+func (c choice) Encode(w *Writer) {
+	if *c.flag {
+		w.String(c.on)
+	} else {
+		w.String(c.off)
+	}
+}
+
+func (c choice) Decode(r *Reader) { *c.flag = r.Choice(c.off, c.on) == 1 }
+
+// columnNames is a list of columns, which may be given by type.
+type columnNames struct{ names *[]string }
+
+func (c columnNames) Encode(w *Writer) { w.Value(*c.names) }
+
+func (c columnNames) Decode(r *Reader) {
+	read := func(prefix string) {
+		for range r.Items() {
+			r.reserve(len(prefix))
+			*c.names = push(r, *c.names, prefix+r.String())
+		}
+	}
+	if r.Peek() != Object {
+		read("")
+		return
+	}
+	for typeName := range r.Fields() {
+		read(typeName + ":")
+	}
+}
+
+// option is a field that maps straight to a place in the request.
+type option struct {
+	key   string
+	place any
+	set   bool // whether it differs from the default
+}
+
+func (m *Sample) options() []option {
+	o := &m.Sampling
+	return []option{
+		{"features", columnNames{&m.Features}, len(m.Features) > 0},
+		{"labels", columnNames{&m.Labels}, len(m.Labels) > 0},
+		{"edge_features", columnNames{&m.EdgeFeatures}, len(m.EdgeFeatures) > 0},
+		{"edge_ids", &o.EdgeIDs, o.EdgeIDs},
+		{"rows", &m.Rows, m.Rows},
+		{"half", &m.Half, m.Half},
+		{"induced", &o.Induced, o.Induced},
+		{"disjoint", &o.Disjoint, o.Disjoint},
+		{"unknown_seeds", choice{&o.IsolateUnknown, "refuse", "isolated"}, o.IsolateUnknown},
+		{"time", &o.Time, o.Time != ""},
+		{"time_inclusive", &o.TimeInclusive, o.TimeInclusive},
+		{"hide", &o.Hide, len(o.Hide) > 0},
+		{"negative_sampling", choice{&o.Negatives.ByDegree, "uniform", "degree"}, o.Negatives.ByDegree},
+		{"filter_negatives", &o.Negatives.NeverTrue, o.Negatives.NeverTrue},
+		{"epoch", &m.Epoch, m.Epoch != nil},
+	}
+}
+
+// Encode writes the request. Its layers must be portable.
+func (m *Sample) Encode(w *Writer) {
+	w.Object()
+	encodeSeeds(w, m)
+	w.Key("fanouts")
+	w.List(len(m.Layers))
+	for _, l := range m.Layers {
+		w.Value(layer{l})
+	}
+	w.End()
+	if m.HasRNGSeed {
+		w.Field("rng_seed", m.RNGSeed)
+	}
+	if m.Sampling.Layout != blocks.LayoutBlocks {
+		w.Field("layout", layouts[blocks.LayoutSubgraph])
+	}
+	if m.Sampling.Exclude != sampler.ExcludeUnlessTimed {
+		w.Field("exclude", m.Sampling.Exclude == sampler.ExcludeAlways)
+	}
+	for _, option := range m.options() {
+		if option.set {
+			w.Field(option.key, option.place)
+		}
+	}
+	w.End()
+}
+
+// Decode reads the request into a Sample that has only Graph and Extra set.
+func (m *Sample) Decode(r *Reader) {
+	var defaults fanout
+	var hops []hop
+	seeds, options := seedFields{Sample: m}, m.options()
+	read := func(place any) {
+		if !r.Null() {
+			r.Value(place)
+		}
+	}
+	for key := range r.Fields() {
+		switch key {
+		case "fanouts":
+			hops = readHops(r)
+		case "replace", "direction", "weight", "sampler":
+			defaults.readField(r, key)
+		case "rng_seed":
+			if m.HasRNGSeed = !r.Null(); m.HasRNGSeed {
+				r.Value(&m.RNGSeed)
+			}
+		case "layout":
+			if !r.Null() {
+				m.Sampling.Layout = blocks.Layout(r.Choice(layouts...))
+			}
+		case "exclude":
+			if !r.Null() {
+				if m.Sampling.Exclude = sampler.ExcludeNever; r.Bool() {
+					m.Sampling.Exclude = sampler.ExcludeAlways
+				}
+			}
+		default:
+			if place := placeOf(options, key); place != nil {
+				read(place)
+			} else if !seeds.read(r, key) && (m.Extra == nil || !m.Extra(r, key)) {
+				r.Unknown()
+			}
+		}
+	}
+	seeds.finish(r)
+	if hops == nil {
+		r.Failf(`the field "fanouts" is missing`)
+	}
+	if m.Epoch != nil && m.HasRNGSeed {
+		r.Failf("with epoch, each batch's rng_seed derives from epoch.seed; leave rng_seed out")
+	}
+	for i := 0; i < len(hops) && !r.Failed(); i++ {
+		m.Layers = append(m.Layers, hops[i].layer(r, m.Graph, &defaults))
+	}
+}
+
+func placeOf(options []option, key string) any {
+	for _, option := range options {
+		if option.key == key {
+			return option.place
+		}
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package wire
+
+import (
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/sampler"
+)
+
+// Walk is the body of POST /walk.
+type Walk struct {
+	Starts    blocks.IDs `json:"starts" wire:"required"`
+	Length    int        `json:"length" wire:"required"`
+	Repeats   int        `json:"repeats"`
+	RNGSeed   *uint64    `json:"rng_seed"`
+	Metapath  []string   `json:"metapath"`
+	Direction *direction `json:"direction"`
+	Weight    string     `json:"weight"`
+	Hide      []string   `json:"hide"`
+	P         float64    `json:"p"`
+	Q         float64    `json:"q"`
+	Restart   float64    `json:"restart"`
+}
+
+// Request returns the walks that m asks for, under rngSeed if it names none.
+func (m *Walk) Request(rngSeed uint64) *sampler.Walk {
+	return &sampler.Walk{
+		Starts: m.Starts, Length: m.Length, Repeats: m.Repeats, RNGSeed: firstSet(rngSeed, m.RNGSeed),
+		Metapath: m.Metapath, Backward: firstSet(direction(graph.Out), m.Direction) == direction(graph.In),
+		Weight: m.Weight, Hide: m.Hide, P: m.P, Q: m.Q, Restart: m.Restart,
+	}
+}
+
+// Walks is the reply to POST /walk.
+type Walks struct {
+	RNGSeed uint64     `json:"rng_seed"`
+	Nodes   blocks.IDs `json:"nodes"`
+	Indptr  []int32    `json:"indptr"`
+	Types   *[]int32   `json:"types,omitempty"` // set if the graph has types
+}

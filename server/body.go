@@ -1,0 +1,178 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/wire"
+)
+
+const (
+	// A client must move stallBytes within --stall-timeout, in either direction.
+	stallBytes = 1 << 20
+	// A request may take freeBytes for its body outside the budget, so it never queues behind uploads.
+	freeBytes = 64 << 10
+)
+
+// nextDeadline returns when the next stallBytes must have moved.
+func (c *call) nextDeadline() time.Time {
+	next := time.Now().Add(c.server.config.StallTimeout)
+	if last, _ := c.ctx.Deadline(); last.Before(next) {
+		return last
+	}
+	return next
+}
+
+// requestBody reads from the socket, within --max-body and --stall-timeout.
+type requestBody struct {
+	call        *call
+	stream      io.Reader // nil if there is no body
+	size        int64     // negative if it comes in chunks
+	read, paced int64     // bytes so far, and at which the deadline next moves
+	failed      bool
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	if b.stream == nil {
+		return 0, io.EOF
+	}
+	c := b.call
+	if b.read >= b.paced {
+		b.paced = b.read + stallBytes
+		_ = c.http.Conn().SetReadDeadline(c.nextDeadline()) // if it has failed, so will the read
+	}
+	n, err := b.stream.Read(p)
+	b.failed = b.failed || err != nil && !errors.Is(err, io.EOF)
+	if b.read += int64(n); b.read > int64(c.server.config.MaxBody) {
+		return n, b.tooLarge()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = c.server.stalled()
+	}
+	return n, err
+}
+
+func (b *requestBody) tooLarge() error {
+	return fault.New(fault.Limit, "the body is larger than %s; send less, or raise --max-body", b.call.server.config.MaxBody)
+}
+
+// abandon discards, for a moment, the rest of a body that was refused. Most clients read no reply
+// until they have sent everything, and would see only a reset.
+func (b *requestBody) abandon() {
+	if b.stream == nil || b.read == b.size {
+		return
+	}
+	conn := b.call.http.Conn()
+	for until := time.Now().Add(time.Second); !b.failed && time.Now().Before(until); {
+		_ = conn.SetReadDeadline(time.Now().Add(time.Second / 4))
+		_, err := io.CopyN(io.Discard, b.stream, stallBytes)
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		b.failed = err != nil
+	}
+	b.call.http.SetConnectionClose()
+}
+
+// openBody waits for the memory that a body will take, at that many bytes for each of its own. The
+// function is to be told of the memory as it is taken, and refuses what does not fit after all.
+func (c *call) openBody(factor int64) (take func(bytes int64) error, err error) {
+	if c.body.size > int64(c.server.config.MaxBody) {
+		return nil, c.body.tooLarge()
+	}
+	c.held.share = &c.server.budget.bodies
+	if c.route.fromPeer {
+		c.held.share = &c.server.budget.peerBodies
+	}
+	from := c.held.share
+	if expected := factor * c.body.size; expected > freeBytes {
+		queued, served := c.queue()
+		err = c.held.wait(queued, from, expected)
+		served()
+	}
+	var taken int64
+	return func(bytes int64) error {
+		switch taken += bytes; {
+		case taken <= c.held.bytes+freeBytes:
+			return nil
+		case taken > max(from.size, 2*c.body.size):
+			return fault.New(fault.Limit, "the request takes more than %s of memory; send less, or raise --memory-budget", Size(from.size))
+		case !c.held.resize(taken):
+			return fault.New(fault.Overloaded, "other requests' bodies have taken the memory; try again, or raise --memory-budget")
+		default:
+			return nil
+		}
+	}, err
+}
+
+// decode reads the body into a message.
+func (c *call) decode(message any) error {
+	take, err := c.openBody([...]int64{wire.JSON: 4, wire.MessagePack: 2}[c.in])
+	if err != nil {
+		return err
+	}
+	return wire.Read(c.in, &c.body, c.body.size, wire.Bounds{Nesting: c.server.config.MaxNesting, Reserve: take}, message)
+}
+
+// reply answers with a message. Its large arrays are sent from where they are, after the handler
+// has returned; release them in afterReply.
+func (c *call) reply(message any) error {
+	w := wire.NewWriter(c.out)
+	c.afterReply(w.Release)
+	w.Value(message)
+	return c.stream(c.out.ContentType(), w.Len(), func(out io.Writer) error {
+		_, err := w.WriteTo(out)
+		return err
+	})
+}
+
+// replyBytes answers with bytes that stay as they are until the reply is sent.
+func (c *call) replyBytes(contentType string, data []byte) error {
+	return c.stream(contentType, int64(len(data)), func(out io.Writer) error {
+		_, err := out.Write(data)
+		return err
+	})
+}
+
+// stream answers with what write produces after the handler has returned: size bytes, or any
+// number if size is negative. An error of write can only cut the connection.
+func (c *call) stream(contentType string, size int64, write func(out io.Writer) error) error {
+	c.http.SetContentType(contentType)
+	c.http.SetBodyStream(&replyBody{call: c, write: write}, int(size))
+	return nil
+}
+
+// replyBody is a fasthttp.BodyWriterTo, which is written to the socket without a copy.
+type replyBody struct {
+	call  *call
+	write func(out io.Writer) error
+	out   io.Writer
+	room  int // bytes until the deadline next moves
+}
+
+func (b *replyBody) SupportsBodyWriteTo() bool { return true }
+
+func (b *replyBody) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+
+func (b *replyBody) WriteTo(out io.Writer) (int64, error) {
+	b.out, b.room = out, stallBytes
+	b.call.err = guarded(func() error { return b.write(b) })
+	return b.call.sent, b.call.err
+}
+
+func (b *replyBody) Write(p []byte) (total int, err error) {
+	for len(p) > 0 && err == nil {
+		if b.room == 0 {
+			b.room = stallBytes
+			_ = b.call.http.Conn().SetWriteDeadline(b.call.nextDeadline()) // if it has failed, so will the write
+		}
+		var n int
+		n, err = b.out.Write(p[:min(len(p), b.room)])
+		p, total, b.room = p[n:], total+n, b.room-n
+	}
+	b.call.sent += int64(total)
+	return total, err
+}

@@ -1,0 +1,176 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/workers"
+)
+
+// smallBytes is the largest result that is expected of a request in the small lane.
+const smallBytes = 1 << 20
+
+// budget divides the server's memory and workers. A request takes from the shares in one order:
+// its body's, its result's, and then, on another server, a peer's body's and a peer's result's. It
+// never waits for a share that it already holds some of, so no cycle of waits can form.
+type budget struct {
+	bodies, peerBodies share
+	small, bulk, peers lane
+	waiting            atomic.Int64 // requests in any queue
+}
+
+// share is a part of the memory budget, handed out in the order asked for.
+type share struct {
+	name     string
+	size     int64
+	free     *semaphore.Weighted
+	reserved atomic.Int64
+}
+
+// lane is a share for results, with workers of its own.
+type lane struct {
+	share
+	workers *workers.Pool
+	batches *blocks.Pool
+}
+
+func newBudget(c *Config) (*budget, error) {
+	b, unit := new(budget), int64(c.MemoryBudget)/32
+	units := [...]int64{4, 2, 1, 16, 3} // the other six are for idle buffers
+	for i, name := range [...]string{"bodies", "peer_bodies", "small", "bulk", "peers"} {
+		s := b.shares()[i]
+		s.name, s.size, s.free = name, units[i]*unit, semaphore.NewWeighted(units[i]*unit)
+	}
+	b.small.batches, b.bulk.batches = blocks.NewPool(unit/4), blocks.NewPool(5*unit)
+	for _, l := range b.lanes() {
+		var err error
+		if l.workers, err = workers.New(c.Workers); err != nil {
+			return b, err
+		}
+	}
+	return b, nil
+}
+
+func (b *budget) shares() []*share {
+	return []*share{&b.bodies, &b.peerBodies, &b.small.share, &b.bulk.share, &b.peers.share}
+}
+
+func (b *budget) lanes() []*lane { return []*lane{&b.small, &b.bulk, &b.peers} }
+
+func (b *budget) close() (err error) {
+	if b == nil {
+		return nil
+	}
+	for _, l := range b.lanes() {
+		if l.workers != nil {
+			err = errors.Join(err, l.workers.Close(5*time.Second))
+		}
+	}
+	return err
+}
+
+// reservation is what one request holds of a share. One that needs more than the whole share gets
+// all of it, and so runs alone.
+type reservation struct {
+	share *share
+	bytes int64
+}
+
+func (r *reservation) wait(ctx context.Context, from *share, bytes int64) error {
+	r.resize(0)
+	bytes = min(bytes, from.size)
+	if err := from.free.Acquire(ctx, bytes); err != nil {
+		return context.Cause(ctx)
+	}
+	from.reserved.Add(bytes)
+	*r = reservation{from, bytes}
+	return nil
+}
+
+// resize changes the reservation without waiting, and reports whether it could.
+func (r *reservation) resize(bytes int64) bool {
+	if r.share == nil {
+		return bytes == 0
+	}
+	more := min(bytes, r.share.size) - r.bytes
+	if more > 0 && !r.share.free.TryAcquire(more) {
+		return false
+	}
+	if more < 0 {
+		r.share.free.Release(-more)
+	}
+	r.share.reserved.Add(more)
+	r.bytes += more
+	return true
+}
+
+// queue returns the context of a wait for memory or a worker, which ends as overload unless served
+// is called in time. The context stays good after that.
+func (c *call) queue() (ctx context.Context, served func()) {
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	s, started := c.server, time.Now()
+	s.budget.waiting.Add(1)
+	timer := time.AfterFunc(s.config.QueueWait, func() {
+		cancel(fault.New(fault.Overloaded, "the server is too busy to start this request within %s; try again, "+
+			"or raise --queue-wait, --workers or --memory-budget", s.config.QueueWait))
+	})
+	left := false
+	return ctx, func() {
+		if timer.Stop(); !left {
+			left = true
+			s.budget.waiting.Add(-1)
+			c.spent[queueing] += time.Since(started)
+		}
+	}
+}
+
+// errRedo ends a task that turned out to need more memory than is free.
+var errRedo = errors.New("the task must wait for more memory")
+
+// work runs task on a worker, with memory for a result of about that many bytes, which stays
+// reserved until the reply is sent. A task that learns the true size calls settle before it takes
+// the memory, and returns any error of it at once; it may then be run again.
+func (c *call) work(estimate int64, task func(ctx context.Context) error) error {
+	// An estimate may be far too high, and a request past a limit should not wait long to hear so.
+	c.needs = min(estimate, max(c.server.budget.bulk.size/4, smallBytes))
+	for {
+		switch b := c.server.budget; {
+		case c.route.fromPeer:
+			c.lane = &b.peers
+		case c.needs <= min(smallBytes, b.small.size/8):
+			c.lane = &b.small
+		default:
+			c.lane = &b.bulk
+		}
+		queued, served := c.queue()
+		err := c.result.wait(queued, &c.lane.share, c.needs)
+		if err == nil {
+			err = c.lane.workers.Do(queued, func(ctx context.Context) error {
+				served()
+				return guarded(func() error { return task(ctx) })
+			})
+		}
+		if served(); !errors.Is(err, errRedo) {
+			return err
+		}
+	}
+}
+
+// settle tells work the true size of a result.
+func (c *call) settle(bytes int64) error {
+	b := c.server.budget
+	if bytes > b.bulk.size {
+		return fault.New(fault.Limit, "the result needs %s, but results have %s, which is half of --memory-budget; ask for less, or raise that",
+			Size(bytes), Size(b.bulk.size))
+	}
+	if c.needs = bytes; c.lane == &b.small && bytes > min(4*smallBytes, b.small.size) || !c.result.resize(bytes) {
+		return errRedo
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/valyala/fasthttp"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/wire"
+)
+
+// call is one request, from its headers until its reply has been sent.
+type call struct {
+	*dataSet
+	server   *Server
+	route    *route
+	wildcard string // the part of the path that the route's wildcard matched
+	http     *fasthttp.RequestCtx
+	ctx      context.Context // ends with the request's deadline; not when the client leaves
+	in, out  wire.Format
+
+	body         requestBody
+	held, result reservation // for the body, and for the result
+	lane         *lane       // set by work
+	needs        int64
+	cleanUps     []func()
+
+	id      string
+	started time.Time
+	spent   [len(stages)]time.Duration
+	status  int
+	sent    int64
+	err     error
+}
+
+// The stages of a request.
+const (
+	queueing = iota
+	sampling
+	gathering
+)
+
+var stages = [...]string{queueing: "queue", sampling: "sample", gathering: "gather"}
+
+// timed runs a stage.
+func (c *call) timed(stage int, run func() error) error {
+	started := time.Now()
+	defer func() { c.spent[stage] += time.Since(started) }()
+	return run()
+}
+
+// afterReply has f run once the reply has been sent, or has failed to be.
+func (c *call) afterReply(f func()) { c.cleanUps = append(c.cleanUps, f) }
+
+func (s *Server) handle(http *fasthttp.RequestCtx) {
+	header := &http.Request.Header
+	c := &call{server: s, http: http, started: time.Now(), id: requestID(header)}
+	c.route, c.wildcard = findRoute(string(header.Method()), string(http.Path()))
+	c.in = wire.FormatOf(header.ContentType(), wire.JSON)
+	c.out = wire.FormatOf(header.Peek(fasthttp.HeaderAccept), c.in)
+	c.body = requestBody{call: c, stream: http.RequestBodyStream(), size: int64(header.ContentLength())}
+	timeout := cmp.Or(c.route.timeout, s.config.RequestTimeout)
+	ctx, cancel := context.WithTimeout(wire.WithRequestID(s.life, c.id), timeout)
+	c.ctx = ctx
+	c.afterReply(cancel)
+	http.SetUserValue(c.route, c) // so that fasthttp calls Close
+
+	reply := &http.Response.Header
+	reply.Set(wire.RequestIDHeader, c.id)
+	reply.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
+	if c.err = guarded(c.serve); c.err != nil {
+		if errors.Is(c.err, context.DeadlineExceeded) && fault.CodeOf(c.err) == fault.Internal {
+			c.err = fault.New(fault.Limit, "the request took more than %s; ask for less, or raise --request-timeout", timeout)
+		}
+		c.fail(c.err)
+	}
+	if c.spent != [len(stages)]time.Duration{} {
+		var timing []byte
+		for stage, name := range stages {
+			timing = fmt.Appendf(timing, ", %s;dur=%.3f", name, c.spent[stage].Seconds()*1000)
+		}
+		reply.SetBytesV("Server-Timing", timing[2:])
+	}
+	c.status = http.Response.StatusCode()
+}
+
+func (c *call) serve() error {
+	s, header := c.server, &c.http.Request.Header
+	if c.route.needs != anyone && c.http.ConnRequestNum() == 1 && int(s.http.GetCurrentConcurrency()) > s.config.MaxConnections {
+		c.http.SetConnectionClose()
+		return fault.New(fault.Overloaded, "more than %d connections are open; try again, or raise --max-connections", s.config.MaxConnections)
+	}
+	if err := s.access.admit(header, c.route.needs); err != nil {
+		return err
+	}
+	data, release, open := s.data.Get()
+	if !open {
+		return errStopping
+	}
+	c.dataSet = data
+	c.afterReply(release)
+	if c.route.needs != anyone {
+		c.http.Response.Header.Set(wire.DataSetHeader, data.header)
+		if theirs := string(header.Peek(wire.DataSetHeader)); theirs != "" && theirs != data.header {
+			return fault.New(fault.Mismatch, "this server holds data set %s, not %.80q", data.header, theirs)
+		}
+	}
+	return c.route.handle(c)
+}
+
+var errStopping = fault.New(fault.Unavailable, "the server is stopping")
+
+// requestID returns the caller's id for the request if it is harmless in a log, or else a new one.
+func requestID(header *fasthttp.RequestHeader) string {
+	id := string(header.Peek(wire.RequestIDHeader))
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	if id == "" || len(id) > 64 || strings.Trim(id, allowed) != "" {
+		return fmt.Sprintf("%016x", rand.Uint64())
+	}
+	return id
+}
+
+func (c *call) fail(err error) {
+	if c.server.life.Err() != nil {
+		err = errStopping
+	}
+	failure, status := wire.FailureOf(err)
+	c.body.abandon()
+	writeFailure(c.http, c.out, failure, status)
+}
+
+func writeFailure(http *fasthttp.RequestCtx, format wire.Format, failure *wire.Failure, status int) {
+	const longest = 4 << 10 // a message may quote a value of any length
+	if message := &failure.Error.Message; len(*message) > longest {
+		*message = strings.ToValidUTF8((*message)[:longest/2]+" … "+(*message)[len(*message)-longest/2:], "")
+	}
+	switch header := &http.Response.Header; status {
+	case fasthttp.StatusServiceUnavailable:
+		header.Set(fasthttp.HeaderRetryAfter, "1")
+	case fasthttp.StatusUnauthorized:
+		header.Add(fasthttp.HeaderWWWAuthenticate, `Bearer realm="hopfeed"`)
+		header.Add(fasthttp.HeaderWWWAuthenticate, `Basic realm="hopfeed: the token is the password"`)
+	}
+	http.SetStatusCode(status)
+	http.SetContentType(format.ContentType())
+	http.SetBody(wire.Marshal(format, failure))
+}
+
+// handleUnreadable answers what is not HTTP, or did not arrive whole. It quotes none of it, since
+// that might be a token.
+func (s *Server) handleUnreadable(http *fasthttp.RequestCtx, cause error) {
+	err := fault.Invalidf("the request is not valid HTTP, or its body is cut off")
+	if _, long := errors.AsType[*fasthttp.ErrSmallBuffer](cause); long {
+		err = fault.Invalidf("the request's headers are longer than %d bytes", s.http.ReadBufferSize)
+	} else if network, ok := errors.AsType[net.Error](cause); ok && network.Timeout() {
+		err = s.stalled()
+	}
+	failure, status := wire.FailureOf(err)
+	writeFailure(http, wire.FormatOf(http.Request.Header.ContentType(), wire.JSON), failure, status)
+}
+
+func (s *Server) stalled() error {
+	return fault.Invalidf("the request is cut off: nothing more came for %s (--stall-timeout)", s.config.StallTimeout)
+}
+
+// Close is called by fasthttp once the reply has been written, or has failed to be.
+func (c *call) Close() error {
+	for _, cleanUp := range slices.Backward(c.cleanUps) {
+		cleanUp()
+	}
+	c.held.resize(0)
+	c.result.resize(0)
+	took := time.Since(c.started)
+	c.server.metrics.record(c, took)
+
+	event := c.server.log.Debug()
+	if c.err != nil && c.route.needs != anyone {
+		level := zerolog.InfoLevel
+		if c.status >= fasthttp.StatusInternalServerError {
+			level = zerolog.WarnLevel
+		}
+		event = c.server.refusals.WithLevel(level).Str("error", fmt.Sprintf("%.1000s", c.err))
+		if crash, ok := errors.AsType[*panicked](c.err); ok {
+			event = event.Bytes("stack", crash.stack)
+		}
+	}
+	// The path is not logged, since a careless client may have put a token in it.
+	event.Str("request_id", c.id).Str("method", c.route.method).Str("route", c.route.path).Int("status", c.status).
+		Int64("bytes", c.sent).Dur("ms", took).Stringer("client", c.http.RemoteAddr()).Msg("request")
+	return nil
+}

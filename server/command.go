@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/hopfeed/internal/settings"
+	"example.com/hopfeed/sampler"
+)
+
+// Command is hopfeed serve, for a command line that kong parses. Most programs want [Main].
+type Command struct {
+	Config         `embed:""`
+	File           string `name:"config" placeholder:"FILE" help:"A YAML file of settings, named as the flags are. Flags come first, then variables such as HOPFEED_MAX_SEEDS, then the file."`
+	ExitWithParent bool   `help:"Stop when standard input closes, as it does when the parent process ends."`
+}
+
+// BeforeResolve makes kong consult the environment and the file of settings.
+func (*Command) BeforeResolve(parse *kong.Context) error { return settings.Resolve(parse, "HOPFEED_") }
+
+// Run serves until ctx ends, and reloads on SIGHUP. Once it listens, it prints its URL as the only
+// line of standard output.
+func (c *Command) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if c.ExitWithParent {
+		signal.Ignore(syscall.SIGPIPE) // a parent that has gone no longer reads the log
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			stop()
+		}()
+	}
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
+	s, err := New(ctx, c.Config)
+	if err != nil {
+		return err
+	}
+	// With every processor in a long task, Go would notice a small request only every 10 ms.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), s.config.Workers) + 1)
+	fmt.Println("listening on", s.URL())
+	go func() {
+		for {
+			select {
+			case <-hangUps:
+				if err := s.Reload(ctx); err != nil {
+					s.log.Error().Err(err).Msg("not reloaded; still serving the same data set")
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return s.Serve(ctx)
+}
+
+// Main is the whole of a server program that has samplers of its own. It takes the arguments of
+// hopfeed serve, and returns once it has drained after SIGINT or SIGTERM.
+func Main(samplers sampler.Registry) {
+	command := &Command{Config: Config{Samplers: samplers}}
+	kong.Parse(command, kong.Description("Serve a hopfeed data set over HTTP."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := command.Run(ctx); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
+		os.Exit(1)
+	}
+}

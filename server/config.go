@@ -1,0 +1,106 @@
+package server
+
+import (
+	"cmp"
+	"io"
+	"net"
+	"runtime"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/hopfeed/client"
+	"example.com/hopfeed/internal/bytesize"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/sampler"
+)
+
+// Size is a number of bytes. In flags and files it may have a unit, as in 512MB or 2GiB.
+type Size = bytesize.Size
+
+// Config holds a server's settings, each of which is also a flag of hopfeed serve. A field that is
+// left zero takes its default.
+type Config struct {
+	Data   string `arg:"" optional:"" help:"The data set's folder; or the URL of a cluster, to be a gateway to it."`
+	Listen string `default:"127.0.0.1:7070" placeholder:"HOST:PORT" help:"Where to listen; port 0 picks a free one (${default})."`
+
+	Workers  int    `placeholder:"N" help:"Large requests that compute at once (one per core)."`
+	NoVerify bool   `help:"Be ready without checking the files against their checksums."`
+	LogLevel string `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}; debug logs every request."`
+	Pprof    bool   `help:"Serve Go's profiles under /debug/pprof/."`
+
+	Part        []int         `group:"Cluster" placeholder:"N" help:"The parts to hold (all)."`
+	Peers       []string      `group:"Cluster" placeholder:"HOST:PORT" help:"The cluster's servers, in any order; this one and replicas may be among them."`
+	ReadOnly    bool          `group:"Cluster" help:"Mark an extra server of a part, which takes no pushes."`
+	PeerTimeout time.Duration `group:"Cluster" default:"5s" help:"How long a request waits for a part that has no server."`
+	Cache       Size          `group:"Cluster" placeholder:"SIZE" help:"Memory for copies of remote rows, which POST /cache fills (none)."`
+	NoMap       bool          `group:"Cluster" help:"As a gateway, never map the servers' files, even on their host."`
+
+	TokenFile   string   `group:"Access" placeholder:"FILE" help:"Bearer tokens, one a line, each after read-write or read-only. HOPFEED_TOKEN and HOPFEED_READ_TOKEN add one each."`
+	TLSCert     string   `group:"Access" placeholder:"FILE" name:"tls-cert" help:"Serve HTTPS with this certificate."`
+	TLSKey      string   `group:"Access" placeholder:"FILE" name:"tls-key" help:"Its key."`
+	TLSCA       string   `group:"Access" placeholder:"FILE" name:"tls-ca" help:"Trust this authority for the peers' certificates."`
+	TLSClientCA string   `group:"Access" placeholder:"FILE" name:"tls-client-ca" help:"Mutual TLS: admit only clients with a certificate from this authority."`
+	ClientCert  string   `group:"Access" placeholder:"FILE" help:"Present this certificate to peers, in place of --tls-cert."`
+	ClientKey   string   `group:"Access" placeholder:"FILE" help:"Its key."`
+	Insecure    bool     `group:"Access" help:"Listen beyond loopback with neither tokens nor mutual TLS."`
+	AllowHost   []string `group:"Access" placeholder:"NAME" help:"Further names by which a server on loopback, without tokens, may be called."`
+
+	MaxBody        Size          `group:"Limits" default:"256MiB" help:"Of a request's body."`
+	MaxNesting     int           `group:"Limits" default:"32" help:"Lists and objects within one another."`
+	MaxSeeds       int           `group:"Limits" default:"4194304" help:"Seeds, pairs' ends and negatives of a batch; ids of a pull; walks."`
+	MaxHops        int           `group:"Limits" default:"32" help:"Fan-outs of a request."`
+	MaxNodes       int           `group:"Limits" default:"33554432" help:"Of a result."`
+	MaxEdges       int           `group:"Limits" default:"67108864" help:"Of a result."`
+	MaxBytes       Size          `group:"Limits" default:"2GiB" help:"Of a result, with its rows."`
+	MaxConnections int           `group:"Limits" default:"4096" help:"Open at once."`
+	MemoryBudget   Size          `group:"Limits" placeholder:"SIZE" help:"For all requests and results in flight (a quarter of the memory)."`
+	QueueWait      time.Duration `group:"Limits" default:"4s" help:"How long a request waits for memory and a worker before it gets a 503."`
+	RequestTimeout time.Duration `group:"Limits" default:"2m" help:"For a whole request, up to the last byte of its reply."`
+	StallTimeout   time.Duration `group:"Limits" default:"10s" help:"For a client to send its headers, or to move one MiB of a body."`
+	DrainDelay     time.Duration `group:"Limits" placeholder:"TIME" help:"On SIGTERM, how long to go on accepting while /readyz says no (0s)."`
+	DrainTimeout   time.Duration `group:"Limits" default:"25s" help:"Then, how long the requests under way have to finish."`
+
+	Samplers sampler.Registry `kong:"-"` // that requests may name
+	Listener net.Listener     `kong:"-"` // in place of Listen; the server closes it
+	Log      io.Writer        `kong:"-"` // standard error by default
+}
+
+// complete fills in the defaults and checks the settings against each other.
+func (c *Config) complete() error {
+	parser, err := kong.New(c)
+	if err != nil {
+		return err
+	}
+	for _, flag := range parser.Model.Flags {
+		if err := flag.ApplyDefault(); err != nil {
+			return err
+		}
+		if value := flag.Target; value.CanInt() && value.Int() < 0 {
+			return fault.Invalidf("--%s is %v, and cannot be negative", flag.Name, value.Interface())
+		}
+	}
+	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+	c.MemoryBudget = cmp.Or(c.MemoryBudget, Size(memory.Limit()/4))
+	switch {
+	case c.Data == "":
+		return fault.Invalidf("name the data set to serve: a folder that hopfeed import made")
+	case c.isGateway() && len(c.Part)+len(c.Peers) > 0:
+		return fault.Invalidf("a gateway to %s learns its peers and holds no part; leave out --part and --peers", c.Data)
+	case c.MaxBytes > wire.MaxArrayBytes:
+		return fault.Invalidf("--max-bytes is %s, but must be below 4 GiB, which is all that MessagePack carries", c.MaxBytes)
+	case c.MemoryBudget < bytesize.MiB:
+		return fault.Invalidf("--memory-budget is %s, but must be at least 1 MiB", c.MemoryBudget)
+	case c.TLSClientCA != "" && c.TLSCert == "":
+		return fault.Invalidf("--tls-client-ca needs --tls-cert and --tls-key")
+	}
+	return nil
+}
+
+func (c *Config) isGateway() bool { return client.IsURL(c.Data) }
+
+func (c *Config) limits() sampler.Limits {
+	return sampler.Limits{Seeds: c.MaxSeeds, Hops: c.MaxHops, Nodes: c.MaxNodes, Edges: c.MaxEdges, Bytes: int64(c.MaxBytes)}
+}

@@ -1,0 +1,175 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/plan"
+	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/source"
+)
+
+func init() {
+	routes = append(routes, route{method: "POST", path: "/cache", needs: mayRead, handle: (*call).warmCache})
+}
+
+// maxPlannedBytes bounds the plans that are remembered.
+const maxPlannedBytes = 256 << 20
+
+// plans spares the requests of an epoch from going through a whole split each. Forgetting one
+// changes no reply.
+type plans struct {
+	mu     sync.Mutex
+	splits map[string]sampler.Seeds // resolved; "" is every node
+	known  map[planKey]*plan.Plan
+	bytes  int
+}
+
+type planKey struct {
+	split    string
+	settings plan.Settings
+	layers   string // if they decide where batches end
+}
+
+// chooseSeeds puts the seeds and the rng_seed of the batch that is asked for into the request. It
+// returns the batch's place in its epoch and the epoch's length, if it has one.
+func (c *call) chooseSeeds(request *wire.Sample) (step plan.Step, steps int, err error) {
+	if request.Epoch == nil {
+		if !request.HasRNGSeed {
+			request.RNGSeed = newRNGSeed()
+		}
+		return step, 0, c.resolve(request)
+	}
+	p, err := c.plan(request)
+	if err != nil {
+		return step, 0, err
+	}
+	if limit := c.server.config.MaxSeeds; min(request.Epoch.BatchSize, p.Seeds().Len()) > limit {
+		return step, 0, fault.Exceeded("seeds", int64(limit))
+	}
+	if err := p.Step(request.Epoch.Number, *request.Epoch.Batch, &step); err != nil {
+		return step, 0, err
+	}
+	request.Seeds, request.RNGSeed = step.Seeds, step.RNGSeed
+	return step, p.Len(), nil
+}
+
+func namesItsSeeds(request *wire.Sample) bool {
+	return request.Seeds.Split != "" || request.Epoch != nil && request.Epoch.AllNodes
+}
+
+// resolve replaces the name of a split by its seeds, which are shared and read-only.
+func (c *call) resolve(request *wire.Sample) (err error) {
+	if !namesItsSeeds(request) {
+		return nil
+	}
+	p, name := &c.plans, request.Seeds.Split
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	seeds, known := p.splits[name]
+	if !known {
+		if name == "" {
+			seeds = sampler.EveryNode(c.graph)
+		} else if seeds, err = sampler.Split(name).Resolve(c.graph); err != nil {
+			return err
+		}
+		if p.splits == nil {
+			p.splits = map[string]sampler.Seeds{}
+		}
+		p.splits[name] = seeds
+	}
+	seeds.Times = request.Seeds.Times
+	request.Seeds = seeds
+	return nil
+}
+
+func (c *call) plan(request *wire.Sample) (*plan.Plan, error) {
+	e := request.Epoch
+	key := planKey{split: request.Seeds.Split, settings: plan.Settings{
+		BatchSize: e.BatchSize, BatchEdges: e.BatchEdges, Shuffle: e.Shuffle, DropLast: e.DropLast,
+		Seed: e.Seed, Rank: e.Rank, WorldSize: e.WorldSize, OwnPart: e.OwnPart,
+	}}
+	if e.BatchEdges > 0 {
+		key.layers = string(wire.Marshal(wire.MessagePack, &wire.Sample{Request: source.Request{Layers: request.Layers}}))
+	}
+	// Other plans take no time to make, or hold lists that the request brought.
+	worthKeeping := (e.OwnPart || e.BatchEdges > 0) && namesItsSeeds(request) && request.Seeds.Times.Absent()
+	if err := c.resolve(request); err != nil {
+		return nil, err
+	}
+	if !worthKeeping {
+		return plan.New(c.graph, request.Seeds, request.Layers, key.settings)
+	}
+	p := &c.plans
+	p.mu.Lock() // held while planning, so a rank's first requests do not each do it
+	defer p.mu.Unlock()
+	if known := p.known[key]; known != nil {
+		return known, nil
+	}
+	made, err := plan.New(c.graph, request.Seeds, request.Layers, key.settings)
+	if err != nil {
+		return nil, err
+	}
+	size := 1<<10 + len(key.layers) + 8*request.Seeds.Len()
+	if p.bytes += size; p.known == nil || p.bytes > maxPlannedBytes {
+		p.known, p.bytes = map[planKey]*plan.Plan{}, size
+	}
+	p.known[key] = made
+	return made, nil
+}
+
+// checkedPlan is plan for a request whose own batch is not sampled.
+func (c *call) checkedPlan(request *wire.Sample) (*plan.Plan, error) {
+	p, err := c.plan(request)
+	if err != nil {
+		return nil, err
+	}
+	var first plan.Step
+	if p.Len() > 0 {
+		if err := p.Step(request.Epoch.Number, 0, &first); err != nil {
+			return nil, err
+		}
+		request.Seeds = first.Seeds
+	}
+	return p, c.src.Check(&request.Request)
+}
+
+func (c *call) epochSize(request *wire.Sample) error {
+	p, err := c.checkedPlan(request)
+	if err != nil {
+		return err
+	}
+	return c.reply(&wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len()})
+}
+
+// warmCache needs only the right to read, since the cache changes no reply.
+func (c *call) warmCache() error {
+	const epochs = 2
+	request := &wire.Sample{Graph: c.graph}
+	if err := c.decode(request); err != nil {
+		return err
+	}
+	if request.Epoch == nil {
+		return fault.Invalidf(`the field "epoch" is missing`)
+	}
+	p, err := c.checkedPlan(request)
+	if err != nil {
+		return err
+	}
+	err = c.work(max(estimate(c.graph, &request.Request), 2*smallBytes), func(ctx context.Context) error {
+		return c.src.WarmCache(ctx, func(yield func(*source.Request) bool) {
+			var step plan.Step
+			for i := 0; i < epochs*p.Len() && p.Step(request.Epoch.Number+i/p.Len(), i%p.Len(), &step) == nil; i++ {
+				if request.Seeds, request.RNGSeed = step.Seeds, step.RNGSeed; !yield(&request.Request) {
+					return
+				}
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(struct{}{})
+}

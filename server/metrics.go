@@ -1,0 +1,131 @@
+package server
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"example.com/hopfeed/blocks"
+)
+
+func init() {
+	routes = append(routes, route{method: "GET", path: "/metrics", needs: mayRead, handle: (*call).exposeMetrics})
+}
+
+// family describes a metric, which the library cannot. Only those listed here are exposed.
+type family struct{ name, kind, help string }
+
+var families = []family{
+	{"hopfeed_http_requests_total", "counter", "Requests answered, by route and status."},
+	{"hopfeed_http_request_duration_seconds", "histogram", "Time from a request's headers to the last byte of its reply."},
+	{"hopfeed_http_response_bytes_total", "counter", "Bytes of successful replies."},
+	{"hopfeed_http_open_connections", "gauge", "Connections that are open."},
+	{"hopfeed_stage_seconds_total", "counter", "Time that requests spent in each stage."},
+	{"hopfeed_batches_total", "counter", "Batches sampled."},
+	{"hopfeed_sampled_nodes_total", "counter", "Nodes in those batches."},
+	{"hopfeed_sampled_edges_total", "counter", "Edges in those batches."},
+	{"hopfeed_queued_requests", "gauge", "Requests that wait for memory or a worker."},
+	{"hopfeed_memory_budget_bytes", "gauge", "Size of each share of the memory budget."},
+	{"hopfeed_memory_reserved_bytes", "gauge", "What requests hold of each share."},
+	{"hopfeed_ready", "gauge", "Whether /readyz says yes."},
+	{"hopfeed_peer_up", "gauge", "Whether each peer answers."},
+	{"hopfeed_remote_rounds_total", "counter", "Times that a request waited for peers."},
+	{"hopfeed_remote_bytes_total", "counter", "Bytes of arrays received from peers."},
+	{"hopfeed_remote_rows_total", "counter", "Column rows received from peers."},
+	{"hopfeed_cache_hits_total", "counter", "Remote rows that the cache supplied."},
+	{"hopfeed_data_set_info", "gauge", "The import that is being served."},
+	{"go_goroutines", "gauge", "Goroutines that exist."},
+	{"go_memstats_heap_inuse_bytes", "gauge", "Heap in use, garbage included."},
+	{"process_cpu_seconds_total", "counter", "User and system time."},
+	{"process_resident_memory_bytes", "gauge", "Resident memory, mapped files included."},
+	{"process_resident_memory_anon_bytes", "gauge", "Resident memory without the mapped files."},
+	{"process_start_time_seconds", "gauge", "When the process started."},
+	{"process_open_fds", "gauge", "Open file descriptors."},
+	{"process_max_fds", "gauge", "The limit on them."},
+}
+
+var durationBuckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+
+// serverMetrics holds what accumulates. Its labels come from the route table, never from a request.
+type serverMetrics struct {
+	*metrics.Set
+	batches, nodes, edges *metrics.Counter
+	stages                [len(stages)]*metrics.FloatCounter
+}
+
+func newMetrics() *serverMetrics {
+	m := &serverMetrics{Set: metrics.NewSet()}
+	m.batches = m.NewCounter("hopfeed_batches_total")
+	m.nodes, m.edges = m.NewCounter("hopfeed_sampled_nodes_total"), m.NewCounter("hopfeed_sampled_edges_total")
+	for stage, name := range stages {
+		m.stages[stage] = m.NewFloatCounter(fmt.Sprintf("hopfeed_stage_seconds_total{stage=%q}", name))
+	}
+	return m
+}
+
+func (m *serverMetrics) record(c *call, took time.Duration) {
+	// The library cannot parse braces in a label.
+	label := `{route="` + wildcardsAsColons.Replace(c.route.path) + `"`
+	m.GetOrCreateCounter(fmt.Sprintf(`hopfeed_http_requests_total%s,code="%d"}`, label, c.status)).Inc()
+	m.GetOrCreateCounter("hopfeed_http_response_bytes_total" + label + "}").AddInt64(c.sent)
+	m.GetOrCreatePrometheusHistogramExt("hopfeed_http_request_duration_seconds"+label+"}", durationBuckets).Update(took.Seconds())
+	for stage, spent := range c.spent {
+		m.stages[stage].Add(spent.Seconds())
+	}
+}
+
+var wildcardsAsColons = strings.NewReplacer("{", ":", "}", "", "...", "")
+
+func (m *serverMetrics) recordBatch(batch *blocks.Batch) {
+	m.batches.Inc()
+	m.nodes.Add(batch.NumNodes())
+	m.edges.Add(batch.NumEdges())
+}
+
+// writeReadings writes the metrics that are read off at the time of asking.
+func (c *call) writeReadings(out io.Writer) {
+	s, stats := c.server, c.src.Stats()
+	write := func(value int64, name string, labels ...any) { fmt.Fprintln(out, fmt.Sprintf(name, labels...), value) }
+	oneIf := map[bool]int64{true: 1}
+	write(int64(s.http.GetCurrentConcurrency()), "hopfeed_http_open_connections")
+	write(s.budget.waiting.Load(), "hopfeed_queued_requests")
+	for _, share := range s.budget.shares() {
+		write(share.size, "hopfeed_memory_budget_bytes{share=%q}", share.name)
+		write(share.reserved.Load(), "hopfeed_memory_reserved_bytes{share=%q}", share.name)
+	}
+	write(oneIf[c.notReady() == nil], "hopfeed_ready")
+	for _, peer := range c.cluster.Members() {
+		write(oneIf[peer.Healthy], "hopfeed_peer_up{peer=%q}", peer.Address)
+	}
+	write(stats.Rounds, "hopfeed_remote_rounds_total")
+	write(stats.RemoteBytes, "hopfeed_remote_bytes_total")
+	write(stats.RemoteRows, "hopfeed_remote_rows_total")
+	write(stats.CacheHits, "hopfeed_cache_hits_total")
+	write(1, "hopfeed_data_set_info{fingerprint=%q,assignment=%q}", c.graph.Fingerprint(), c.graph.Assignment())
+}
+
+func (c *call) exposeMetrics() error {
+	var samples, page bytes.Buffer
+	c.server.metrics.WritePrometheus(&samples)
+	c.writeReadings(&samples)
+	metrics.WriteProcessMetrics(&samples)
+	metrics.WriteFDMetrics(&samples)
+	byName := map[string][]byte{}
+	for line := range bytes.Lines(samples.Bytes()) {
+		name := string(line[:max(0, bytes.IndexAny(line, "{ "))])
+		for _, suffix := range [...]string{"_bucket", "_sum", "_count"} {
+			name = strings.TrimSuffix(name, suffix)
+		}
+		byName[name] = append(byName[name], line...)
+	}
+	for _, f := range families {
+		if lines := byName[f.name]; len(lines) > 0 {
+			fmt.Fprintf(&page, "# HELP %s %s\n# TYPE %s %s\n%s", f.name, f.help, f.name, f.kind, lines)
+		}
+	}
+	return c.replyBytes("text/plain; version=0.0.4; charset=utf-8", page.Bytes())
+}

@@ -1,0 +1,148 @@
+package server
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/source"
+)
+
+func init() {
+	routes = append(routes,
+		route{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
+		route{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, timeout: time.Hour},
+		route{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, fromPeer: true},
+		route{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, fromPeer: true},
+	)
+}
+
+const octetStream = "application/octet-stream"
+
+func (c *call) describeCluster() error {
+	reply := &wire.Cluster{Fingerprint: c.graph.Fingerprint(), Assignment: c.graph.Assignment(), NumParts: c.graph.Parts(), Self: c.self}
+	reply.Self.Healthy = c.server.draining.Err() == nil
+	if !c.http.QueryArgs().Has("self") {
+		reply.Peers = c.cluster.Members()
+	}
+	return c.reply(reply)
+}
+
+func (c *call) file() error {
+	if c.wildcard == format.ManifestName {
+		return c.replyBytes(wire.JSON.ContentType(), c.graph.Manifest())
+	}
+	data, err := c.graph.File(c.wildcard)
+	if err != nil {
+		return err
+	}
+	return c.replyBytes(octetStream, data)
+}
+
+// checkPart refuses a part that is elsewhere as worth another try, since an address may have
+// passed to another server.
+func (c *call) checkPart(part int) error {
+	switch {
+	case part < 0 || part >= c.graph.Parts():
+		return fault.Invalidf("there is no part %d: the data set has %d", part, c.graph.Parts())
+	case !c.graph.HoldsRows(part):
+		return fault.New(fault.Unavailable, "this server holds parts %v, not part %d", c.self.Parts, part)
+	default:
+		return nil
+	}
+}
+
+// peerBuffers is the memory of a peer's request, for the next one.
+type peerBuffers struct {
+	asks    wire.Asks
+	answers wire.Answers
+	indexes []uint64
+	rows    blocks.Tensor
+}
+
+var idlePeerBuffers = sync.Pool{New: func() any { return new(peerBuffers) }}
+
+func (c *call) peerBuffers() *peerBuffers {
+	buffers := idlePeerBuffers.Get().(*peerBuffers)
+	c.afterReply(func() { idlePeerBuffers.Put(buffers) })
+	return buffers
+}
+
+func (c *call) pick() error {
+	buffers := c.peerBuffers()
+	request := wire.Pick{Asks: buffers.asks}
+	err := c.decode(&request)
+	if buffers.asks = request.Asks; err == nil {
+		err = c.checkPart(request.Part)
+	}
+	if err != nil {
+		return err
+	}
+	const bytesPerPick = 12
+	expected := 0.0
+	for i := range request.Asks {
+		if ask := &request.Asks[i]; ask.EdgeType >= 0 && ask.EdgeType < len(c.graph.EdgeTypes) {
+			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], ask.Layer)) * bytesPerPick
+		}
+	}
+	buffers.answers = memory.Extend(buffers.answers, len(request.Asks))
+	err = c.work(int64(min(expected, 1<<60)), func(ctx context.Context) error {
+		err := c.timed(sampling, func() error { return c.src.PickPart(ctx, request.Part, request.Asks, buffers.answers) })
+		if err == nil {
+			err = c.settle(buffers.answers.Bytes())
+		}
+		if err != nil {
+			clear(buffers.answers) // their memory is not reserved
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(buffers.answers)
+}
+
+// rows gathers a few rows at a time, and sends them while they are in the processor's cache.
+func (c *call) rows() error {
+	const bytesAtATime = 256 << 10
+	buffers := c.peerBuffers()
+	request := wire.Rows{Indexes: buffers.indexes}
+	err := c.decode(&request)
+	if buffers.indexes = request.Indexes; err == nil {
+		err = c.checkPart(request.Part)
+	}
+	if err != nil {
+		return err
+	}
+	gather := func(indexes []uint64) error {
+		ask := source.RowsAsk{Column: request.Column, OfEdges: request.OfEdges, Indexes: indexes, Half: request.Half}
+		return c.timed(gathering, func() error { return c.src.PartRows(request.Part, &ask, &buffers.rows) })
+	}
+	// If the highest index is good, all are; afterwards it is too late for a status.
+	var highest []uint64
+	if len(request.Indexes) > 0 {
+		highest = []uint64{slices.Max(request.Indexes)}
+	}
+	if err := gather(highest); err != nil {
+		return err
+	}
+	rowBytes := buffers.rows.RowBytes()
+	return c.stream(octetStream, int64(len(request.Indexes))*int64(rowBytes), func(out io.Writer) error {
+		for indexes := range slices.Chunk(request.Indexes, max(1, bytesAtATime/max(rowBytes, 1))) {
+			if err := gather(indexes); err != nil {
+				return err
+			}
+			if _, err := out.Write(buffers.rows.Data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/wire"
+)
+
+func init() {
+	routes = append(routes,
+		route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample},
+		route{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk},
+	)
+}
+
+// newRNGSeed returns a seed that a JSON parser without 64-bit integers still reads exactly.
+func newRNGSeed() uint64 { return rand.Uint64() >> 11 }
+
+func (c *call) sample() error {
+	request := &wire.Sample{Graph: c.graph}
+	if err := c.decode(request); err != nil {
+		return err
+	}
+	if request.Epoch != nil && request.Epoch.Batch == nil {
+		return c.epochSize(request)
+	}
+	reply, err := c.batch(request)
+	if err != nil {
+		return err
+	}
+	return c.reply(reply)
+}
+
+// batch samples a request, within the budget. The batch is valid until the reply has been sent.
+func (c *call) batch(request *wire.Sample) (*wire.Batch, error) {
+	step, steps, err := c.chooseSeeds(request)
+	if err != nil {
+		return nil, err
+	}
+	reply := &wire.Batch{Request: request, NumBatches: steps}
+	c.afterReply(func() { reply.Release() })
+	err = c.work(estimate(c.graph, &request.Request), func(ctx context.Context) error {
+		reply.Batch = c.lane.batches.Get()
+		err := c.timed(sampling, func() error { return c.src.Expand(ctx, &request.Request, reply.Batch) })
+		if err == nil {
+			err = c.settle(reply.Bytes() + c.src.AttachedBytes(&request.Request, reply.Batch))
+		}
+		if err != nil {
+			c.discard(reply.Batch)
+			reply.Batch = nil
+			return err
+		}
+		return c.timed(gathering, func() error { return c.src.Attach(ctx, &request.Request, reply.Batch) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply.InputIndex, reply.Next = append(reply.InputIndex, step.InputIndex...), step.Next
+	c.server.metrics.recordBatch(reply.Batch)
+	return reply, nil
+}
+
+// discard recycles a batch that failed, unless it may have grown too large for its lane.
+func (c *call) discard(batch *blocks.Batch) {
+	if c.lane != &c.server.budget.small {
+		batch.Release()
+	}
+}
+
+func (c *call) walk() error {
+	var request wire.Walk
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	walk := request.Request(newRNGSeed())
+	const bytesPerStep = 32 // the rows while they are drawn, and then the ids
+	steps := float64(walk.Starts.Len()) * float64(max(walk.Repeats, 1)) * (float64(max(walk.Length, 0)) + 1)
+	if steps > float64(c.server.config.MaxNodes) {
+		steps = 0 // it will be refused at once
+	}
+	reply := &wire.Walks{RNGSeed: walk.RNGSeed}
+	err := c.work(int64(steps)*bytesPerStep, func(ctx context.Context) error {
+		if err := c.settle(int64(steps) * bytesPerStep); err != nil {
+			return err
+		}
+		return c.timed(sampling, func() error {
+			walks, err := c.src.Walk(ctx, walk)
+			if err != nil {
+				return err
+			}
+			if reply.Nodes, reply.Indptr = walks.Nodes, walks.Indptr; c.graph.Typed() {
+				reply.Types = &walks.Types
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(reply)
+}
