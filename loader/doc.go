@@ -17,7 +17,8 @@
 //
 // The source is a folder opened with source.Open, or servers reached with client.Connect. Either
 // way, and with any number of workers, a batch is the same bytes: it depends only on the options,
-// the epoch and its place in the epoch.
+// the epoch and its place in the epoch. A client tries a failed call again, so an epoch rides out
+// the restart of a server.
 //
 // To stop and go on later, save a batch's Next with the model and pass it to [Loader.Resume]. To
 // learn why a trainer waits, print [Loader.Stats]. [Infer] computes a model's output for every

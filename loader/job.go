@@ -57,7 +57,7 @@ func (j *job) run(ctx context.Context) error {
 		return err
 	}
 	j.request = l.options.request(&j.step)
-	if err := l.persist(watched, func() error { return l.source.Expand(watched, &j.request, j.batch) }); err != nil {
+	if err := l.source.Expand(watched, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Sampling = j.end(&j.timeline.Sampling)
@@ -71,7 +71,7 @@ func (j *job) run(ctx context.Context) error {
 	}
 
 	j.begin(&j.timeline.Features)
-	if err := l.persist(watched, func() error { return l.source.Attach(watched, &j.request, j.batch) }); err != nil {
+	if err := l.source.Attach(watched, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Features = j.end(&j.timeline.Features)

@@ -3,7 +3,6 @@ package loader
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -12,7 +11,6 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/plan"
 	"example.com/hopfeed/internal/workers"
@@ -82,7 +80,6 @@ func New(src Source, o Options) (*Loader, error) {
 		return nil, err
 	}
 	o.PrefetchBytes = cmp.Or(o.PrefetchBytes, memory.Limit()/4)
-	o.RetryFor = cmp.Or(o.RetryFor, time.Minute)
 	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(o.PrefetchBytes)}
 	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
 	l.batches.OnRelease = l.meter.consumerIsBusy
@@ -156,29 +153,9 @@ func (l *Loader) warmCache(ctx context.Context) error {
 			}
 		}
 	}
-	err := l.persist(ctx, func() error { return l.source.WarmCache(ctx, requests) })
+	err := l.source.WarmCache(ctx, requests)
 	l.cacheIsWarm = err == nil
 	return err
-}
-
-// persist calls try again, for up to RetryFor, while its error is one that a restart can end.
-func (l *Loader) persist(ctx context.Context, try func() error) error {
-	began := time.Now()
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := try()
-		if err == nil || l.options.RetryFor < 0 || errors.Is(err, context.Canceled) {
-			return err
-		}
-		if code := fault.CodeOf(err); code != fault.Unavailable && code != fault.Overloaded {
-			return err
-		}
-		if time.Since(began)+pause > l.options.RetryFor {
-			return fmt.Errorf("%w (gave up after RetryFor, %v)", err, l.options.RetryFor)
-		}
-		if err := workers.Away(ctx, func(ctx context.Context) error { return await(ctx, time.After(pause)) }); err != nil {
-			return err
-		}
-	}
 }
 
 func await[T any](ctx context.Context, event <-chan T) error {

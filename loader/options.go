@@ -1,8 +1,6 @@
 package loader
 
 import (
-	"time"
-
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/plan"
 	"example.com/hopfeed/sampler"
@@ -50,9 +48,6 @@ type Options struct {
 	PrefetchBytes int64
 	// Unordered delivers each batch once it is ready, so that a slow one holds up no other.
 	Unordered bool
-	// RetryFor is how long to keep trying for a batch while a part has no server that answers.
-	// 0 means a minute, and a negative time gives up at once.
-	RetryFor time.Duration
 	// Trace, if set, is called for each batch just after its delivery, one call at a time.
 	Trace func(Timeline)
 }

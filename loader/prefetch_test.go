@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/workers"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/test/harness"
@@ -121,34 +120,6 @@ func TestAnErrorComesAfterTheBatchesBeforeIt(t *testing.T) {
 		}
 		if delivered := failure(t, l.Epoch(t.Context(), 0), "batch 5: broken disk"); delivered != 5 {
 			t.Errorf("%d batches came first", delivered)
-		}
-	})
-}
-
-func TestOutages(t *testing.T) {
-	downFor := func(outage time.Duration) func(context.Context, int) error {
-		end := time.Now().Add(outage)
-		return func(_ context.Context, batch int) error {
-			if batch >= 3 && time.Now().Before(end) {
-				return fault.New(fault.Unavailable, "part 1 has no server")
-			}
-			return nil
-		}
-	}
-	inBubble(t, "a restart is ridden out", training(), func(t *testing.T, h *hooked, l *loader.Loader) {
-		want := digests(t, l.Epoch(t.Context(), 0))
-		h.expand, h.attach = downFor(20*time.Second), downFor(50*time.Second)
-		if got := digests(t, l.Epoch(t.Context(), 0)); !slices.Equal(got, want) {
-			t.Error("the batches differ")
-		}
-	})
-	o := with(func(o *loader.Options) { o.RetryFor = 10 * time.Second })
-	inBubble(t, "a lost part is an error", o, func(t *testing.T, h *hooked, l *loader.Loader) {
-		h.attach = downFor(time.Hour)
-		began := time.Now()
-		failure(t, l.Epoch(t.Context(), 0), "batch 3", "part 1 has no server", "RetryFor")
-		if took := time.Since(began); took > o.RetryFor || took < o.RetryFor/2 {
-			t.Errorf("it took %v", took)
 		}
 	})
 }

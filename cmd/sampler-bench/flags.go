@@ -122,7 +122,7 @@ func (c *command) loaderOptions(g *graph.Graph) (loader.Options, error) {
 	o := loader.Options{
 		Sampling: c.samplingOptions(), Features: c.Features, Labels: c.Labels, EdgeFeatures: c.EdgeFeatures, Half: c.Half,
 		BatchEdges: c.BatchEdges, Shuffle: c.Shuffle && c.BatchEdges == 0, DropLast: c.DropLast, Seed: c.Seed, OwnPart: c.OwnPart,
-		PrefetchBytes: int64(c.PrefetchBytes), Unordered: c.Unordered, RetryFor: -1,
+		PrefetchBytes: int64(c.PrefetchBytes), Unordered: c.Unordered,
 	}
 	var err error
 	if o.Layers, err = c.layers(); err != nil {
