@@ -16,7 +16,7 @@ import (
 )
 
 type samplingFlags struct {
-	Fanouts       []int             `default:"15,10,5" placeholder:"K" help:"Edges per node at each hop, the seeds' hop first, as in PyG and unlike DGL. Write --fanouts=-1,-1 for all. Default: 15,10,5."`
+	Fanouts       []int             `default:"15,10,5" placeholder:"K" help:"Edges per node at each hop, the seeds' hop first, as in PyG and unlike DGL. -1 takes all. Default: 15,10,5."`
 	FanoutsFor    map[string]string `placeholder:"SRC:REL:DST=K,..." help:"Other fan-outs for one edge type."`
 	Sampler       string            `default:"uniform" help:"uniform, labor, top, recent, or a name that the servers have registered."`
 	Replace       bool              `help:"Draw with replacement."`
@@ -103,6 +103,8 @@ func (c *command) check() error {
 		}
 	}
 	switch {
+	case c.DataSet == "":
+		return fmt.Errorf("name a folder or a URL, as in: sampler-bench cora --fanouts 10,5")
 	case len(c.sweep()) == 0:
 		return fmt.Errorf("--batch-size, --workers, --prefetch and --trainers each need at least one value")
 	case c.Warmup < 0 || c.Duration < 0 || c.Compute < 0:

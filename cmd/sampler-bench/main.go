@@ -17,16 +17,24 @@ import (
 	"github.com/alecthomas/kong"
 
 	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/settings"
 )
 
 type command struct {
-	DataSet string `arg:"" name:"data-set" help:"A folder, or the URL of a server."`
+	DataSet string `arg:"" optional:"" name:"data" help:"A folder, or the URL of a server."`
+	Config  string `placeholder:"FILE" help:"Read settings from a YAML file; see configs/bench.yaml."`
 
 	samplingFlags `group:"Sampling"`
 	rowFlags      `group:"Columns"`
 	walkFlags     `group:"Walks"`
 	loaderFlags   `group:"Loader"`
+	serverFlags   `group:"Servers"`
 	measureFlags  `group:"Measurement"`
+}
+
+// BeforeResolve makes kong consult the environment and the file of settings.
+func (*command) BeforeResolve(parse *kong.Context) error {
+	return settings.Resolve(parse, "SAMPLER_BENCH_")
 }
 
 func main() {

@@ -36,14 +36,15 @@ func record(h *hdrhistogram.Histogram, d time.Duration) {
 }
 
 func (c *command) newTrainer(ctx context.Context, s setting, number int, track *track) (*trainer, error) {
-	src, err := c.open(ctx)
+	rank, worldSize := c.Rank*s.trainers+number, c.WorldSize*s.trainers
+	src, err := c.open(ctx, rank, worldSize)
 	if err != nil {
 		return nil, err
 	}
 	t := &trainer{command: c, source: src, track: track, latency: newHistogram(), wait: newHistogram()}
 	o, err := c.loaderOptions(src.Graph())
 	o.BatchSize, o.Workers, o.Prefetch, o.Trace = s.batchSize, s.workers, s.prefetch, t.trace
-	o.Rank, o.WorldSize = c.Rank*s.trainers+number, c.WorldSize*s.trainers
+	o.Rank, o.WorldSize = rank, worldSize
 	if o.Workers == 0 {
 		o.Workers = max(1, runtime.GOMAXPROCS(0)/s.trainers)
 	}
