@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/build"
 	"example.com/hopfeed/internal/memory"
@@ -41,12 +43,27 @@ func (im *importer) convert(in *input, c *tabular.Column, name string) (build.Co
 		}
 		if gap = "class -1"; len(classes) > manyClasses {
 			im.warn("%s: column %q has %d different texts, which all go into the manifest; --skip-column leaves it out", in.Table.Name, name, len(classes))
+		} else if a, b := lookalikes(classes); a != b {
+			im.warn("%s: in column %q, %.40q and %.40q are different classes", in.Table.Name, name, a, b)
 		}
 	}
 	if c.Missing > 0 && !in.labels {
 		im.warn("%s: column %q lacks %d of its values; each gap is stored as %s", in.Table.Name, name, c.Missing, gap)
 	}
 	return build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c}, nil
+}
+
+// lookalikes returns two classes that may be one, typed in two ways.
+func lookalikes(classes []string) (a, b string) {
+	seen := map[string]string{}
+	for _, class := range classes {
+		key := strings.ToLower(strings.Trim(norm.NFKC.String(class), " ."))
+		if earlier, ok := seen[key]; ok {
+			return earlier, class
+		}
+		seen[key] = class
+	}
+	return "", ""
 }
 
 // dataColumn makes one column of a whole table: its only column, the one called as the result
@@ -56,15 +73,20 @@ func (im *importer) dataColumn(in *input) (build.Column, error) {
 	if i := slices.IndexFunc(parts, func(c *tabular.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
 		parts = parts[i : i+1]
 	}
+	if len(parts) > 1 {
+		parts = slices.DeleteFunc(slices.Clone(parts), func(c *tabular.Column) bool {
+			if c.IsText() {
+				im.warn("%s: column %q holds text, and is left out of %q", in.Table.Name, c.Name, name)
+			}
+			return c.IsText()
+		})
+	}
 	if len(parts) == 0 {
-		return build.Column{}, fmt.Errorf("%s has no column of values", in.Table.Name)
+		return build.Column{}, fmt.Errorf("%s has no column of numbers", in.Table.Name)
 	}
 	dtype, width := parts[0].DType, 0
 	for _, c := range parts {
-		if width += c.Width(); c.Text != nil && len(parts) > 1 {
-			return build.Column{}, fmt.Errorf("%s: column %q holds text, which cannot be part of the features %q; give --skip-column %q", in.Table.Name, c.Name, name, c.Name)
-		}
-		dtype = commonType(dtype, c.DType)
+		dtype, width = commonType(dtype, c.DType), width+c.Width()
 	}
 	if dtype == blocks.Float64 && (in.narrow || width > 1 && in.IsText()) && !slices.ContainsFunc(parts, (*tabular.Column).IsDate) {
 		dtype = blocks.Float32

@@ -111,11 +111,15 @@ func (t *Table) isHeader(h *head, body []row) (bool, error) {
 	first := body[0]
 	usual := count(first.cells, t.isUsualName)
 	hasDigit := func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }
+	numbered, _ := lookAtIntegers(first.cells[1:])
+	numbered = numbered && len(first.cells) > 1 && first.cells[1] == "0"
 	switch {
 	case t.hints.Header != "":
 		return t.hints.Header == "yes", nil
-	case first.cells[0] == "" && len(first.cells) > 1 && first.filled() == len(first.cells)-1 && (t.role <= NodeList || first.hasText() || first.cells[1] == "0"):
+	case first.cells[0] == "" && first.filled() == len(first.cells)-1 && first.hasText():
 		return true, nil // above the index that pandas writes
+	case numbered && (first.cells[0] == "" || contrasts(body)) && (t.role != EdgeList || len(first.cells) > 2):
+		return true, nil // pandas numbers the columns that have no names
 	case !first.hasText():
 		return false, nil
 	case usual >= 2 && usual == first.filled() && len(first.cells[0]) > 1 && !hasDigit(first.cells[0]):

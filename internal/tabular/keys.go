@@ -11,14 +11,14 @@ import (
 
 // The usual names, as plain gives them. Among several in one file, the earlier wins.
 var (
-	sourceNames = usualNames("src source from start head", "id1 node1 user1 u row")
-	targetNames = usualNames("dst target to end tail dest destination tgt", "id2 node2 user2 v col")
+	sourceNames = usualNames("src source from start head", "id1 node1 user1")
+	targetNames = usualNames("dst target to end tail dest destination tgt", "id2 node2 user2")
 	idNames     = strings.Fields("id ids nodeid nodeids node nodes nid nodeidx vertex vertexid")
 	// Names that suggest an id without being sure of it.
 	vagueIDNames = strings.Fields("name key uuid user username item paper account address")
 	// Names of edge columns that are not ends, even if they come first.
 	attributeNames = strings.Fields("weight time timestamp date datetime label type index edgeid eid")
-	otherWords     = strings.Fields("follower followee friend sender receiver recipient parent child subject object class category value rating")
+	otherWords     = strings.Fields("u v row col follower followee friend sender receiver recipient parent child subject object class category value rating")
 
 	indexName = regexp.MustCompile(`^(|Unnamed: \d+|__index_level_\d+__)$`)
 	idSuffix  = regexp.MustCompile(`[a-z](Id|ID)$|[ _.-](id|Id|ID|name|Name)$`)
@@ -170,9 +170,12 @@ func (t *Table) chooseEnds() error {
 	if err != nil {
 		return err
 	}
-	if src == nil && dst == nil && len(t.hints.Words) == 2 && t.hints.Words[0] != t.hints.Words[1] {
-		src = t.byName([]string{t.hints.Words[0], t.hints.Words[0] + "id"})
-		dst = t.byName([]string{t.hints.Words[1], t.hints.Words[1] + "id"})
+	for _, pair := range [][]string{t.hints.Words, {"u", "v"}, {"row", "col"}} { // names that count only together
+		if src == nil && dst == nil && len(pair) == 2 {
+			if a, b := t.byName([]string{pair[0], pair[0] + "id"}), t.byName([]string{pair[1], pair[1] + "id"}); a != nil && b != nil && a != b {
+				src, dst = a, b
+			}
+		}
 	}
 	// "user,friend,start,end" and "user,item,source" more likely hold times and an origin.
 	usable := t.usable()

@@ -132,7 +132,9 @@ func parseID(cell []byte, decimal byte) (int64, error) {
 		return refuse("does not fit 64 signed bits")
 	}
 	f, err := strconv.ParseFloat(text, 64)
-	if err != nil {
+	if isMissing(cell) {
+		return refuse("marks a missing value")
+	} else if err != nil || math.IsInf(f, 0) {
 		return refuse("is not an integer, as the first id is")
 	}
 	mantissa, _, _ := strings.Cut(strings.ToLower(strings.TrimLeft(text, "+-")), "e")

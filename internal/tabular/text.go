@@ -138,7 +138,11 @@ func (t *Table) typeTextFields(data []row) error {
 			continue
 		}
 		key.kind, key.notation = numberKind, notation{}
-		if first := samples[key][0]; !isAnyNumber(first) && !isMissing([]byte(first)) || hasLeadingZero(first) || key.wanted == "text" {
+		first := samples[key][max(0, slices.IndexFunc(samples[key], func(s string) bool { return !isMissing([]byte(s)) }))]
+		if n := len(samples[key]); !isValue(first) && n >= 4 && count(samples[key], isAnyNumber) >= n-1-n/100 {
+			t.warn("%s starts with %.40q, so its ids are read as text, though nearly all are numbers; if that row is no data, give --skip-rows", key.title(), first)
+		}
+		if !isAnyNumber(first) && !isMissing([]byte(first)) || hasLeadingZero(first) || key.wanted == "text" {
 			key.kind = textKind
 			t.Samples = append(t.Samples, samples[key]...)
 		} else {
@@ -149,6 +153,9 @@ func (t *Table) typeTextFields(data []row) error {
 		decimal = cmp.Or(decimal, c.decimal)
 		if plain(c.Name) == "type" && len(data) > 0 && count(samples[c], func(s string) bool { return s == "Undirected" }) == len(data) {
 			t.Symmetric = true // Gephi
+		}
+		if name := plain(c.Name); (name == "time" || name == "date") && len(data) > 0 && count(samples[c], isSerialDay) == len(data) {
+			t.warn("%s may hold a spreadsheet's day numbers; they are kept as they are, not turned into seconds", c.title())
 		}
 	}
 	for _, c := range t.Columns {
@@ -166,6 +173,11 @@ func (t *Table) typeTextFields(data []row) error {
 		t.warn("the sources count up row by row; if column 1 is an index, give --src 2 --dst 3 --skip-column column1")
 	}
 	return nil
+}
+
+func isSerialDay(cell string) bool {
+	day, err := strconv.ParseFloat(cell, 64)
+	return err == nil && day > 30_000 && day < 55_000 // 1982 to 2050
 }
 
 func lookAtIntegers(samples []string) (counts, distinct bool) {

@@ -1,0 +1,71 @@
+package ingest_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"example.com/hopfeed/internal/ingest"
+	"example.com/hopfeed/internal/spool"
+	"example.com/hopfeed/internal/tabular"
+)
+
+// FuzzTable feeds every reader of files. Whatever loads must have whole, readable columns.
+func FuzzTable(f *testing.F) {
+	for _, text := range integerForms {
+		f.Add([]byte(text), uint8(tabular.EdgeList))
+	}
+	for text := range refusedForms {
+		f.Add([]byte(text), uint8(tabular.NodeList))
+	}
+	paths, _ := filepath.Glob(written + "*.*")
+	for i, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data, uint8(i))
+	}
+	f.Fuzz(func(t *testing.T, data []byte, role uint8) {
+		reader := &tabular.Reader{Context: t.Context(), Scratch: spool.NewStore("", 0), Workers: 1, Stdin: bytes.NewReader(data), Preview: true}
+		defer reader.Close()
+		table, err := reader.Open([]string{"-"}, tabular.Role(role%5), tabular.Hints{})
+		if err == nil {
+			err = table.Load()
+		}
+		if err != nil {
+			if strings.Contains(err.Error(), "panicked") {
+				t.Fatal(err)
+			}
+			return
+		}
+		for _, c := range append(table.Keys, table.Columns...) {
+			if c.Rows != table.Rows {
+				t.Fatalf("column %q has %d of %d rows", c.Name, c.Rows, table.Rows)
+			}
+			_ = c.Floats(0, make([]float64, min(c.Rows, 100))) // a checksum may fail only now
+		}
+	})
+}
+
+// FuzzLayout feeds the descriptions of whole data sets.
+func FuzzLayout(f *testing.F) {
+	f.Add(`{"nodes":[{"count":3,"splits":[{"name":"s","files":["s"]}]}],"edges":[{"list":{"files":["e"]},"columns":[{"name":"c","files":["s"]}]}]}`)
+	f.Add("graph: {nodes: [{num: 3}], edges: [{path: e}]}\nfeature_data: [{domain: edge, name: c, path: s}]\n" +
+		"tasks: [{train_set: [{data: [{name: seeds, path: s}, {name: labels, path: s}]}], test_set: [{data: [{path: e}]}]}]")
+	f.Fuzz(func(t *testing.T, text string) {
+		if hugeCount.MatchString(text) {
+			t.Skip("a valid way to ask for gigabytes")
+		}
+		name := map[bool]string{true: ingest.SpecName, false: "metadata.yaml"}[strings.HasPrefix(text, "{")]
+		_, err := ingest.Import(t.Context(), "", ingest.Options{From: write(t, name, text, "e", "0,1\n1,2\n", "s", "0\n1\n"), DryRun: true})
+		if err != nil && strings.Contains(err.Error(), "panicked") {
+			t.Fatal(err)
+		}
+	})
+}
+
+var hugeCount = regexp.MustCompile(`[0-9a-fA-F_]{6}|\d[eE]`)
