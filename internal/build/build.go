@@ -7,7 +7,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"example.com/hopfeed/internal/format"
 	"example.com/hopfeed/internal/memory"
@@ -191,6 +193,8 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	}
 	offsets := b.folder.NewFile(prefix + "offsets")
 	_, _ = offsets.Write(make([]byte, 8))
+	degrees := b.folder.NewFile(strings.Replace(prefix, "part-0", "shared", 1) + "degrees")
+	var lengths []uint32
 	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), b.folder.NewFile(prefix + "edge-ids")}
 	var listed []Column
 	for i, column := range s.edges.Columns {
@@ -201,11 +205,14 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	b.fail(s.sort(side, listed, func(w *window) (err error) {
 		visit(w)
 		if w.low == w.offsets[0] { // the first window of its bucket
+			lengths = lengths[:0]
 			for i, end := range w.offsets[1:] {
+				lengths = append(lengths, uint32(min(end-w.offsets[i], math.MaxUint32)))
 				if end > w.offsets[i] {
 					linked.Set(w.firstRow + int64(i))
 				}
 			}
+			_, _ = degrees.Write(memory.Bytes(lengths))
 			_, err = offsets.Write(memory.Bytes(w.offsets[1:]))
 		}
 		for i := 0; i < len(files) && err == nil; i++ {
@@ -217,7 +224,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	for i, column := range listed {
 		a.Columns[column.Name] = b.finish(files[2+i])
 	}
-	return format.Lists{Parts: []format.Adjacency{a}}
+	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees)}
 }
 
 // edgeSplit looks up the ends in the order of the ids, so that it reads the edges once at most.

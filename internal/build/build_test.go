@@ -203,7 +203,7 @@ func TestOneWriterAtATimeAndNoLeftovers(t *testing.T) {
 		t.Fatal(err)
 	}
 	folder.Close()
-	if got := append(entries(t, parent), entries(t, dir)...); !slices.Equal(got, []string{"set", "manifest.json", "part-0"}) {
+	if got := append(entries(t, parent), entries(t, dir)...); !slices.Equal(got, []string{"set", "manifest.json", "part-0", "shared"}) {
 		t.Errorf("found %v", got)
 	}
 }

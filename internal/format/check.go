@@ -133,7 +133,7 @@ func (c *checker) lists(t *EdgeType, lists *Lists, owner *NodeType) {
 	if !c.require(len(lists.Parts) == c.Parts, "edge type %q has lists for %d parts", t.Name(), len(lists.Parts)) {
 		return
 	}
-	if c.Parts > 1 {
+	if c.Parts > 1 || lists.Degrees != (File{}) {
 		c.file(lists.Degrees, "the degrees", owner.Count, 4)
 	}
 	for part, adjacency := range lists.Parts {

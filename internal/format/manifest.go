@@ -102,7 +102,7 @@ func (t *EdgeType) Name() string {
 // Lists holds the neighbour lists of one direction, each with the part that owns its node.
 type Lists struct {
 	Parts []Adjacency `json:"parts"`
-	// Degrees is uint32[nodes] by row, shared. Only a data set of several parts has it.
+	// Degrees is uint32[nodes] by row, shared. A data set of one part may lack it.
 	Degrees File `json:"degrees,omitzero"`
 }
 

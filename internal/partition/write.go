@@ -273,8 +273,6 @@ func (w *writer) neighborLists(name string, l lists) format.Lists {
 			stored.Parts[part].Columns[column.Name] = file
 		}
 	}
-	if w.manifest.Parts > 1 {
-		stored.Degrees = w.numbers("shared/"+name+"degrees", degrees)
-	}
+	stored.Degrees = w.numbers("shared/"+name+"degrees", degrees)
 	return stored
 }
