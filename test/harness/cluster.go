@@ -24,7 +24,7 @@ type Options struct {
 	State bool
 	// Links puts a Link in front of every server.
 	Links bool
-	// Package is the main package to run, "cmd/hopfeed" unless set.
+	// Package is a main package that calls server.Main, to run in place of hopfeed serve.
 	Package string
 }
 
@@ -59,7 +59,10 @@ func NewCluster(t testing.TB, dir string, options Options) *Cluster {
 	var peers []string
 	for i := range parts * (1 + options.Replicas) {
 		s := &Server{Part: i % parts, Address: FreeAddress(t)}
-		command := []string{program, "serve", dir, "--listen", s.Address}
+		command := []string{program, dir, "--listen", s.Address}
+		if options.Package == "" {
+			command = slices.Insert(command, 1, "serve")
+		}
 		if options.Parts > 0 {
 			command = append(command, "--part", strconv.Itoa(s.Part))
 		}
