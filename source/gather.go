@@ -81,7 +81,6 @@ type gather struct {
 type rowShare struct {
 	positions []uint32 // in the result
 	indexes   []uint64 // in that place
-	staging   []byte
 }
 
 func (r *rowShare) clear() { r.positions, r.indexes = r.positions[:0], r.indexes[:0] }
@@ -213,27 +212,11 @@ func (g *gather) doHere(_ context.Context, part int) error {
 	return nil
 }
 
-// stagingBytes of a peer's reply are read at a time, few enough to stay in the CPU's cache.
-const stagingBytes = 256 << 10
-
 func (g *gather) doThere(ctx context.Context, part int) error {
 	s, share, size := g.source, &g.shares[part], g.rowBytes()
 	ask := RowsAsk{Column: g.column.String(), OfEdges: g.column.Edges != nil, Indexes: share.indexes, Half: g.halved()}
 	err := s.options.Remote.Rows(ctx, part, &ask, func(reply io.Reader) error {
-		if first, n := share.positions[0], len(share.positions); int(share.positions[n-1]-first) == n-1 {
-			_, err := io.ReadFull(reply, g.into[int(first)*size:][:n*size])
-			return err
-		}
-		for positions := range slices.Chunk(share.positions, max(1, stagingBytes/size)) {
-			share.staging = memory.Resize(share.staging, len(positions)*size)
-			if _, err := io.ReadFull(reply, share.staging); err != nil {
-				return err
-			}
-			for i, position := range positions {
-				copy(g.into[int(position)*size:][:size], share.staging[i*size:])
-			}
-		}
-		return nil
+		return memory.ReadRows(reply, g.into, share.positions, size)
 	})
 	if err == nil {
 		s.remoteRows.Add(int64(len(share.indexes)))

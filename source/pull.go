@@ -97,6 +97,7 @@ func (s *Source) pullStep(ctx context.Context, t *tableRef, pull *table.Pull, re
 	if err := cmp.Or(t.checkIDs(pull.IDs), s.pushes.last(t.Name).wait(ctx)); err != nil {
 		return err
 	}
+	result.Synchronous = true
 	result.Reset(t.DType, pull.IDs.Len(), t.Shape...)
 	timeout := cmp.Or(pull.Timeout, time.Duration(t.Sync.Timeout*float64(time.Second)))
 	call := table.Call{Verb: table.VerbPull, Table: t.Name, Tag: t.tag, IDs: pull.IDs.Ints, Step: pull.MinStep}

@@ -113,16 +113,12 @@ func (t *tables) close() (err error) {
 }
 
 // PartTable answers a call to the tables of a part that this source owns, for a peer or a client.
+// The caller bounds the size of a pull; one of no ids tells the size of a row.
 func (s *Source) PartTable(ctx context.Context, part int, call *table.Call, reply *table.Reply) error {
 	if part < 0 || part >= len(s.tables.stores) || s.tables.stores[part] == nil {
 		return fault.New(fault.Forbidden, "the tables of part %d are not here: this process is read-only, or serves other parts", part)
 	}
 	store := s.tables.stores[part]
-	if size, err := store.RowBytes(call.Table); err == nil && call.Verb == table.VerbPull {
-		if err := s.checkRowCount(len(call.IDs), size); err != nil {
-			return err
-		}
-	}
 	_, err := run(ctx, s, func(ctx context.Context) (none struct{}, err error) { return none, store.Do(ctx, call, reply) })
 	return err
 }
@@ -218,10 +214,12 @@ func (s *Source) Table(ctx context.Context, name string) (table.Info, error) {
 	})
 }
 
-// TableSpec returns a table's spec as this source last saw it, mostly without a request. It must
-// not be changed, and its learning rate may be out of date.
-func (s *Source) TableSpec(ctx context.Context, name string) (*table.Spec, error) {
-	return onTable(ctx, s, name, func(_ context.Context, t *tableRef) (*table.Spec, error) { return &t.Spec, nil })
+// WithSpec calls use with a table's spec as this source last saw it, mostly without a request, for
+// a caller that must know the dtype or the shape to prepare a call. If use finds the request invalid
+// and the table has been replaced since, it is called again. It must not change the spec.
+func (s *Source) WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error {
+	_, err := onTable(ctx, s, name, func(_ context.Context, t *tableRef) (none struct{}, err error) { return none, use(&t.Spec) })
+	return err
 }
 
 // Tables describes every sharded and synchronous table and every mutable column, by name.

@@ -51,17 +51,18 @@ type Cursor struct {
 // Reply is a store's answer.
 type Reply struct {
 	Receipt
-	Tables  []Info   `json:"tables,omitempty"`
-	Tags    []uint64 `json:"tags,omitempty"`    // one for each of Tables
-	Missing []int    `json:"missing,omitempty"` // the workers that an open step still waits for
-	Cursor  Cursor   `json:"cursor,omitzero"`   // where to go on; zero after the last page of a scan
-	Lost    bool     `json:"lost,omitempty"`
-	Runs    []Run    `json:"runs,omitempty"` // the changes, which divide IDs among them
+	Tables   []Info   `json:"tables,omitempty"`
+	Tags     []uint64 `json:"tags,omitempty"`      // one for each of Tables
+	RowBytes int      `json:"row_bytes,omitempty"` // of a pull
+	Missing  []int    `json:"missing,omitempty"`   // the workers that an open step still waits for
+	Cursor   Cursor   `json:"cursor,omitzero"`     // where to go on; zero after the last page of a scan
+	Lost     bool     `json:"lost,omitempty"`
+	Runs     []Run    `json:"runs,omitempty"` // the changes, which divide IDs among them
 
 	IDs []int64 `json:"-"`
 	// Data takes a pull's rows, and is set by the caller: row i goes to row Places[i] of it, or
-	// without Places to row i. If it is too short for that, it is replaced.
-	Data   []byte  `json:"-"`
+	// without Places to row i. Places ascend. A store makes room if there are none.
+	Data   []byte   `json:"-"`
 	Places []uint32 `json:"-"`
 }
 

@@ -304,7 +304,7 @@ func (s *shard) pull(ctx context.Context, call *Call, reply *Reply) error {
 
 func (s *shard) read(ids []int64, reply *Reply) {
 	size, initial := s.Spec.RowBytes(), s.initial()
-	if reply.Accepted = true; reply.Places == nil {
+	if reply.Accepted, reply.RowBytes = true, size; reply.Places == nil {
 		reply.Data = memory.Resize(reply.Data, len(ids)*size)
 	}
 	var buffer [256]int

@@ -224,15 +224,6 @@ func (r *Reply) describe(table *shard) {
 	r.Tables, r.Tags = append(r.Tables, table.info()), append(r.Tags, table.tag)
 }
 
-// RowBytes returns the size of a table's rows, so that a caller can bound a pull.
-func (s *Store) RowBytes(name string) (int, error) {
-	table, err := s.find(name, 0)
-	if err != nil {
-		return 0, err
-	}
-	return table.Spec.RowBytes(), nil
-}
-
 func (s *Store) create(name string, kind Kind, spec Spec) (*shard, error) {
 	spec, err := spec.completed()
 	if err != nil {

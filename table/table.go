@@ -77,7 +77,8 @@ type Pull struct {
 // Rows is the answer to a pull: a row per id, in the order asked. It belongs to the caller.
 type Rows struct {
 	blocks.Tensor
-	Step int64 // synchronous tables: the step that these rows are for
+	Synchronous bool  // whether the table is
+	Step        int64 // if so, the step that these rows are for
 }
 
 // Kind says how a table is kept.
