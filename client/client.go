@@ -50,6 +50,9 @@ type Options struct {
 	CacheBytes int64 // for remote rows; see [source.Source.WarmCache]
 	Samplers   sampler.Registry
 	Limits     sampler.Limits
+
+	MaxPendingBytes int64               // of asynchronous calls; see [source.Options]
+	Tables          source.TableOptions // for a folder that [Open] opens; servers have their own
 }
 
 const (
@@ -72,6 +75,7 @@ func (c *Cluster) source() (*source.Source, error) {
 	o := &c.options
 	src, err := source.New(c.graph, source.Options{
 		Remote: c, Delegate: !o.SampleHere, CacheBytes: o.CacheBytes, Samplers: o.Samplers, Limits: o.Limits,
+		MaxPendingBytes: o.MaxPendingBytes,
 	})
 	if err != nil {
 		return nil, errors.Join(err, c.Close(), c.graph.Close())
@@ -84,7 +88,7 @@ func Open(ctx context.Context, target string, o Options) (*source.Source, error)
 	if IsURL(target) {
 		return Connect(ctx, target, o)
 	}
-	return source.Open(target, source.Options{Samplers: o.Samplers, Limits: o.Limits})
+	return source.Open(target, source.Options{Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes, Tables: o.Tables})
 }
 
 // IsURL reports whether target names servers and not a folder.

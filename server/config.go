@@ -38,6 +38,15 @@ type Config struct {
 	Cache       Size          `group:"Cluster" placeholder:"SIZE" help:"Memory for copies of remote rows, which POST /cache fills (none)."`
 	NoMap       bool          `group:"Cluster" help:"As a gateway, never map the servers' files, even on their host."`
 
+	State           string   `group:"Tables" placeholder:"DIR" help:"Keep tables here, across restarts (in memory only)."`
+	Mutable         []string `group:"Tables" placeholder:"COLUMN" help:"Node columns that take pushes. The data set's files never change."`
+	NoSync          bool     `group:"Tables" help:"Acknowledge a push before the disk has it: it survives SIGKILL, but not a loss of power."`
+	MaxTableBytes   Size     `group:"Tables" default:"64GiB" help:"Memory for a part's written rows."`
+	MaxTables       int      `group:"Tables" default:"1024" help:"Tables and mutable columns."`
+	MaxTableClients int      `group:"Tables" default:"100000" help:"Clients per table whose last push is remembered."`
+	MaxTableChanges int      `group:"Tables" default:"4194304" help:"Changed ids per table that are kept for subscribers."`
+	TableLogBytes   Size     `group:"Tables" default:"256MiB" help:"How far a table's file may outgrow twice its rows."`
+
 	TokenFile   string   `group:"Access" placeholder:"FILE" help:"Bearer tokens, one a line, each after read-write or read-only. HOPFEED_TOKEN and HOPFEED_READ_TOKEN add one each."`
 	TLSCert     string   `group:"Access" placeholder:"FILE" name:"tls-cert" help:"Serve HTTPS with this certificate."`
 	TLSKey      string   `group:"Access" placeholder:"FILE" name:"tls-key" help:"Its key."`
@@ -89,6 +98,8 @@ func (c *Config) complete() error {
 		return fault.Invalidf("name the data set to serve: a folder that hopfeed import made")
 	case c.isGateway() && len(c.Part)+len(c.Peers) > 0:
 		return fault.Invalidf("a gateway to %s learns its peers and holds no part; leave out --part and --peers", c.Data)
+	case c.State != "" && (c.ReadOnly || c.isGateway()):
+		return fault.Invalidf("a read-only server or a gateway owns no tables; leave out --state")
 	case c.MaxBytes > wire.MaxArrayBytes:
 		return fault.Invalidf("--max-bytes is %s, but must be below 4 GiB, which is all that MessagePack carries", c.MaxBytes)
 	case c.MemoryBudget < bytesize.MiB:

@@ -27,6 +27,7 @@ type dataSet struct {
 	self    wire.Member
 	summary func() *summary.Summary
 	plans   plans
+	aliases aliases
 }
 
 func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
@@ -57,10 +58,12 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	})
 	d.src, err = source.New(g, source.Options{
 		Remote: cluster, Delegate: c.isGateway(), CacheBytes: int64(c.Cache), Samplers: c.Samplers, Limits: c.limits(),
+		Tables: c.tables(&d.self),
 	})
 	if err != nil {
 		return nil, errors.Join(err, cluster.Close(), g.Close())
 	}
+	s.announceTables(d)
 	return d, nil
 }
 

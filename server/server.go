@@ -171,6 +171,9 @@ func (s *Server) Reload(ctx context.Context) error {
 	}
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	if err := s.checkNoTables(ctx); err != nil {
+		return err
+	}
 	data, err := s.openDataSet(ctx)
 	if err != nil {
 		return err

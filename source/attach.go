@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -52,19 +53,31 @@ func (s *Source) checkColumns(ctx context.Context, request *Request, pairs *samp
 // checkTable returns an error unless a name that is no column is a table with a row for each node
 // of some type.
 func (s *Source) checkTable(ctx context.Context, list, name string) error {
-	_, err := withTable(ctx, s, name, func(_ context.Context, t *tableRef) (none struct{}, err error) { return none, t.checkAttachable(list) })
-	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.Forbidden || name == "" {
+	err := s.withAttachable(ctx, name, func(*tableRef) error { return nil })
+	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.Forbidden || tableName(name) == "" {
 		_, err := s.graph.NodeColumns(name)
 		return fault.Invalidf("%s: %w", list, err)
 	}
 	return err
 }
 
-func (t *tableRef) checkAttachable(list string) error {
-	if t.nodes == nil {
-		return fault.Invalidf("%s: table %q has no node_type, so its rows belong to no nodes", list, t.Name)
+// tableName returns the name of a table that a request calls "name" or "type:name".
+func tableName(called string) string { return called[strings.LastIndexByte(called, ':')+1:] }
+
+func (s *Source) withAttachable(ctx context.Context, called string, use func(*tableRef) error) error {
+	if s.hasNodeColumn(tableName(called)) { // of another type
+		return fault.New(fault.NotFound, "unknown table %q", called)
 	}
-	return nil
+	_, err := withTable(ctx, s, tableName(called), func(_ context.Context, t *tableRef) (none struct{}, err error) {
+		switch {
+		case t.nodes == nil:
+			return none, fault.Invalidf("table %q has no node_type, so its rows belong to no nodes", t.Name)
+		case !t.column.Called(called):
+			return none, fault.Invalidf("%q: table %q has the rows of %q", called, t.Name, t.nodes)
+		}
+		return none, use(t)
+	})
+	return err
 }
 
 // eachWantedTable is eachWanted for the names that are tables.
@@ -74,18 +87,18 @@ func (s *Source) eachWantedTable(ctx context.Context, request *Request, batch *b
 			if s.hasNodeColumn(name) || i == 1 && batch.Pairs.Present && s.hasEdgeColumn(name) {
 				continue
 			}
-			_, err := withTable(ctx, s, name, func(_ context.Context, t *tableRef) (none struct{}, err error) {
-				if err := t.checkAttachable("features and labels"); err != nil {
-					return none, err
-				}
+			if bare := tableName(name); bare != name && slices.Contains(names, bare) {
+				continue
+			}
+			err := s.withAttachable(ctx, name, func(t *tableRef) error {
 				set := &batch.NodeSets[t.nodes.Index]
 				w := wanted{table: t, column: t.column, rows: set.Rows, ids: set.IDs, overlay: request.Overlay}
 				if i == 0 {
 					w.half = request.Half
-					return none, visit(w, &set.Features)
+					return visit(w, &set.Features)
 				}
 				w.rows, w.ids = set.Rows[:set.NumSeeds], set.IDs.Slice(0, set.NumSeeds)
-				return none, visit(w, &set.Labels)
+				return visit(w, &set.Labels)
 			})
 			if err != nil {
 				return err

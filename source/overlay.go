@@ -87,7 +87,7 @@ func (s *Source) checkOverlay(overlay []string, asked ...string) error {
 	return s.eachHost(overlay, func(h *host, _ *table.View) error {
 		for _, name := range asked {
 			columns, _ := s.graph.NodeColumns(name)
-			if h.fields[name] != "" && len(columns) < 2 || slices.ContainsFunc(columns, func(c *graph.Column) bool { return h.fields[c.String()] != "" }) {
+			if len(columns) == 0 && h.fields[tableName(name)] != "" || slices.ContainsFunc(columns, func(c *graph.Column) bool { return h.fields[c.String()] != "" }) {
 				return nil
 			}
 		}

@@ -19,13 +19,15 @@ type Cluster struct {
 
 // Member describes one server.
 type Member struct {
-	Address  string `json:"address,omitempty"`
-	Parts    []int  `json:"parts"`
-	ReadOnly bool   `json:"read_only"`
-	Healthy  bool   `json:"healthy"`
-	Error    string `json:"error,omitempty"`
-	Host     string `json:"host,omitempty"`
-	Dir      string `json:"dir,omitempty"`
+	Address  string   `json:"address,omitempty"`
+	Parts    []int    `json:"parts"`
+	ReadOnly bool     `json:"read_only"`
+	Healthy  bool     `json:"healthy"`
+	Error    string   `json:"error,omitempty"`
+	Host     string   `json:"host,omitempty"`
+	Dir      string   `json:"dir,omitempty"`
+	Instance string   `json:"instance,omitempty"` // tells the process from others, whatever its addresses
+	Mutable  []string `json:"mutable,omitempty"`  // the columns that take pushes
 }
 
 // Pick is the body of POST /peer/pick.

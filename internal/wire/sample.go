@@ -94,6 +94,7 @@ func (m *Sample) options() []option {
 		{"features", columnNames{&m.Features}, len(m.Features) > 0},
 		{"labels", columnNames{&m.Labels}, len(m.Labels) > 0},
 		{"edge_features", columnNames{&m.EdgeFeatures}, len(m.EdgeFeatures) > 0},
+		{"overlay", &m.Overlay, len(m.Overlay) > 0},
 		{"edge_ids", &o.EdgeIDs, o.EdgeIDs},
 		{"rows", &m.Rows, m.Rows},
 		{"half", &m.Half, m.Half},

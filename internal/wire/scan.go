@@ -42,7 +42,7 @@ type scanner interface {
 	afterKey() error
 	// firstKey looks ahead at the first key of an object. It may return nothing for a long one.
 	firstKey() []byte
-		atEnd() bool
+	atEnd() bool
 }
 
 var errCutOff = errors.New("the body is cut off")

@@ -1,0 +1,76 @@
+package client
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/frame"
+	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/table"
+)
+
+// maxFrameHead bounds what a reply about tables may hold before its rows, and maxPage those of a scan.
+const maxFrameHead, maxPage = 4 << 30, 4 << 30
+
+// Table has the part's writable server answer a call to its tables. A pull's rows go from the
+// socket to their places in reply.Data, which must have room for them.
+func (c *Cluster) Table(ctx context.Context, part int, call *table.Call, reply *table.Reply) error {
+	if len(c.members) == 0 {
+		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
+	}
+	if err := c.CheckOneWriter(part); err != nil {
+		return err
+	}
+	pieces, err := frame.Encode(wire.PartCall{Part: part, Call: call}, call.IDs, call.Data)
+	if err != nil {
+		return err
+	}
+	return c.Do(ctx, &Call{Part: part, Writable: true, Path: "/peer/table", Request: pieces, Reply: func(body io.Reader, size int64) error {
+		*reply = table.Reply{Data: reply.Data, Places: reply.Places}
+		var left int64
+		reply.IDs, left, err = frame.ReadHead(body, size, maxFrameHead, reply)
+		switch rows := int64(len(call.IDs)); {
+		case err != nil:
+			return err
+		case call.Verb == table.VerbScan && left <= maxPage:
+			reply.Data = memory.Resize(reply.Data, int(left))
+			_, err = io.ReadFull(body, reply.Data)
+			return err
+		case call.Verb != table.VerbPull || !reply.Accepted || rows == 0:
+			if left == 0 {
+				return nil
+			}
+		case left != rows*int64(reply.RowBytes) || left == 0:
+		case reply.Places == nil && left == int64(len(reply.Data)):
+			_, err = io.ReadFull(body, reply.Data)
+			return err
+		case reply.Places != nil && int64(reply.Places[rows-1]) < int64(len(reply.Data)/reply.RowBytes):
+			return memory.ReadRows(body, reply.Data, reply.Places, reply.RowBytes)
+		}
+		return fault.New(fault.Corrupt, "the server of part %d sent %d bytes of rows, which do not fit the call", part, left)
+	}})
+}
+
+// IsMutable reports whether a server has said that it takes pushes to a column.
+func (c *Cluster) IsMutable(column string) bool {
+	return slices.ContainsFunc(c.members, func(m *member) bool { return slices.Contains(m.snapshot().Mutable, column) })
+}
+
+// CheckOneWriter returns an error if two of the servers that answer, or of those and others, own a
+// part's tables. Each would take some of the pushes and miss the rest.
+func (c *Cluster) CheckOneWriter(part int, others ...Member) error {
+	var writer Member
+	for _, m := range append(c.Members(), others...) {
+		switch {
+		case m.ReadOnly || m.Error != "" || !slices.Contains(m.Parts, part):
+		case writer.Instance == "":
+			writer = m
+		case writer.Instance != m.Instance:
+			return fault.New(fault.Conflict, "part %d has two writable servers, %s and %s; start all but one with --read-only", part, writer.Address, m.Address)
+		}
+	}
+	return nil
+}
