@@ -1,0 +1,206 @@
+"""Times hopfeed beside DGL, GraphBolt and PyG, taking turns, and prints medians and ratios."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import limits
+import report
+from cases import CASES, Case
+from prepare import Graph
+from report import Outcome, Run
+
+# Without a tuned allocator, the peers lose much of their time to page faults.
+PEER_ENVIRONMENT = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
+    ":glibc.malloc.trim_threshold=8000000000",
+    "DGLBACKEND": "pytorch",
+    "PYTHONWARNINGS": "ignore",
+}
+CHARTED = ("sampling", "features")
+EXTRAS = ("waiting", "limits")
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class Peers(ExitStack):
+    """Keeps one process per library while the cases need the same arrays."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        super().__init__()
+        self.options = options
+        self.processes: dict[str, subprocess.Popen[str]] = {}
+        self.loaded = ("", "")
+
+    def turn_to(self, case: Case) -> None:
+        """Ends the processes whose memory the case has no use for."""
+        needed = {"pyg" if peer == "pyg" else "dgl" for peer in case.peers}
+        for library in list(self.processes):
+            if library not in needed or self.loaded != (case.graph, case.data_set):
+                self.processes.pop(library).communicate()
+        self.loaded = (case.graph, case.data_set)
+
+    def measure(self, peer: str, case: Case) -> Run:
+        library, options = "pyg" if peer == "pyg" else "dgl", self.options
+        if library not in self.processes:
+            python = getattr(options, library) / "bin" / "python"
+            script = Path(__file__).with_name(f"peer_{library}.py")
+            self.processes[library] = self.enter_context(
+                subprocess.Popen(
+                    [python, script, options.work / case.graph],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
+                    env=os.environ | PEER_ENVIRONMENT,
+                )
+            )
+        process = self.processes[library]
+        assert process.stdin and process.stdout
+        order = {"case": case.name, "peer": peer, "cores": options.cores}
+        print(json.dumps(order | {"seconds": options.seconds}), file=process.stdin, flush=True)
+        answer = process.stdout.readline()
+        if not answer:
+            raise SystemExit(f"{peer} failed in case {case.name}, with status {process.wait()}")
+        return dict(json.loads(answer))
+
+
+@contextmanager
+def served(hopfeed: Path, folder: Path) -> Iterator[str]:
+    """Serves a data set on loopback, and yields the URL."""
+    flags = ["--listen=127.0.0.1:0", "--exit-with-parent", "--no-verify", "--log-level=error"]
+    with subprocess.Popen(
+        [hopfeed, "serve", folder, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        assert server.stdout
+        words = server.stdout.readline().split()
+        if not words:
+            raise SystemExit(f"hopfeed serve {folder} did not start")
+        yield words[-1]
+
+
+def sampler_bench(options: argparse.Namespace, target: Path | str, *flags: str) -> Run:
+    command = [options.bin / "sampler-bench", target, "--json", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return dict(json.loads(done.stdout))
+
+
+def compare(options: argparse.Namespace, case: Case, peers: Peers) -> Outcome:
+    outcome, folder = Outcome(case), options.work / case.graph / case.data_set
+    # Indexes of weights and times are built as batches reach each list.
+    warmup = 100 if case.task in ("weighted", "time", "walks") else 10
+    flags = [*case.flags(), f"--workers={options.cores}", f"--warmup={warmup}"]
+    flags += [f"--duration={options.seconds}s"] + ["--no-map"] * case.over_http
+    peers.turn_to(case)
+    with ExitStack() as stack:
+        hopfeed = options.bin / "hopfeed"
+        target = stack.enter_context(served(hopfeed, folder)) if case.over_http else folder
+        rivals = case.peers
+        for _ in range(options.rounds):
+            for side in (*rivals, "hopfeed"):
+                ours = side == "hopfeed"
+                run = sampler_bench(options, target, *flags) if ours else peers.measure(side, case)
+                outcome.runs.setdefault(side, []).append(run)
+            best = outcome.median(outcome.fastest_peer)
+            if case.name not in CHARTED:  # a peer that is far behind cannot set the ratio
+                rivals = tuple(peer for peer in rivals if outcome.median(peer) > 0.75 * best)
+    say(f"{case.name}: {outcome.ratio:.1f}× {outcome.fastest_peer} {outcome.verdict}")
+    return outcome
+
+
+def waiting(options: argparse.Namespace) -> dict[str, float]:
+    """Feeds a consumer that sleeps twice as long as one worker needs for a batch with features."""
+    folder, flags = options.work / "workload" / "hopfeed", CASES["features"].flags()
+    duration = f"--duration={2 * options.seconds}s"
+    alone = sampler_bench(options, folder, *flags, "--workers=1", duration)
+    compute = 2000 / alone["batches_per_second"]
+    fed = sampler_bench(options, folder, *flags, f"--compute={compute:.1f}ms", duration)
+    keys = ("wait_share", "peak_memory_bytes", "bytes_per_batch", "prefetch")
+    return {"compute_ms": compute} | {key: fed[key] for key in keys}
+
+
+def prepare(raw: Path, work: Path, hopfeed: Path, data_set: str) -> None:
+    Graph(raw, work, hopfeed).prepare(data_set)
+
+
+def prepared(options: argparse.Namespace, case: Case) -> bool:
+    raw = options.workload if case.graph == "workload" else options.real / case.graph
+    if not (raw / "feat.npy").exists():
+        say(f"skipping {case.name}: there is no graph in {raw}")
+        return False
+    if not (options.work / case.graph / case.data_set).exists():
+        say(f"preparing {case.graph}/{case.data_set}")
+    with ProcessPoolExecutor(1) as apart:  # its gigabytes go back to the system when it ends
+        work, hopfeed = options.work / case.graph, options.bin / "hopfeed"
+        apart.submit(prepare, raw, work, hopfeed, case.data_set).result()
+    return True
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add, names = parser.add_argument, [*CASES, *EXTRAS]
+    add("cases", nargs="*", default=names, help=f"any of {', '.join(names)}; all by default")
+    add("--workload", type=Path, required=True, help="raw folder of the large graph")
+    add("--real", type=Path, default=Path(), help="folder with the raw folders cora and facebook")
+    add("--work", type=Path, required=True, help="folder for data sets, kept between runs")
+    add("--dgl", type=Path, required=True, help="environment with DGL")
+    add("--pyg", type=Path, required=True, help="environment with PyG and pyg-lib")
+    add("--bin", type=Path, default=Path("bin"), help="folder with hopfeed and sampler-bench")
+    add("--cores", type=int, default=len(os.sched_getaffinity(0)), help="cores for every side")
+    add("--rounds", type=int, default=3, help="turns that each side takes; 0 only prepares")
+    add("--seconds", type=float, default=2, help="length of a turn")
+    add("--json", type=Path, help="file for the medians and every run")
+    add("--chart", type=Path, help=f"SVG file for the cases {' and '.join(CHARTED)}")
+    options = parser.parse_args()
+    if unknown := [name for name in options.cases if name not in names]:
+        parser.error(f"unknown case {unknown[0]}; there are {', '.join(names)}")
+    if not 0 < options.cores <= len(os.sched_getaffinity(0)):
+        parser.error(f"--cores is {options.cores}, of {len(os.sched_getaffinity(0))}")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
+    cases = [c for c in CASES.values() if c.name in options.cases and prepared(options, c)]
+    if options.rounds < 1:
+        return
+    outcomes: list[Outcome] = []
+    results: dict[str, Any] = {"cores": options.cores, "cases": {}}
+    try:
+        with Peers(options) as peers:
+            for case in cases:
+                outcomes.append(compare(options, case, peers))
+                results["cases"][case.name] = outcomes[-1].as_json()
+        if "waiting" in options.cases and prepared(options, CASES["features"]):
+            results["waiting"] = waiting(options)
+        if "limits" in options.cases:
+            results["limits"] = limits.measure(options.cores)
+    finally:  # an interrupted run keeps the cases that it has finished
+        publish(options, outcomes, results)
+
+
+def publish(options: argparse.Namespace, outcomes: list[Outcome], results: dict[str, Any]) -> None:
+    if outcomes:
+        print(report.table(outcomes))
+    for name in (name for name in EXTRAS if name in results):
+        figures = (f"{key} {value:,.4g}" for key, value in results[name].items())
+        print(f"\n{name}: {', '.join(figures)}".replace("_", " "))
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1) + "\n")
+    if options.chart and (charted := [o for o in outcomes if o.case.name in CHARTED]):
+        options.chart.write_text(report.chart(charted, options.cores))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+# Comparisons with DGL, GraphBolt and PyG; docs/benchmarking.md explains them.
+.PHONY: peers bench test-peers
+
+DGL ?= .cache/peers/dgl
+PYG ?= .cache/peers/pyg
+# The raw folder of the large graph, and the folder that has the raw folders cora and facebook.
+WORKLOAD ?= .cache/bench/raw
+REAL ?= ../shared/data
+BENCH_DIR ?= .cache/bench
+
+peers: $(DGL)/bin/python $(PYG)/bin/python
+
+$(DGL)/bin/python:
+	CONDA_OVERRIDE_CUDA=12.0 micromamba create -y -p $(abspath $(DGL)) -c conda-forge \
+		dgl=2.3.0 python=3.11 pandas pydantic pyyaml 'torchdata<0.9' msgpack-python pytest
+
+$(PYG)/bin/python:
+	micromamba create -y -p $(abspath $(PYG)) -c conda-forge \
+		'pyg-lib=0.4.0=cpu*' pytorch_geometric python=3.11 msgpack-python pymetis scikit-learn pytest
+
+# A graph the size of ogbn-products.
+.cache/bench/raw/feat.npy: | build peers
+	rm -rf $(@D) $(@D).generated
+	mkdir -p $(dir $(@D))
+	bin/hopfeed generate $(@D).generated --nodes 2449029 --degree 50.5 --features 100 --classes 47 --train 0.08
+	bin/hopfeed export $(@D).generated $(@D)
+	rm -rf $(@D).generated
+	cd $(@D) && $(abspath $(PYG))/bin/python -c \
+		"import numpy; numpy.save('train', numpy.loadtxt('nodes-split-train.csv', 'int64', skiprows=1))"
+	mv $(@D)/nodes-feat.npy $@
+
+bench: build peers $(WORKLOAD)/feat.npy
+	$(PYG)/bin/python bench/run.py $(CASES) --workload $(WORKLOAD) --real $(REAL) --work $(BENCH_DIR) \
+		--dgl $(DGL) --pyg $(PYG) --json $(BENCH_DIR)/results.json --chart $(BENCH_DIR)/speed.svg $(BENCH_FLAGS)
+
+test-peers: build peers
+	REAL=$(abspath $(REAL)) DGLBACKEND=pytorch $(DGL)/bin/python -m pytest -ra bench/test_full_neighbourhoods.py -k equal_dgl
+	REAL=$(abspath $(REAL)) $(PYG)/bin/python -m pytest -ra bench/test_full_neighbourhoods.py -k equal_pyg
