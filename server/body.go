@@ -122,7 +122,7 @@ func (c *call) decode(message any) error {
 func (c *call) reply(message any) error {
 	w := wire.NewWriter(c.out)
 	c.afterReply(w.Release)
-	w.Value(message)
+	c.encode(w, message)
 	return c.stream(c.out.ContentType(), w.Len(), func(out io.Writer) error {
 		_, err := w.WriteTo(out)
 		return err

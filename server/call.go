@@ -15,6 +15,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/segment"
 	"example.com/hopfeed/internal/wire"
 )
 
@@ -27,6 +28,7 @@ type call struct {
 	http     *fasthttp.RequestCtx
 	ctx      context.Context // ends with the request's deadline; not when the client leaves
 	in, out  wire.Format
+	segment  *segment.Segment // the client's shared memory, if it lent any
 
 	body         requestBody
 	held, result reservation // for the body, and for the result
@@ -114,7 +116,7 @@ func (c *call) serve() error {
 			return fault.New(fault.Mismatch, "this server holds data set %s, not %.80q", data.header, theirs)
 		}
 	}
-	return c.route.handle(c)
+	return c.handleWithSegment()
 }
 
 var errStopping = fault.New(fault.Unavailable, "the server is stopping")

@@ -6,6 +6,7 @@ import (
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/plan"
+	"example.com/hopfeed/internal/replay"
 	"example.com/hopfeed/internal/wire"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -85,12 +86,16 @@ func (c *call) resolve(request *wire.Sample) (err error) {
 	return nil
 }
 
-func (c *call) plan(request *wire.Sample) (*plan.Plan, error) {
-	e := request.Epoch
-	key := planKey{split: request.Seeds.Split, settings: plan.Settings{
+func settingsOf(e *wire.Epoch) plan.Settings {
+	return plan.Settings{
 		BatchSize: e.BatchSize, BatchEdges: e.BatchEdges, Shuffle: e.Shuffle, DropLast: e.DropLast,
 		Seed: e.Seed, Rank: e.Rank, WorldSize: e.WorldSize, OwnPart: e.OwnPart,
-	}}
+	}
+}
+
+func (c *call) plan(request *wire.Sample) (*plan.Plan, error) {
+	e := request.Epoch
+	key := planKey{split: request.Seeds.Split, settings: settingsOf(e)}
 	if e.BatchEdges > 0 {
 		key.layers = string(wire.Marshal(wire.MessagePack, &wire.Sample{Request: source.Request{Layers: request.Layers}}))
 	}
@@ -133,6 +138,7 @@ func (c *call) checkedPlan(request *wire.Sample) (*plan.Plan, error) {
 		}
 		request.Seeds = first.Seeds
 	}
+	request.Layers = replay.StandIns(request.Layers)
 	return p, c.src.Check(&request.Request)
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/replay"
 	"example.com/hopfeed/internal/wire"
 )
 
@@ -26,22 +27,29 @@ func (c *call) sample() error {
 	if request.Epoch != nil && request.Epoch.Batch == nil {
 		return c.epochSize(request)
 	}
+	step, steps, err := c.chooseSeeds(request)
+	if err != nil {
+		return err
+	}
+	var lister *replay.Lister
+	if request.Layers, lister, err = replay.Layers(request.Layers, request.Picks, c.src.Limits()); err != nil {
+		return err
+	} else if lister != nil {
+		return c.listNeighbors(request, lister)
+	}
 	reply, err := c.batch(request)
 	if err != nil {
 		return err
 	}
+	reply.InputIndex, reply.Next, reply.NumBatches = append(reply.InputIndex, step.InputIndex...), step.Next, steps
 	return c.reply(reply)
 }
 
 // batch samples a request, within the budget. The batch is valid until the reply has been sent.
 func (c *call) batch(request *wire.Sample) (*wire.Batch, error) {
-	step, steps, err := c.chooseSeeds(request)
-	if err != nil {
-		return nil, err
-	}
-	reply := &wire.Batch{Request: request, NumBatches: steps}
+	reply := &wire.Batch{Request: request}
 	c.afterReply(func() { reply.Release() })
-	err = c.work(estimate(c.graph, &request.Request), func(ctx context.Context) error {
+	err := c.work(estimate(c.graph, &request.Request), func(ctx context.Context) error {
 		reply.Batch = c.lane.batches.Get()
 		err := c.timed(sampling, func() error { return c.src.Expand(ctx, &request.Request, reply.Batch) })
 		if err == nil {
@@ -52,12 +60,11 @@ func (c *call) batch(request *wire.Sample) (*wire.Batch, error) {
 			reply.Batch = nil
 			return err
 		}
-		return c.timed(gathering, func() error { return c.src.Attach(ctx, &request.Request, reply.Batch) })
+		return c.timed(gathering, func() error { return c.attach(ctx, &request.Request, reply.Batch) })
 	})
 	if err != nil {
 		return nil, err
 	}
-	reply.InputIndex, reply.Next = append(reply.InputIndex, step.InputIndex...), step.Next
 	c.server.metrics.recordBatch(reply.Batch)
 	return reply, nil
 }

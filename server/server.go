@@ -26,6 +26,7 @@ import (
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/lease"
+	"example.com/hopfeed/internal/segment"
 )
 
 // Server is a listening server.
@@ -38,6 +39,7 @@ type Server struct {
 	access   *access
 	budget   *budget
 	metrics  *serverMetrics
+	segments segment.Registry
 
 	data      lease.Slot[*dataSet]
 	reloading sync.Mutex
@@ -156,6 +158,7 @@ func (s *Server) drain(delay bool) {
 
 func (s *Server) free() error {
 	s.finish()
+	s.segments.Close()
 	if s.listener != nil {
 		_ = s.listener.Close() // draining has usually closed it
 	}

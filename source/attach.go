@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/segment"
 	"example.com/hopfeed/sampler"
 )
 
@@ -198,6 +199,9 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 			*list = memory.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
 			column.Name = w.column.Name
+			if shared := segment.From(ctx); shared != nil {
+				column.Data = shared.Allocate(w.count() * w.rowBytes())
+			}
 			err := s.gather(ctx, w, &column.Tensor)
 			if err != nil {
 				*list = (*list)[:len(*list)-1] // a table that was replaced gets a second visit

@@ -56,3 +56,9 @@ func allocate[T any](n, spare int) []T {
 const hugePage = 2 << 20
 
 func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// Offset returns where part starts in whole, if it is a slice of it.
+func Offset(whole, part []byte) (offset int, within bool) {
+	distance := address(part) - address(whole)
+	return int(distance), distance < uintptr(len(whole))
+}

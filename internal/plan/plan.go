@@ -48,16 +48,37 @@ func New(g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer, s Settings
 	if err != nil {
 		return nil, err
 	}
+	return divide(g, seeds, seeds.Len(), layers, s)
+}
+
+// OfCount is New for a list of seeds that is kept elsewhere, so its steps have no Seeds.
+func OfCount(count int, s Settings) (*Plan, error) {
+	const most = 1 << 40
+	s.WorldSize = cmp.Or(s.WorldSize, 1)
+	switch err := s.check(); {
+	case err != nil:
+		return nil, err
+	case count < 0 || count > most:
+		return nil, fault.Invalidf("the count is %d; it must be from 0 to %d", count, int64(most))
+	case s.OwnPart || s.BatchEdges > 0:
+		return nil, fault.Invalidf("own_part and batch_edges need the seeds themselves, not their count")
+	}
+	return divide(nil, sampler.Seeds{}, count, nil, s)
+}
+
+func divide(g *graph.Graph, seeds sampler.Seeds, count int, layers []sampler.Layer, s Settings) (_ *Plan, err error) {
 	p := &Plan{settings: s, seeds: seeds}
-	if seeds.Len() == 0 {
+	if count == 0 {
 		return p, nil
 	}
-	if s.WorldSize > seeds.Len() {
-		return nil, fault.Invalidf("%d seeds cannot give each of %d ranks a batch; lower the world size", seeds.Len(), s.WorldSize)
+	if s.WorldSize > count {
+		return nil, fault.Invalidf("%d seeds cannot give each of %d ranks a batch; lower the world size", count, s.WorldSize)
 	}
-	teams, err := formTeams(g, seeds, s)
-	if err != nil {
-		return nil, err
+	teams := teams{{ranks: s.WorldSize, size: count}}
+	if s.OwnPart && min(s.WorldSize, g.Parts()) > 1 {
+		if teams, err = formTeams(g, seeds, s); err != nil {
+			return nil, err
+		}
 	}
 	p.share = teams.shareOf(s.Rank)
 	if s.BatchEdges > 0 {
@@ -137,7 +158,9 @@ func (p *Plan) Step(epoch, batch int, into *Step) error {
 		}
 		into.InputIndex[i] = p.share.team.input(place)
 	}
-	p.seeds.Take(into.InputIndex, &into.Seeds)
+	if p.seeds.Len() > 0 {
+		p.seeds.Take(into.InputIndex, &into.Seeds)
+	}
 	into.RNGSeed = keyed.Key(drawStream, s.Seed, uint64(epoch), uint64(batch*s.WorldSize+s.Rank)) >> 11
 	into.Next = p.Position(epoch, batch+1)
 	return nil

@@ -38,9 +38,6 @@ type teams []team
 
 func formTeams(g *graph.Graph, seeds sampler.Seeds, s Settings) (teams, error) {
 	count := min(s.WorldSize, g.Parts())
-	if !s.OwnPart || count == 1 {
-		return teams{{ranks: s.WorldSize, size: seeds.Len()}}, nil
-	}
 	if max(s.WorldSize, g.Parts())%count != 0 {
 		return nil, fault.Invalidf("%d ranks cannot each take their own part's seeds from %d parts; one number must divide the other", s.WorldSize, g.Parts())
 	}

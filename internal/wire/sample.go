@@ -15,6 +15,7 @@ type Sample struct {
 	HasRNGSeed bool
 	Rows       bool // attach each node's row at import
 	Epoch      *Epoch
+	Picks      [][]Picks // for each hop so far whose sampler is the caller
 
 	// Extra, if set, is offered each field that a Sample does not have. It reads the value and
 	// returns true, or returns false.
@@ -107,6 +108,7 @@ func (m *Sample) options() []option {
 		{"negative_sampling", choice{&o.Negatives.ByDegree, "uniform", "degree"}, o.Negatives.ByDegree},
 		{"filter_negatives", &o.Negatives.NeverTrue, o.Negatives.NeverTrue},
 		{"epoch", &m.Epoch, m.Epoch != nil},
+		{"picks", &m.Picks, len(m.Picks) > 0},
 	}
 }
 

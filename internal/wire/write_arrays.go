@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -86,6 +87,9 @@ func (w *Writer) packArray(dtype blocks.DType, shape []int, pieces ...[]byte) {
 	for _, piece := range pieces {
 		size += len(piece)
 	}
+	if w.place != nil && size > smallArray && w.packShared(dtype, shape, pieces) {
+		return
+	}
 	w.begin()
 	start := len(w.text)
 	for padding := 0; ; padding = int(-w.Len() & 7) {
@@ -109,6 +113,22 @@ func (w *Writer) packArray(dtype blocks.DType, shape []int, pieces ...[]byte) {
 			w.postpone(pendingArray{tensor: blocks.Tensor{Data: piece}})
 		}
 	}
+}
+
+// Share has place offered each large array of a MessagePack message, to put in memory that the
+// reader shares. An array that fits there is written with its offset in place of its data.
+func (w *Writer) Share(place func(pieces ...[]byte) (offset int, fits bool)) { w.place = place }
+
+func (w *Writer) packShared(dtype blocks.DType, shape []int, pieces [][]byte) bool {
+	offset, fits := w.place(slices.Clone(pieces)...) // the copy keeps the callers' lists off the heap
+	if fits {
+		w.Object()
+		w.Field("dtype", dtype.String())
+		w.Field("shape", shape)
+		w.Field("offset", offset)
+		w.End()
+	}
+	return fits
 }
 
 func (w *Writer) paddedKey(key string, padding int, code byte) {

@@ -30,6 +30,7 @@ type Writer struct {
 	pending []pendingArray
 	waiting int64 // the bytes of pending
 	open    []container
+	place   func(pieces ...[]byte) (offset int, fits bool) // see Share
 }
 
 // pendingArray belongs before byte at of the text.
@@ -74,6 +75,7 @@ func NewWriter(format Format) *Writer {
 func (w *Writer) Release() {
 	if cap(w.text) <= largeWriter {
 		clear(w.pending)
+		w.place = nil
 		w.text, w.pending, w.waiting, w.open = w.text[:0], w.pending[:0], 0, w.open[:0]
 		writers.Put(w)
 	}

@@ -1,0 +1,17 @@
+package wire
+
+import "example.com/hopfeed/blocks"
+
+// Plan is the body of POST /plan.
+type Plan struct {
+	Count int   `json:"count" wire:"required"` // of seeds or pairs
+	Epoch Epoch `json:"epoch" wire:"required"`
+}
+
+// PlanStep answers a Plan that names a batch.
+type PlanStep struct {
+	InputIndex []int64         `json:"input_index"`
+	RNGSeed    uint64          `json:"rng_seed"`
+	NumBatches int             `json:"num_batches"`
+	Next       blocks.Position `json:"next"`
+}

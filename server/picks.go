@@ -1,0 +1,31 @@
+package server
+
+import (
+	"context"
+
+	"example.com/hopfeed/internal/replay"
+	"example.com/hopfeed/internal/wire"
+)
+
+// listNeighbors expands a request up to the hop that the caller has yet to pick for.
+func (c *call) listNeighbors(request *wire.Sample, lister *replay.Lister) error {
+	request.Sampling.Induced = false
+	var listing *wire.Listing
+	err := c.work(max(estimate(c.graph, &request.Request), 2*smallBytes), func(ctx context.Context) error {
+		batch := c.lane.batches.Get()
+		defer batch.Release()
+		lister.Reset()
+		err := c.timed(sampling, func() error { return c.src.Expand(ctx, &request.Request, batch) })
+		if err == nil {
+			err = c.settle(batch.Bytes() + 2*lister.Bytes()) // once as they came, and once in order
+		}
+		if err == nil {
+			listing = lister.Listing(request.RNGSeed)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(listing)
+}
