@@ -91,14 +91,11 @@ func (t *Table) readHead(c *content) (h *head, err error) {
 		return nil, fmt.Errorf("%s is neither text, Parquet nor a NumPy file", c.name)
 	}
 	h.data = bytes.TrimPrefix(h.data, []byte("\ufeff"))
-	for size := chunkSize; !h.ended && (len(h.data) < chunkSize || countLines(h.data) < int64(4+t.hints.SkipRows)); {
+	for !h.ended && (len(h.data) < chunkSize || countLines(h.data) < int64(4+t.hints.SkipRows)) {
 		if len(h.data)-bytes.LastIndexAny(h.data, "\r\n") > MaxLine {
 			return nil, in(atLine(h.name, 1+countLines(h.data)), errLongLine)
 		}
-		if c.size > 0 && c.size < chunkSize {
-			size = int(c.size)
-		}
-		if err := h.readMore(size); err != nil {
+		if err := h.readMore(min(chunkSize, len(h.data))); err != nil {
 			return nil, err
 		}
 		h.fixReturns()
