@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"example.com/hopfeed/client"
 	"example.com/hopfeed/internal/fault"
@@ -27,6 +28,7 @@ func repeat(t *testing.T, step func() error) (stop func()) {
 				t.Error(err)
 				return
 			}
+			time.Sleep(time.Millisecond) // leaves a small machine's cores to the servers
 		}
 	})
 	stop = func() {
