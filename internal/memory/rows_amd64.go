@@ -8,7 +8,7 @@ import "golang.org/x/sys/cpu"
 const streamBytes = 8 << 20
 
 func copyRowsFast(to []byte, positions []uint32, from []byte, indexes []uint64, rowBytes int) (copied bool) {
-	if rowBytes%16 != 0 || rowBytes < cacheLine || len(to) < streamBytes || len(indexes)*rowBytes < len(to)/8*7 || address(to)%16 != 0 {
+	if !cpu.X86.HasAVX2 || rowBytes%16 != 0 || rowBytes < 2*cacheLine || len(to) < streamBytes || address(to)%16 != 0 {
 		return false
 	}
 	// Assembly cannot be preempted, so it gets a slice of the work at a time.

@@ -2,7 +2,14 @@
 
 #include "textflag.h"
 
-#define ROWS_AHEAD 16
+// ROW puts in reg the address of the row so many after the one in hand, or of the last one.
+#define ROW(ahead, reg) \
+	LEAQ    ahead(AX), reg;    \
+	CMPQ    reg, R12;          \
+	CMOVQGT R12, reg;          \
+	MOVQ    (R11)(reg*8), reg; \
+	IMULQ   BX, reg;           \
+	ADDQ    R10, reg
 
 // func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes int)
 TEXT ·streamRows(SB), NOSPLIT, $0-64
@@ -16,51 +23,66 @@ TEXT ·streamRows(SB), NOSPLIT, $0-64
 	XORQ AX, AX                   // the row in hand
 
 row:
-	LEAQ    ROWS_AHEAD(AX), DX
-	CMPQ    DX, R12
-	CMOVQGT R12, DX
-	MOVQ    (R11)(DX*8), DX
-	IMULQ   BX, DX
-	ADDQ    R10, DX           // the row to prefetch
-	MOVQ    (R11)(AX*8), SI
-	IMULQ   BX, SI
-	ADDQ    R10, SI
-	MOVL    (R9)(AX*4), DI
-	IMULQ   BX, DI
-	ADDQ    R8, DI
-	XORQ    CX, CX            // the offset within the row
-	LEAQ    -64(BX), R13
-
-line:
-	PREFETCHNTA (DX)(CX*1)
-	MOVOU       (SI)(CX*1), X0
-	MOVOU       16(SI)(CX*1), X1
-	MOVOU       32(SI)(CX*1), X2
-	MOVOU       48(SI)(CX*1), X3
-	MOVNTO      X0, (DI)(CX*1)
-	MOVNTO      X1, 16(DI)(CX*1)
-	MOVNTO      X2, 32(DI)(CX*1)
-	MOVNTO      X3, 48(DI)(CX*1)
-	ADDQ        $64, CX
-	CMPQ        CX, R13
-	JLE         line
+	ROW(24, DX)
+	PREFETCHT0 (DX) // finds the page
+	ROW(8, DX)
 	PREFETCHNTA -1(DX)(BX*1)
-	CMPQ        CX, BX
-	JEQ         next
-	PREFETCHNTA (DX)(CX*1)
+	MOVQ        (R11)(AX*8), SI
+	IMULQ       BX, SI
+	ADDQ        R10, SI
+	MOVL        (R9)(AX*4), DI
+	IMULQ       BX, DI
+	ADDQ        R8, DI
+	MOVQ        BX, CX          // the bytes left
+	TESTQ       $16, DI
+	JZ          aligned
+	VMOVDQU     (SI), X0
+	VMOVNTDQ    X0, (DI)
+	ADDQ        $16, SI
+	ADDQ        $16, DI
+	SUBQ        $16, CX
+
+aligned:
+	SUBQ $128, CX
+	JLT  rest
+
+lines:
+	PREFETCHNTA (DX)
+	PREFETCHNTA 64(DX)
+	VMOVDQU     (SI), Y0
+	VMOVDQU     32(SI), Y1
+	VMOVDQU     64(SI), Y2
+	VMOVDQU     96(SI), Y3
+	VMOVNTDQ    Y0, (DI)
+	VMOVNTDQ    Y1, 32(DI)
+	VMOVNTDQ    Y2, 64(DI)
+	VMOVNTDQ    Y3, 96(DI)
+	ADDQ        $128, DX
+	ADDQ        $128, SI
+	ADDQ        $128, DI
+	SUBQ        $128, CX
+	JGE         lines
 
 rest:
-	MOVOU  (SI)(CX*1), X0
-	MOVNTO X0, (DI)(CX*1)
-	ADDQ   $16, CX
-	CMPQ   CX, BX
-	JLT    rest
+	ADDQ $128, CX
+	JZ   next
+
+piece:
+	PREFETCHNTA (DX)
+	VMOVDQU     (SI), X0
+	VMOVNTDQ    X0, (DI)
+	ADDQ        $16, DX
+	ADDQ        $16, SI
+	ADDQ        $16, DI
+	SUBQ        $16, CX
+	JNZ         piece
 
 next:
 	INCQ AX
 	CMPQ AX, count+48(FP)
 	JLT  row
 	SFENCE
+	VZEROUPPER
 	RET
 
 // func halveVectors(to *uint16, from *float32, count int)
