@@ -44,8 +44,8 @@ type drawer struct {
 	generators  [chunkNodes]*rand.Rand // over streams
 
 	picks, waiting []uint64 // this chunk's, and the last one's
-	unsorted       bool
-	prefetched     int // picks whose neighbours are already on their way
+	unsorted       bool     // the picks may be out of order
+	prefetched     int      // picks whose neighbours are already on their way
 	largestRow     uint32
 	room           int // for this chunk's picks
 
@@ -58,8 +58,7 @@ type drawer struct {
 		marks   []float64
 		tree    []float64
 		best    []ranked
-		tallies []tally
-		stamp   uint32
+		labor   laborScratch
 	}
 }
 
@@ -218,10 +217,34 @@ func (d *drawer) sample(layer Layer) (err error) {
 	if err == nil && len(d.picks) > d.room {
 		err = d.engine.tooManyEdges()
 	}
-	if d.unsorted {
-		slices.Sort(d.picks)
+	if err == nil && d.unsorted {
+		d.sortPicks()
 	}
 	return err
+}
+
+func (d *drawer) sortPicks() {
+	if slices.IsSorted(d.picks) {
+		return
+	}
+	if !slices.IsSortedFunc(d.picks, func(a, b uint64) int { return int(a>>slotShift) - int(b>>slotShift) }) {
+		slices.Sort(d.picks)
+		return
+	}
+	rest := d.picks
+	for _, count := range d.counts[:d.size] {
+		picks := rest[:count]
+		if rest = rest[count:]; count > smallFanout {
+			slices.Sort(picks)
+			continue
+		}
+		for sorted, carried := range picks { // an insertion sort without a branch to mispredict
+			for i, pick := range picks[:sorted] {
+				picks[i], carried = min(pick, carried), max(pick, carried)
+			}
+			picks[sorted] = carried
+		}
+	}
 }
 
 func (d *drawer) sampleCustom(layer Layer) (err error) {
@@ -258,8 +281,7 @@ func (d *drawer) entry(slot int, position uint32) uint64 {
 
 func (d *drawer) pick(slot int, position uint32) {
 	pick := uint64(slot)<<slotShift | d.entry(slot, position)
-	d.unsorted = d.unsorted || len(d.picks) > 0 && pick < d.picks[len(d.picks)-1]
-	d.picks = append(d.picks, pick)
+	d.picks, d.unsorted = append(d.picks, pick), true
 	d.counts[slot]++
 }
 

@@ -23,6 +23,7 @@ type Engine struct {
 	hidden   memo[hiddenKey, bitset]
 	views    memo[viewKey, *listCache[uint32]]
 	marks    memo[marksKey, *listCache[float64]]
+	ordinals memo[viewKey, *listCache[uint8]]
 	pools    memo[poolKey, *candidates]
 }
 
@@ -33,7 +34,8 @@ func NewEngine(g *graph.Graph, registry Registry, limits Limits) *Engine {
 	e.drawers.New = func() any { return newDrawer(e) }
 	types := len(g.EdgeTypes)
 	e.hidden.limit, e.pools.limit = keptSettings*types, keptSettings*types
-	e.views.limit, e.marks.limit = keptSettings*types*g.Parts(), keptSettings*types*g.Parts()
+	lists := keptSettings * types * g.Parts()
+	e.views.limit, e.marks.limit, e.ordinals.limit = lists, lists, lists
 	return e
 }
 

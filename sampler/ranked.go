@@ -1,11 +1,6 @@
 package sampler
 
-import (
-	"math"
-	"math/bits"
-
-	"example.com/hopfeed/internal/keyed"
-)
+import "math"
 
 // ranked is an edge of one node with the number that it competes by. The smaller wins, and in a
 // tie the earlier position.
@@ -84,58 +79,4 @@ func (d *drawer) sampleRecent(k, low, high int) {
 			d.pick(slot, uint32(position))
 		}
 	}
-}
-
-// tally counts how often one list has named a neighbour so far. The stamp says which list.
-type tally struct{ stamp, row, count uint32 }
-
-// sampleLabor keeps each node's k edges with the smallest random numbers. A number belongs to
-// the neighbour and the edge's ordinal among its parallel ones, and is divided by any weight.
-func (d *drawer) sampleLabor(k int, column *Values, low, high int) {
-	for slot := low; slot < high; slot++ {
-		degree := d.degrees[slot]
-		if int(degree) <= k && column.absent() {
-			d.sampleUniform(k, slot, slot+1)
-			continue
-		}
-		keys, best := keyed.Under(d.inContext(^d.hopKey, slot)), d.shortlist(k)
-		tallies, stamp := d.freshTallies(degree)
-		for position := range degree {
-			entry := d.entry(slot, position)
-			row := d.lists.Neighbors[entry]
-			random := keys.Key(uint64(row))
-			at := int(random) & (len(tallies) - 1)
-			for tallies[at].stamp == stamp && tallies[at].row != row {
-				at = (at + 1) & (len(tallies) - 1)
-			}
-			if t := &tallies[at]; t.stamp == stamp {
-				random = keyed.With(random, uint64(t.count))
-				t.count++
-			} else {
-				*t = tally{stamp, row, 1}
-			}
-			key := int64(random >> 1)
-			if !column.absent() {
-				weight := column.float(int(entry))
-				if weight == 0 {
-					continue
-				}
-				key = floatKey(float64(key) / weight)
-			}
-			if key <= best.bar {
-				best.offer(ranked{key, position})
-			}
-		}
-		d.pickShortlist(slot, &best)
-	}
-}
-
-// freshTallies returns an empty hash table for a list, with the stamp that marks its entries.
-func (d *drawer) freshTallies(degree uint32) ([]tally, uint32) {
-	s := &d.scratch
-	size := 1 << bits.Len64(4*uint64(degree))
-	if s.stamp++; size > len(s.tallies) || s.stamp == 0 {
-		s.tallies, s.stamp = make([]tally, size), 1
-	}
-	return s.tallies[:size], s.stamp
 }

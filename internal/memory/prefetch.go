@@ -16,3 +16,11 @@ func Prefetch32[T any](s []T, indexes []uint32) {
 func Prefetch64[T any](s []T, width int, indexes []uint64) {
 	prefetch64(unsafe.Pointer(unsafe.SliceData(s)), unsafe.Sizeof(s[0])*uintptr(width), indexes)
 }
+
+var firstLines = [...]uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+
+// PrefetchStart starts loading the first kilobyte of s. The hardware follows on by itself.
+func PrefetchStart[T any](s []T) {
+	lines := min(uintptr(len(s))*unsafe.Sizeof(s[0])/cacheLine+2, uintptr(len(firstLines)))
+	prefetch32(unsafe.Pointer(unsafe.SliceData(s)), cacheLine, firstLines[:lines])
+}
