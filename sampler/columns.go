@@ -16,14 +16,18 @@ type Values struct {
 	neighbors []uint32 // set if the rows belong to the neighbours and not to the edges
 	// The commonest types of weights and times, ready to index.
 	float32s []float32
+	int32s   []int32
 	int64s   []int64
 }
 
 func valuesOf(tensor blocks.Tensor, neighbors []uint32) Values {
 	v := Values{tensor: tensor, width: tensor.Width(), neighbors: neighbors}
-	if tensor.DType == blocks.Float32 {
+	switch tensor.DType {
+	case blocks.Float32:
 		v.float32s = memory.Cast[float32](tensor.Data)
-	} else if tensor.DType == blocks.Int64 {
+	case blocks.Int32:
+		v.int32s = memory.Cast[int32](tensor.Data)
+	case blocks.Int64:
 		v.int64s = memory.Cast[int64](tensor.Data)
 	}
 	return v
@@ -56,14 +60,13 @@ func (v *Values) float(i int) float64 {
 
 // key returns an integer that sorts as the entry's value does.
 func (v *Values) key(entry uint64) int64 {
-	if v.int64s != nil {
-		return v.int64s[v.row(entry)]
-	}
-	return v.convertedKey(v.row(entry))
-}
-
-func (v *Values) convertedKey(i int) int64 {
-	if v.tensor.DType.IsFloat() {
+	i := v.row(entry)
+	switch {
+	case v.int64s != nil:
+		return v.int64s[i]
+	case v.int32s != nil:
+		return int64(v.int32s[i])
+	case v.tensor.DType.IsFloat():
 		return floatKey(v.float(i))
 	}
 	key := v.tensor.Int(i)
@@ -71,6 +74,15 @@ func (v *Values) convertedKey(i int) int64 {
 		return math.MaxInt64
 	}
 	return key
+}
+
+// prefetch starts loading the values of some entries, or the first step to them.
+func (v *Values) prefetch(entries []uint64) {
+	if v.neighbors != nil {
+		memory.Prefetch64(v.neighbors, 1, entries)
+	} else {
+		memory.Prefetch64(v.tensor.Data, v.tensor.DType.Size(), entries)
+	}
 }
 
 func floatKey(x float64) int64 {

@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"example.com/hopfeed/graph"
@@ -20,13 +21,13 @@ type filter struct {
 	viewed  [chunkNodes]uint32 // the length of each view
 	thinned [chunkNodes]bool
 
-	key       viewKey
-	cache     *listCache[uint32]
-	hidden    bitset // by edge id
-	times     Values
-	excluding [1 << 10]uint64 // a bitset of the low bits of the rows that exclude something
-	arena     []uint32        // backs the orders that are not in the cache
-	timed     []ranked
+	key          viewKey
+	cache        *listCache[uint32]
+	hidden       bitset // by edge id
+	times        Values
+	excluding    [1 << 10]uint64 // a bitset of the low bits of the rows that exclude something
+	arena        []uint32        // backs the orders that are not in the cache
+	timed, spare []ranked
 }
 
 type viewKey struct {
@@ -74,7 +75,9 @@ func (f *filter) apply(d *drawer) {
 	}
 	if f.hidden != nil || !f.times.absent() {
 		for slot := range d.size {
-			f.view(d, slot)
+			if f.view(d, slot); !f.times.absent() {
+				memory.PrefetchStart(f.orders[slot])
+			}
 		}
 	}
 	f.viewed = d.degrees
@@ -126,12 +129,7 @@ func (f *filter) view(d *drawer, slot int) {
 		return
 	}
 	if !sorted {
-		slices.SortFunc(edges, func(a, b ranked) int {
-			if a.key != b.key {
-				return cmp.Compare(a.key, b.key)
-			}
-			return cmp.Compare(a.position, b.position)
-		})
+		edges = f.sortByKey(edges)
 	}
 	first := len(f.arena)
 	for _, edge := range edges {
@@ -139,6 +137,41 @@ func (f *filter) view(d *drawer, slot int) {
 	}
 	f.orders[slot], d.degrees[slot] = f.arena[first:], uint32(len(edges))
 	f.cache.store(index, start, f.orders[slot], d.degrees[slot]+1)
+}
+
+// sortByKey sorts edges by key and keeps ties in order. It is a radix sort over the bytes in
+// which the keys differ, since every list that a batch reaches for the first time waits for it.
+func (f *filter) sortByKey(edges []ranked) []ranked {
+	if len(edges) <= 24 {
+		slices.SortStableFunc(edges, func(a, b ranked) int { return cmp.Compare(a.key, b.key) })
+		return edges
+	}
+	var differing int64
+	for _, edge := range edges {
+		differing |= edge.key ^ edges[0].key
+	}
+	spare := memory.Resize(f.spare, len(edges))
+	for shift := 0; shift < 64; shift += 8 {
+		if uint8(differing>>shift) == 0 {
+			continue
+		}
+		digit := func(edge ranked) uint8 { return uint8((edge.key ^ math.MinInt64) >> shift) }
+		var next [256]uint32
+		for _, edge := range edges {
+			next[digit(edge)]++
+		}
+		before := uint32(0)
+		for i, count := range &next {
+			next[i], before = before, before+count
+		}
+		for _, edge := range edges {
+			spare[next[digit(edge)]] = edge
+			next[digit(edge)]++
+		}
+		edges, spare = spare, edges
+	}
+	f.timed, f.spare = edges, spare
+	return edges
 }
 
 // cutByTime searches all the chunk's views in step, so that their cache misses overlap.
@@ -161,16 +194,13 @@ func (f *filter) cutByTime(d *drawer) {
 			left += int(min(1, open[slot]))
 		}
 		slots = slots[:left]
-		for _, slot := range slots {
-			entries[slot] = d.entry(int(slot), kept[slot]+open[slot]/2)
+		for i, slot := range slots {
+			entries[i] = d.entry(int(slot), kept[slot]+open[slot]/2)
 		}
-		var keys [chunkNodes]int64
-		for _, slot := range slots {
-			keys[slot] = f.times.key(entries[slot])
-		}
-		for _, slot := range slots {
+		f.times.prefetch(entries[:left])
+		for i, slot := range slots {
 			early := uint32(0)
-			if keys[slot] <= latest[slot] {
+			if f.times.key(entries[i]) <= latest[slot] {
 				early = 1
 			}
 			kept[slot] += early * (open[slot]/2 + 1)

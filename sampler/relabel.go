@@ -12,36 +12,41 @@ import (
 //
 // A slot holds base plus a position. Each batch raises base past the last one's slots, so they
 // never need clearing. Without contexts a graph of moderate size has a slot per row; otherwise
-// the slots are a hash table sized by the batch.
+// the slots are in a hash table sized by the batch.
 type nodeList struct {
 	rows     []uint32   // the batch's own memory
 	contexts []uint32   // of each node, when the slots are hashed
 	unknown  blocks.IDs // of the rows past the type's own
 
-	slots   []uint32
-	base    uint32
-	used    uint32 // slots hold nothing from base+used on
 	dense   bool
-	buckets int // the hash table is slots[:buckets]
+	slots   []uint32 // by row
+	buckets []bucket
+	base    uint32
+	used    uint32 // no slot holds base+used or more
 }
+
+type bucket struct{ slot, row uint32 }
 
 const (
 	// maxDenseRows bounds a slot per row, at 64 MB for each worker and node type.
 	maxDenseRows = 1 << 24
-	// relabelStep is how many slots are on their way from memory while as many are in use.
+	// relabelStep is how many buckets are fetched from memory at once.
 	relabelStep = 64
 )
 
 func (l *nodeList) start(rows []uint32, denseRows int) {
-	l.rows, l.contexts, l.dense, l.buckets = rows[:0], l.contexts[:0], denseRows > 0, 0
-	l.emptySlots(denseRows)
+	l.rows, l.contexts, l.dense, l.buckets = rows[:0], l.contexts[:0], denseRows > 0, l.buckets[:0]
+	if denseRows > len(l.slots) {
+		l.slots = memory.Resize(l.slots, denseRows)
+	}
+	l.emptySlots()
 }
 
-func (l *nodeList) emptySlots(size int) {
-	l.base, l.used = l.base+l.used, 0
-	if size > len(l.slots) || l.base == 0 || l.base >= 1<<31 {
-		l.slots, l.base = memory.Resize(l.slots, max(size, len(l.slots))), 1
+func (l *nodeList) emptySlots() {
+	if l.base, l.used = l.base+l.used, 0; l.base == 0 || l.base >= 1<<31 {
+		l.base = 1
 		clear(l.slots)
+		clear(l.buckets[:cap(l.buckets)])
 	}
 }
 
@@ -61,9 +66,9 @@ func (l *nodeList) add(positions []int32, rows, contexts []uint32) {
 
 func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint32) int {
 	l.contexts = memory.Extend(l.contexts, len(l.rows))
-	if 2*len(l.rows) >= l.buckets {
-		l.buckets = 1 << bits.Len(uint(2*len(l.rows)))
-		l.emptySlots(l.buckets)
+	if needed := len(l.rows) + len(l.rows)/2; needed >= len(l.buckets) {
+		l.buckets = memory.Resize(l.buckets, 1<<bits.Len(uint(needed)))
+		l.emptySlots()
 		l.insert(0, nil, l.rows[:size], l.contexts[:size])
 	}
 	return l.insert(size, positions, rows, contexts)
@@ -76,16 +81,16 @@ func (l *nodeList) insert(size int, positions []int32, rows, contexts []uint32) 
 		for i, row := range step {
 			homes[i] = l.home(row, contextAt(contexts, first+i))
 		}
-		memory.Prefetch32(l.slots, homes[:len(step)])
+		memory.Prefetch32(l.buckets, homes[:len(step)])
 		for i, row := range step {
 			context := contextAt(contexts, first+i)
-			slot := l.probe(homes[i], row, context)
-			if *slot < l.base {
-				*slot, l.rows[size], l.contexts[size] = l.base+uint32(size), row, context
+			b := l.probe(homes[i], row, context)
+			if b.slot < l.base {
+				*b, l.rows[size], l.contexts[size] = bucket{l.base + uint32(size), row}, row, context
 				size++
 			}
 			if positions != nil {
-				positions[first+i] = int32(*slot - l.base)
+				positions[first+i] = int32(b.slot - l.base)
 			}
 		}
 	}
@@ -100,15 +105,15 @@ func contextAt(contexts []uint32, i int) uint32 {
 }
 
 func (l *nodeList) home(row, context uint32) uint32 {
-	return uint32(keyed.Mix(uint64(context)<<32|uint64(row))) & uint32(l.buckets-1)
+	return uint32(keyed.Mix(uint64(context)<<32|uint64(row))) & uint32(len(l.buckets)-1)
 }
 
-// probe returns the slot that holds a node, or the free one where it belongs.
-func (l *nodeList) probe(at, row, context uint32) *uint32 {
-	for ; ; at = (at + 1) & uint32(l.buckets-1) {
-		slot := &l.slots[at]
-		if *slot < l.base || l.rows[*slot-l.base] == row && l.contexts[*slot-l.base] == context {
-			return slot
+// probe returns the bucket that holds a node, or the free one where it belongs.
+func (l *nodeList) probe(at, row, context uint32) *bucket {
+	for ; ; at = (at + 1) & uint32(len(l.buckets)-1) {
+		b := &l.buckets[at]
+		if b.slot < l.base || b.row == row && l.contexts[b.slot-l.base] == context {
+			return b
 		}
 	}
 }
@@ -122,7 +127,7 @@ func (l *nodeList) find(row, context uint32) (position int32, found bool) {
 	if l.dense {
 		slot = l.slots[row]
 	} else {
-		slot = *l.probe(l.home(row, context), row, context)
+		slot = l.probe(l.home(row, context), row, context).slot
 	}
 	return int32(slot - l.base), slot >= l.base
 }

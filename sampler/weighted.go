@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"math"
 	"math/bits"
 
 	"example.com/hopfeed/internal/memory"
@@ -25,6 +26,8 @@ type weighing struct {
 	column *Values
 	marks  []float64
 	total  float64
+
+	stretch [markEvery]float64
 }
 
 // span is the stretch of one edge.
@@ -37,6 +40,22 @@ func (w *weighing) weight(position uint32) float64 {
 	return w.column.float(int(w.d.entry(w.slot, position)))
 }
 
+// stretchAt returns the weights of the edges from a mark up to the next, valid until the next call.
+func (w *weighing) stretchAt(first uint32) []float64 {
+	d := w.d
+	stretch := w.stretch[:min(markEvery, d.degrees[w.slot]-first)]
+	if stored := w.column.float32s; stored != nil && d.filter.orders[w.slot] == nil {
+		for i, weight := range stored[d.starts[w.slot]+uint64(first):][:len(stretch)] {
+			stretch[i] = float64(weight)
+		}
+		return stretch
+	}
+	for i := range stretch {
+		stretch[i] = w.weight(first + uint32(i))
+	}
+	return stretch
+}
+
 func (d *drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	var cache *listCache[float64]
 	if d.part != fetched {
@@ -45,8 +64,12 @@ func (d *drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 		})
 		d.prefetchWeights(cache, column, low, high)
 	}
+	w, size := weighing{d: d, column: column}, uint64(column.tensor.DType.Size())
 	for slot := low; slot < high; slot++ {
-		w := weighing{d: d, slot: slot, column: column}
+		if next := slot + 2; next < high {
+			memory.PrefetchStart(column.tensor.Data[d.starts[next]*size:][:uint64(d.degrees[next])*size])
+		}
+		w.slot, w.marks, w.total = slot, nil, 0
 		degree := d.degrees[slot]
 		switch {
 		case f.Replace:
@@ -83,7 +106,7 @@ func (d *drawer) prefetchWeights(cache *listCache[float64], column *Values, low,
 	}
 	memory.Prefetch32(cache.states, d.indexes[d.first+low:d.first+high])
 	for _, entries := range [...][]uint64{firsts[low:high], lasts[low:high]} {
-		memory.Prefetch64(column.tensor.Data, column.tensor.DType.Size(), entries)
+		column.prefetch(entries)
 		for i := range entries {
 			entries[i] /= markEvery
 		}
@@ -111,8 +134,8 @@ func (w *weighing) measure(cache *listCache[float64]) {
 		w.marks = w.marks[:degree/markEvery]
 		w.total = w.marks[len(w.marks)-1]
 	}
-	for position := degree &^ (markEvery - 1); position < degree; position++ {
-		w.total += w.weight(position)
+	for _, weight := range w.stretchAt(degree &^ (markEvery - 1)) {
+		w.total += weight
 	}
 }
 
@@ -127,25 +150,31 @@ func (w *weighing) computeMarks(edges uint32) []float64 {
 	return marks
 }
 
+// reaches returns 1 if a sum is at most a point, else 0, without a branch. Neither is negative.
+func reaches(sum, point float64) int {
+	return int((math.Float64bits(sum) - math.Float64bits(point) - 1) >> 63)
+}
+
 // find returns the edge that lies at a point, unless that is past the end.
 func (w *weighing) find(point float64) (edge span, found bool) {
-	passed := 0
+	marks := 0
 	for n := len(w.marks) + 1; n > 1; n -= n / 2 {
-		if w.marks[passed+n/2-1] <= point {
-			passed += n / 2
-		}
+		marks += n / 2 * reaches(w.marks[marks+n/2-1], point)
 	}
-	if passed > 0 {
-		edge.start = w.marks[passed-1]
+	var starts [markEvery + 1]float64
+	if marks > 0 {
+		starts[0] = w.marks[marks-1]
 	}
-	for edge.position = uint32(passed) * markEvery; edge.position < w.d.degrees[w.slot]; edge.position++ {
-		edge.weight = w.weight(edge.position)
-		if edge.start+edge.weight > point {
-			return edge, true
-		}
-		edge.start += edge.weight
+	stretch, sum, passed := w.stretchAt(uint32(marks)*markEvery), starts[0], 0
+	for i, weight := range stretch {
+		sum += weight
+		starts[i+1] = sum
+		passed += reaches(sum, point)
 	}
-	return edge, false
+	if passed == len(stretch) {
+		return span{}, false
+	}
+	return span{uint32(marks*markEvery + passed), starts[passed], stretch[passed]}, true
 }
 
 func (w *weighing) point(length float64) float64 {

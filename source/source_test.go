@@ -1,0 +1,188 @@
+package source_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/source"
+	"example.com/hopfeed/test/harness"
+)
+
+func twoHops(seed uint64) *source.Request {
+	return &source.Request{
+		Seeds: sampler.Nodes(1, 50, 300, int64(seed)), Layers: []sampler.Layer{sampler.Fixed(10), sampler.Fixed(5)},
+		RNGSeed: seed, Features: []string{"feat"}, Labels: []string{"label"},
+	}
+}
+
+// The batches of a seed are part of the promise: on every CPU, and in every later release.
+func TestGoldenBatches(t *testing.T) {
+	hash := xxh3.New()
+	for seed := range uint64(10) {
+		r := rand.New(rand.NewPCG(seed, 3))
+		world := randomWorld(r)
+		src := world.open(t)
+		for range 30 {
+			batch := sampleOrSkip(t, src, world.randomRequest(r, src.Graph()))
+			if batch == nil {
+				continue
+			}
+			for _, set := range batch.NodeSets {
+				fmt.Fprint(hash, set.Rows, set.Features.Get("feat").Data)
+			}
+			for _, edges := range slices.Concat(batch.Blocks...) {
+				fmt.Fprint(hash, edges.Indptr, edges.Indices, edges.EdgeIDs)
+			}
+			for _, list := range batch.Subgraph {
+				fmt.Fprint(hash, list.Sources, list.Targets, list.EdgeIDs)
+			}
+		}
+		if first := src.Graph().EdgeTypes[0]; first.Src == first.Dst {
+			walks, err := src.Walk(t.Context(), &sampler.Walk{
+				Starts: world.someIDs(r, first.Src, 20, false), Metapath: []string{first.Name}, Length: 8, Weight: "w", P: 3, Q: 0.7, Restart: 0.1,
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			fmt.Fprint(hash, walks.Indptr, walks.Nodes.Ints, walks.Nodes.Text)
+		}
+	}
+	if got := fmt.Sprintf("%016x", hash.Sum64()); got != "GOLDEN" {
+		t.Errorf("the batches hash to %s", got)
+	}
+}
+
+func TestAWarmBatchAllocatesNothing(t *testing.T) {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties pools at random")
+	}
+	src := open(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 2000})), source.Options{})
+	request, batch := twoHops(1), new(blocks.Batch)
+	allocations := testing.AllocsPerRun(50, func() {
+		if err := errors.Join(src.Expand(t.Context(), request, batch), src.Attach(t.Context(), request, batch)); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("%v allocations per batch", allocations)
+	}
+}
+
+func TestTheCacheKeepsItsBudgetAndChangesNoBatch(t *testing.T) {
+	whole := open(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 2000, Features: 4})), source.Options{})
+	const rows = 200
+	src, _ := beside(t, whole.Graph(), 2, source.Options{CacheBytes: rows * 16})
+	err := src.WarmCache(t.Context(), func(yield func(*source.Request) bool) {
+		for seed := uint64(0); seed < 30 && yield(twoHops(seed)); seed++ {
+		}
+	})
+	warm := src.Stats()
+	if err != nil || warm.RemoteRows != rows {
+		t.Fatalf("the cache fetched %d rows: %v", warm.RemoteRows, err)
+	}
+	for seed := uint64(30); seed < 60; seed++ {
+		if dump(sampleOrSkip(t, src, twoHops(seed))) != dump(sampleOrSkip(t, whole, twoHops(seed))) {
+			t.Fatal("the cache changed a batch")
+		}
+	}
+	// It holds a fifth of the remote rows, so chance alone would give a fifth of the hits.
+	if stats := src.Stats(); 2*stats.CacheHits < stats.RemoteRows-rows {
+		t.Errorf("the cache hit rarely: %+v", stats)
+	}
+}
+
+func TestDamagedFilesAreErrorsNotCrashes(t *testing.T) {
+	damages := map[string]func(path string, size int) error{
+		"overwritten": func(path string, size int) error {
+			file, err := os.OpenFile(path, os.O_WRONLY, 0)
+			if err == nil {
+				_, err = file.WriteString(strings.Repeat("\x7f", size))
+			}
+			return errors.Join(err, file.Close())
+		},
+	}
+	if runtime.GOOS != "windows" { // which refuses to shorten a mapped file
+		damages["truncated"] = func(path string, _ int) error { return os.Truncate(path, 0) }
+	}
+	for name, damage := range damages {
+		for _, pattern := range []string{"*in.offsets", "*in.neighbors"} {
+			dir := harness.Generate(t, generate.Options{Nodes: 2000})
+			src := open(t, harness.Open(t, dir), source.Options{})
+			paths, _ := filepath.Glob(filepath.Join(dir, "part-0", pattern))
+			info, _ := os.Stat(paths[0])
+			if err := damage(paths[0], int(info.Size())); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := src.Sample(t.Context(), twoHops(1)); fault.CodeOf(err) != fault.Corrupt {
+				t.Errorf("%s %s: %v", name, pattern, err)
+			}
+		}
+	}
+}
+
+func TestCloseWaitsForCallsInProgress(t *testing.T) {
+	src, err := source.Open(harness.Generate(t, generate.Options{Nodes: 2000}), source.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	kept := sampleOrSkip(t, src, twoHops(1))
+	before := fmt.Sprint(kept.NodeSets)
+	var started, ended sync.WaitGroup
+	for range 4 {
+		started.Add(1)
+		ended.Go(func() {
+			_, err := src.Sample(t.Context(), twoHops(2))
+			for started.Done(); err == nil; {
+				_, err = src.Sample(t.Context(), twoHops(2))
+			}
+			if !errors.Is(err, source.ErrClosed) {
+				t.Error(err)
+			}
+		})
+	}
+	started.Wait()
+	if err := src.Close(); err != nil || fmt.Sprint(kept.NodeSets) != before {
+		t.Errorf("Close gave %v, or changed a batch", err)
+	}
+	ended.Wait()
+}
+
+func TestAsksFromAPeerAreChecked(t *testing.T) {
+	src, _ := beside(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 100})), 2, source.Options{})
+	every := make([]uint32, 100)
+	for row := range every {
+		every[row] = uint32(row)
+	}
+	for want, ask := range map[string]sampler.Ask{
+		"no edge type 7":     {EdgeType: 7, Layer: sampler.Full()},
+		"no node of row 100": {Layer: sampler.Full(), Rows: []uint32{100}},
+		"belongs to part 1":  {Layer: sampler.Full(), Rows: every},
+		"1 contexts":         {Layer: sampler.Full(), Contexts: []uint64{1}},
+	} {
+		if err := src.PickPart(t.Context(), 0, []sampler.Ask{ask}, make([]sampler.Answer, 1)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if err := src.PartRows(1, &source.RowsAsk{Column: "feat"}, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
+		t.Errorf("rows of another part: %v", err)
+	}
+	if err := src.PartRows(0, &source.RowsAsk{Column: "feat", Indexes: []uint64{100}}, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
+		t.Errorf("a row past the end: %v", err)
+	}
+}
