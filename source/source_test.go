@@ -63,7 +63,7 @@ func TestGoldenBatches(t *testing.T) {
 			fmt.Fprint(hash, walks.Indptr, walks.Nodes.Ints, walks.Nodes.Text)
 		}
 	}
-	if got := fmt.Sprintf("%016x", hash.Sum64()); got != "GOLDEN" {
+	if got := fmt.Sprintf("%016x", hash.Sum64()); got != "5231797c266ce114" {
 		t.Errorf("the batches hash to %s", got)
 	}
 }
