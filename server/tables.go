@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,16 +25,27 @@ func init() {
 	routes = append(routes,
 		route{method: "GET", path: "/tables", needs: mayRead, handle: (*call).listTables},
 		// The wildcard takes slashes, so that a name that is a path is refused as such.
-		route{method: "GET", path: "/tables/{name...}", needs: mayRead, handle: (*call).describeTable},
-		route{method: "PUT", path: "/tables/{name...}", needs: mayWrite, handle: (*call).createTable},
-		route{method: "PATCH", path: "/tables/{name...}", needs: mayWrite, handle: (*call).setRate},
-		route{method: "DELETE", path: "/tables/{name...}", needs: mayWrite, handle: (*call).dropTable},
+		route{method: "GET", path: "/tables/{name...}", needs: mayRead, handle: named((*call).describeTable)},
+		route{method: "PUT", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).createTable)},
+		route{method: "PATCH", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).setRate)},
+		route{method: "DELETE", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).dropTable)},
 		route{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull},
 		route{method: "POST", path: "/push", needs: mayWrite, handle: (*call).push},
 		route{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
 		route{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},
 		route{method: "POST", path: "/peer/table", needs: mayRead, handle: (*call).partTable, fromPeer: true},
 	)
+}
+
+// named refuses a path such as /tables/a/../b, which would otherwise be tidied into another name.
+func named(handle func(*call) error) func(*call) error {
+	return func(c *call) error {
+		sent := string(c.http.URI().PathOriginal())
+		if path, _ := url.PathUnescape(sent); path != "/tables/"+c.wildcard {
+			return fault.Invalidf("%.120q is no table name, but a path", strings.TrimPrefix(sent, "/tables/"))
+		}
+		return handle(c)
+	}
 }
 
 func (c *Config) tables(self *wire.Member) source.TableOptions {

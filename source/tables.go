@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -261,6 +262,9 @@ func (s *Source) DropTable(ctx context.Context, name string) error {
 
 // SetLearningRate changes a table's learning rate, after this source's earlier pushes to it.
 func (s *Source) SetLearningRate(ctx context.Context, name string, lr float64) error {
+	if !(lr >= 0 && lr <= math.MaxFloat32) {
+		return fault.Invalidf("lr is %v; it must be 0 or more, and finite", lr)
+	}
 	_, err := onTable(ctx, s, name, func(ctx context.Context, t *tableRef) ([]table.Reply, error) {
 		if err := s.pushes.last(t.Name).wait(ctx); err != nil {
 			return nil, err

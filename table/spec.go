@@ -22,7 +22,7 @@ const (
 // Spec describes a sharded table or, with Sync, a synchronous one.
 type Spec struct {
 	DType blocks.DType `json:"dtype"`
-	Shape []int        `json:"shape"` // of one row; empty for a scalar
+	Shape []int        `json:"shape" wire:"required"` // of one row; empty for a scalar
 	// NodeType gives the table that type's ids, and puts each row on its node's part. A graph
 	// without types needs none.
 	NodeType  string     `json:"node_type,omitempty"`

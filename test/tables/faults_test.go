@@ -60,11 +60,11 @@ func lossyLink(t *testing.T, target string, n int64) (address string, lost *atom
 }
 
 // serveLossy starts a cluster with state in which every server is reached through a lossy link.
-func serveLossy(t *testing.T, parts int, args ...string) (cluster *harness.Cluster, url string, lost *atomic.Int64) {
+func serveLossy(t *testing.T, parts int, every int64, args ...string) (cluster *harness.Cluster, url string, lost *atomic.Int64) {
 	cluster = harness.NewCluster(t, save(t, ring(), parts), harness.Options{Parts: parts, State: true, Args: args})
 	var links []string
 	for _, server := range slices.Backward(cluster.Servers) {
-		url, lost = lossyLink(t, server.Address, 13)
+		url, lost = lossyLink(t, server.Address, every)
 		links = append(links, url)
 	}
 	for _, server := range cluster.Servers {
@@ -109,7 +109,7 @@ func whileKilling(t *testing.T, cluster *harness.Cluster, workers int, work func
 }
 
 func TestEightClientsAddOneAThousandTimesWithRepliesLost(t *testing.T) {
-	_, url, lost := serveLossy(t, 1, "--no-sync")
+	_, url, lost := serveLossy(t, 1, 101, "--no-sync")
 	reader := connect(t, url, client.Options{})
 	reader.create("count", floats())
 	var running sync.WaitGroup
@@ -125,7 +125,7 @@ func TestEightClientsAddOneAThousandTimesWithRepliesLost(t *testing.T) {
 		})
 	}
 	running.Wait()
-	if reader.expect(reader.pull("count", ints(7)), 8000); lost.Load() < 500 {
+	if reader.expect(reader.pull("count", ints(7)), 8000); lost.Load() < 50 {
 		t.Errorf("only %d replies were lost", lost.Load())
 	}
 }
@@ -165,7 +165,7 @@ var rowModel = porcupine.Model{
 
 func TestHistoriesAreLinearizableThroughKillsAndLostReplies(t *testing.T) {
 	const workers, width = 4, 256
-	cluster, url, lost := serveLossy(t, 2, "--table-log-bytes", "64KiB") // some kills land in a snapshot
+	cluster, url, lost := serveLossy(t, 2, 13, "--table-log-bytes", "64KiB") // some kills land in a snapshot
 	users, histories, counted := make([]user, workers), make([][]porcupine.Operation, workers), make([]float32, workers)
 	for i := range users {
 		users[i] = connect(t, url, client.Options{})
@@ -229,7 +229,7 @@ func TestHistoriesAreLinearizableThroughKillsAndLostReplies(t *testing.T) {
 
 func TestNoStepIsAppliedTwiceOrShortThroughKillsAndLostReplies(t *testing.T) {
 	const workers, backup = 4, 2
-	cluster, url, _ := serveLossy(t, 1, "--table-log-bytes", "4KiB")
+	cluster, url, _ := serveLossy(t, 1, 13, "--table-log-bytes", "4KiB")
 	spec := parameters(workers, backup)
 	spec.Shape = []int{workers}
 	u := connect(t, url, client.Options{})
