@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/workers"
@@ -25,14 +23,6 @@ type budget struct {
 	waiting            atomic.Int64 // requests in any queue
 }
 
-// share is a part of the memory budget, handed out in the order asked for.
-type share struct {
-	name     string
-	size     int64
-	free     *semaphore.Weighted
-	reserved atomic.Int64
-}
-
 // lane is a share for results, with workers of its own.
 type lane struct {
 	share
@@ -44,8 +34,7 @@ func newBudget(c *Config) (*budget, error) {
 	b, unit := new(budget), int64(c.MemoryBudget)/32
 	units := [...]int64{4, 2, 1, 16, 3} // the other six are for idle buffers
 	for i, name := range [...]string{"bodies", "peer_bodies", "small", "bulk", "peers"} {
-		s := b.shares()[i]
-		s.name, s.size, s.free = name, units[i]*unit, semaphore.NewWeighted(units[i]*unit)
+		b.shares()[i].name, b.shares()[i].size = name, units[i]*unit
 	}
 	b.small.batches, b.bulk.batches = blocks.NewPool(unit/4), blocks.NewPool(5*unit)
 	for _, l := range b.lanes() {
@@ -73,41 +62,6 @@ func (b *budget) close() (err error) {
 		}
 	}
 	return err
-}
-
-// reservation is what one request holds of a share. One that needs more than the whole share gets
-// all of it, and so runs alone.
-type reservation struct {
-	share *share
-	bytes int64
-}
-
-func (r *reservation) wait(ctx context.Context, from *share, bytes int64) error {
-	r.resize(0)
-	bytes = min(bytes, from.size)
-	if err := from.free.Acquire(ctx, bytes); err != nil {
-		return context.Cause(ctx)
-	}
-	from.reserved.Add(bytes)
-	*r = reservation{from, bytes}
-	return nil
-}
-
-// resize changes the reservation without waiting, and reports whether it could.
-func (r *reservation) resize(bytes int64) bool {
-	if r.share == nil {
-		return bytes == 0
-	}
-	more := min(bytes, r.share.size) - r.bytes
-	if more > 0 && !r.share.free.TryAcquire(more) {
-		return false
-	}
-	if more < 0 {
-		r.share.free.Release(-more)
-	}
-	r.share.reserved.Add(more)
-	r.bytes += more
-	return true
 }
 
 // queue returns the context of a wait for memory or a worker, which ends as overload unless served

@@ -95,7 +95,7 @@ func (c *call) writeReadings(out io.Writer) {
 	write(s.budget.waiting.Load(), "hopfeed_queued_requests")
 	for _, share := range s.budget.shares() {
 		write(share.size, "hopfeed_memory_budget_bytes{share=%q}", share.name)
-		write(share.reserved.Load(), "hopfeed_memory_reserved_bytes{share=%q}", share.name)
+		write(share.reserved(), "hopfeed_memory_reserved_bytes{share=%q}", share.name)
 	}
 	write(oneIf[c.notReady() == nil], "hopfeed_ready")
 	for _, peer := range c.cluster.Members() {

@@ -272,7 +272,9 @@ func (r *Reader) id(ids *blocks.IDs) {
 		ids.Ints = push(r, ids.Ints, int64(r.whole(math.MinInt64, math.MaxInt64)))
 	case kind == String && len(ids.Ints) == 0:
 		ids.Text = push(r, ids.Text, r.String())
+	case kind == Number || kind == String:
+		r.Failf("the list mixes text ids with integers")
 	default:
-		r.Failf("expected an id like those before it, found %s", kind)
+		r.Failf("expected an id, found %s", kind)
 	}
 }
