@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	routes = append(routes, route{method: "POST", path: "/cache", needs: mayRead, handle: (*call).warmCache})
+	routes = append(routes, route{method: "POST", path: "/cache", needs: mayWrite, handle: (*call).warmCache})
 }
 
 // maxPlannedBytes bounds the plans that are remembered.
@@ -150,7 +150,6 @@ func (c *call) epochSize(request *wire.Sample) error {
 	return c.reply(&wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len()})
 }
 
-// warmCache needs only the right to read, since the cache changes no reply.
 func (c *call) warmCache() error {
 	const epochs = 2
 	request := &wire.Sample{Graph: c.graph}

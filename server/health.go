@@ -1,10 +1,11 @@
 package server
 
 import (
-	"net/http"
-	"net/http/pprof"
-
-	"github.com/valyala/fasthttp/fasthttpadaptor"
+	"bytes"
+	"cmp"
+	"context"
+	"runtime/pprof"
+	"time"
 
 	"example.com/hopfeed/internal/fault"
 )
@@ -14,7 +15,7 @@ func init() {
 		route{method: "GET", path: "/healthz", needs: anyone, handle: (*call).healthy},
 		route{method: "GET", path: "/readyz", needs: anyone, handle: (*call).ready},
 		route{method: "GET", path: "/info", needs: mayRead, handle: (*call).info},
-		// A profile may show tokens in its stacks, or slow the server down.
+		// A profile slows the server down, so it is not for every reader.
 		route{method: "GET", path: "/debug/pprof/{profile...}", needs: mayWrite, handle: (*call).profile},
 	)
 }
@@ -46,14 +47,30 @@ func (c *call) notReady() error {
 
 func (c *call) info() error { return c.reply(c.summary()) }
 
+// profile serves what go tool pprof asks for. Package net/http/pprof would, but importing it also
+// opens the profiles on the default mux of any program that imports this one.
 func (c *call) profile() error {
 	if !c.server.config.Pprof {
 		return fault.New(fault.NotFound, "profiles are served only with --pprof")
 	}
-	handler := map[string]http.HandlerFunc{"profile": pprof.Profile, "trace": pprof.Trace, "symbol": pprof.Symbol}[c.wildcard]
-	if handler == nil {
-		handler = pprof.Index
+	var out bytes.Buffer
+	query := c.http.QueryArgs()
+	if kept := pprof.Lookup(c.wildcard); kept != nil {
+		if err := kept.WriteTo(&out, query.GetUintOrZero("debug")); err != nil {
+			return err
+		}
+		return c.replyBytes(octetStream, out.Bytes())
 	}
-	fasthttpadaptor.NewFastHTTPHandlerFunc(handler)(c.http)
-	return nil
+	if c.wildcard != "profile" {
+		return fault.New(fault.NotFound, "there is no profile %.40q; try profile (of the CPU), heap, allocs or goroutine", c.wildcard)
+	}
+	if err := pprof.StartCPUProfile(&out); err != nil {
+		return fault.New(fault.Conflict, "%w", err)
+	}
+	seconds := min(cmp.Or(query.GetUintOrZero("seconds"), 30), int(c.server.config.RequestTimeout.Seconds()/2))
+	recording, cancel := context.WithTimeout(c.server.draining, time.Duration(seconds)*time.Second)
+	defer cancel()
+	<-recording.Done()
+	pprof.StopCPUProfile()
+	return c.replyBytes(octetStream, out.Bytes())
 }
