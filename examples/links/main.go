@@ -26,7 +26,8 @@ type trainer struct {
 	Negatives  int      `default:"1" help:"Negatives per training pair."`
 	Candidates int      `default:"100" help:"Negatives that each test pair is ranked against."`
 	Save       string   `placeholder:"FILE" help:"Write the model here, for the inference example."`
-	sage.Settings
+
+	sage.Settings `set:"lr=0.001"`
 }
 
 func main() { program.Main("Train GraphSAGE to predict links.", new(trainer)) }

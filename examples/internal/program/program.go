@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"example.com/hopfeed/client"
 	"example.com/hopfeed/source"
 )
 
@@ -27,5 +28,5 @@ func Main(description string, command Command) {
 
 // Open maps a folder, or connects to the URL of any server. Nothing else differs between the two.
 func Open(ctx context.Context, data string) (*source.Source, error) {
-	return source.Open(data, source.Options{})
+	return client.Open(ctx, data, client.Options{})
 }

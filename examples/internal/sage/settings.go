@@ -13,7 +13,7 @@ type Settings struct {
 	Fanouts []int   `default:"10,10" help:"Neighbours per node at each hop, the seeds' hop first; one per layer."`
 	Sampler string  `default:"uniform" help:"uniform, labor, or a name that the servers register."`
 	Hidden  int     `default:"64" help:"Width of the hidden layers."`
-	LR      float64 `default:"0.01" help:"Adam's learning rate."`
+	LR      float64 `default:"${lr=0.01}" help:"Adam's learning rate."`
 	Epochs  int     `default:"10" help:"Passes over the training set."`
 	Seed    uint64  `help:"Decides the first parameters, the order of the batches and every draw."`
 }
