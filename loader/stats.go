@@ -18,6 +18,8 @@ type Stats struct {
 	// Waited is the part of it in which the consumer had no batch. An iterator knows when a wait
 	// begins; on the channel it is taken to begin at the latest Release, or else delivery.
 	Waited time.Duration
+	// Starting is the part of Waited that went on the first batch of each epoch.
+	Starting time.Duration
 
 	// Sampling and Features are the time for which the batches held a worker, and Network that
 	// for which they waited on servers. Batches overlap, so each can exceed Elapsed.
@@ -64,6 +66,7 @@ func (s *Stats) add(other Stats, sign int64) {
 	s.HeldBack += sign * other.HeldBack
 	s.Elapsed += time.Duration(sign) * other.Elapsed
 	s.Waited += time.Duration(sign) * other.Waited
+	s.Starting += time.Duration(sign) * other.Starting
 	s.Sampling += time.Duration(sign) * other.Sampling
 	s.Features += time.Duration(sign) * other.Features
 	s.Network += time.Duration(sign) * other.Network
@@ -78,6 +81,7 @@ type Stage string
 // The stages that can limit throughput.
 const (
 	StageConsumer Stage = "consumer" // the trainer itself, as it should be
+	StageStart    Stage = "start"    // the epochs are too short for the workers to get ahead
 	StageSampling Stage = "sampling"
 	StageFeatures Stage = "features"
 	StageNetwork  Stage = "network"
@@ -91,6 +95,8 @@ func (s Stats) Limit() (stage Stage, advice string) {
 	switch {
 	case s.WaitShare() < 0.05:
 		return StageConsumer, "The loader keeps up, so no setting of it would help."
+	case 2*s.Starting > s.Waited:
+		return StageStart, "Most of the wait is for each epoch's first batch, which no setting shortens; start an epoch before its batches are needed."
 	case busy > 0.75:
 		return s.workerLimit()
 	case 2*s.HeldBack > s.Batches:
@@ -100,8 +106,7 @@ func (s Stats) Limit() (stage Stage, advice string) {
 		return StageNetwork, fmt.Sprintf("Raise Prefetch above %d to overlap more waits. If that changes nothing, "+
 			"the servers or the link are at their limit: set CacheBytes or Half, or add replicas.", s.Prefetch)
 	default:
-		return StagePrefetch, fmt.Sprintf("The workers idle %.0f%% of the time: raise Prefetch above %d, or set Unordered. "+
-			"If an epoch has few batches, lower BatchSize.", 100*(1-busy), s.Prefetch)
+		return StagePrefetch, fmt.Sprintf("The workers idle %.0f%% of the time: raise Prefetch above %d, or set Unordered.", 100*(1-busy), s.Prefetch)
 	}
 }
 
@@ -130,6 +135,7 @@ func (s Stats) String() string {
 type meter struct {
 	mu        sync.Mutex
 	totals    Stats
+	first     bool      // no batch of the epoch has been delivered
 	counted   time.Time // how far Elapsed reaches
 	busyUntil time.Time // the last sign that the consumer was at work
 }
@@ -138,7 +144,7 @@ func (m *meter) start() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.counted = time.Now()
-	m.busyUntil = m.counted
+	m.busyUntil, m.first = m.counted, true
 }
 
 func (m *meter) consumerIsBusy() {
@@ -162,9 +168,12 @@ func (m *meter) delivered(j *job, busyUntil time.Time, awaited, heldBack bool) {
 	if awaited {
 		j.share.Waited = min(now.Sub(busyUntil), j.share.Elapsed)
 	}
+	if m.first {
+		j.share.Starting = j.share.Waited
+	}
 	if heldBack {
 		j.share.HeldBack = 1
 	}
 	m.totals.add(j.share, 1)
-	m.counted, m.busyUntil = now, now
+	m.counted, m.busyUntil, m.first = now, now, false
 }

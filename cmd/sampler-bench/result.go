@@ -69,7 +69,7 @@ func (p percentiles) String() string {
 
 // flagNames turns the options that the loader's advice names into this command's flags.
 var flagNames = strings.NewReplacer("PrefetchBytes", "--prefetch-bytes", "Prefetch", "--prefetch", "Workers", "--workers",
-	"CacheBytes", "--cache", "Half", "--half", "Unordered", "--unordered", "BatchSize", "--batch-size")
+	"CacheBytes", "--cache", "Half", "--half", "Unordered", "--unordered")
 
 func summarise(s setting, trainers []*trainer, peakMemory int64) result {
 	r := result{BatchSize: s.batchSize, Trainers: s.trainers, PeakMemoryBytes: peakMemory}
