@@ -6,12 +6,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"example.com/hopfeed/internal/cli"
 	"example.com/hopfeed/internal/settings"
 	"example.com/hopfeed/sampler"
 )
@@ -67,12 +67,5 @@ func (c *Command) Run(ctx context.Context) error {
 // Main is the whole of a server program that has samplers of its own. It takes the arguments of
 // hopfeed serve, and returns once it has drained after SIGINT or SIGTERM.
 func Main(samplers sampler.Registry) {
-	command := &Command{Config: Config{Samplers: samplers}}
-	kong.Parse(command, kong.Description("Serve a hopfeed data set over HTTP."))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := command.Run(ctx); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
-		os.Exit(1)
-	}
+	cli.Main(&Command{Config: Config{Samplers: samplers}}, kong.Description("Serve a hopfeed data set over HTTP."))
 }

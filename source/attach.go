@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"strings"
 
@@ -128,21 +127,15 @@ func (s *Source) pairLabel(pairs *sampler.Pairs, name string) *graph.Column {
 	return t.Column(name)
 }
 
-// edgeData yields each list of edges in a batch, with the index of its type.
-func edgeData(batch *blocks.Batch) iter.Seq2[*blocks.EdgeData, int] {
-	return func(yield func(*blocks.EdgeData, int) bool) {
-		for _, block := range batch.Blocks {
-			for i := range block {
-				if !yield(&block[i].EdgeData, i) {
-					return
-				}
-			}
+// eachEdgeData visits each list of edges in a batch, with the index of its type.
+func eachEdgeData(batch *blocks.Batch, visit func(*blocks.EdgeData, int)) {
+	for _, block := range batch.Blocks {
+		for i := range block {
+			visit(&block[i].EdgeData, i)
 		}
-		for i := range batch.Subgraph {
-			if !yield(&batch.Subgraph[i].EdgeData, i) {
-				return
-			}
-		}
+	}
+	for i := range batch.Subgraph {
+		visit(&batch.Subgraph[i].EdgeData, i)
 	}
 }
 
@@ -163,16 +156,15 @@ func (s *Source) eachWanted(ctx context.Context, request *Request, batch *blocks
 			}
 		}
 	}
-	for data, i := range edgeData(batch) {
+	var err error
+	eachEdgeData(batch, func(data *blocks.EdgeData, i int) {
 		for _, column := range s.graph.EdgeTypes[i].Columns {
-			if slices.ContainsFunc(request.EdgeFeatures, column.Called) {
-				if err := visit(wanted{column: column, edges: data.EdgeIDs, half: request.Half}, &data.Features); err != nil {
-					return err
-				}
+			if err == nil && slices.ContainsFunc(request.EdgeFeatures, column.Called) {
+				err = visit(wanted{column: column, edges: data.EdgeIDs, half: request.Half}, &data.Features)
 			}
 		}
-	}
-	return s.eachWantedTable(ctx, request, batch, visit)
+	})
+	return err
 }
 
 // AttachedBytes returns how much Attach will add to an expanded batch.
@@ -192,9 +184,7 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 			set := &batch.NodeSets[i]
 			set.Features, set.Labels = set.Features[:0], set.Labels[:0]
 		}
-		for data := range edgeData(batch) {
-			data.Features = data.Features[:0]
-		}
+		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) { data.Features = data.Features[:0] })
 		err := s.eachWanted(ctx, request, batch, func(w wanted, list *blocks.Columns) error {
 			*list = memory.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
@@ -208,11 +198,11 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 			}
 			return err
 		})
-		for data := range edgeData(batch) {
+		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) {
 			if err == nil && !data.HasIDs {
 				data.EdgeIDs = data.EdgeIDs[:0]
 			}
-		}
+		})
 		return err
 	})
 }

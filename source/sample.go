@@ -69,9 +69,7 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 		if err != nil {
 			return err
 		}
-		for data := range edgeData(batch) {
-			data.HasIDs = request.Sampling.EdgeIDs
-		}
+		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) { data.HasIDs = request.Sampling.EdgeIDs })
 		if limit := s.Limits().Bytes; batch.Bytes()+s.AttachedBytes(request, batch) > limit {
 			return fault.Exceeded("bytes", limit)
 		}

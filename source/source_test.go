@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -104,6 +105,21 @@ func TestTheCacheKeepsItsBudgetAndChangesNoBatch(t *testing.T) {
 	// It holds a fifth of the remote rows, so chance alone would give a fifth of the hits.
 	if stats := src.Stats(); 2*stats.CacheHits < stats.RemoteRows-rows {
 		t.Errorf("the cache hit rarely: %+v", stats)
+	}
+}
+
+func TestAColumnLargerThanMemoryGivesTheSameRows(t *testing.T) {
+	dir := harness.Generate(t, generate.Options{Nodes: 5000, Features: 1000, Degree: 2})
+	warm := open(t, harness.Open(t, dir), source.Options{})
+	limit := debug.SetMemoryLimit(16 << 20)
+	g := harness.Open(t, dir)
+	debug.SetMemoryLimit(limit)
+	if !g.NodeTypes[0].Column("feat").Cold() || g.NodeTypes[0].Column("label").Cold() || warm.Graph().NodeTypes[0].Column("feat").Cold() {
+		t.Fatal("only the features, and only under the limit, should be cold")
+	}
+	request := &source.Request{Seeds: sampler.EveryNode(g), Features: []string{"feat"}}
+	if !bytes.Equal(sampleOrSkip(t, open(t, g, source.Options{}), request).Feature("feat").Data, sampleOrSkip(t, warm, request).Feature("feat").Data) {
+		t.Error("the rows differ")
 	}
 }
 

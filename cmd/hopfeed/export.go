@@ -5,18 +5,12 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/alecthomas/kong"
-
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/build"
 	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/export"
 	"example.com/hopfeed/internal/progress"
 )
-
-func init() {
-	commands = append(commands, kong.DynamicCommand("export", "Write a data set back out as CSV, Parquet and NumPy files.", "", &exportCommand{}))
-}
 
 type exportCommand struct {
 	Folder string        `arg:"" help:"The data set."`

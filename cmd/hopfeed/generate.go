@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 
 	"example.com/hopfeed/internal/build"
@@ -14,11 +13,6 @@ import (
 	"example.com/hopfeed/internal/generate"
 	"example.com/hopfeed/internal/progress"
 )
-
-func init() {
-	commands = append(commands, kong.DynamicCommand("generate",
-		"Make a heavy-tailed graph with communities, features, labels and splits.", "", &generateCommand{}))
-}
 
 type generateCommand struct {
 	Dir string `arg:"" help:"The folder to create."`

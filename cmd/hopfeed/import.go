@@ -11,18 +11,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/alecthomas/kong"
-
 	"example.com/hopfeed/internal/build"
 	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/ingest"
 	"example.com/hopfeed/internal/progress"
 	"example.com/hopfeed/internal/summary"
 )
-
-func init() {
-	commands = append(commands, kong.DynamicCommand("import", "Make a data set from text, Parquet or NumPy files, or from an OGB or GraphBolt folder.", "", &importCommand{}))
-}
 
 type importCommand struct {
 	Folder string `arg:"" help:"The data set to make."`

@@ -5,19 +5,11 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/alecthomas/kong"
-
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/progress"
 	"example.com/hopfeed/internal/summary"
 )
-
-func init() {
-	commands = append(commands,
-		kong.DynamicCommand("info", "Describe a data set.", "", &infoCommand{}),
-		kong.DynamicCommand("verify", "Check every file of a data set against its checksum.", "", &verifyCommand{}))
-}
 
 type infoCommand struct {
 	Folder string `arg:"" help:"The data set."`

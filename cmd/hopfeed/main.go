@@ -2,28 +2,25 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
-
 	"github.com/alecthomas/kong"
+
+	"example.com/hopfeed/internal/cli"
+	"example.com/hopfeed/server"
 )
 
-// commands is filled by the file of each command.
-var commands []kong.Option
+type commands struct {
+	Import     importCommand    `cmd:"" help:"Make a data set from text, Parquet or NumPy files, or from an OGB or GraphBolt folder."`
+	Generate   generateCommand  `cmd:"" help:"Make a heavy-tailed graph with communities, features, labels and splits."`
+	Info       infoCommand      `cmd:"" help:"Describe a data set."`
+	Sample     sampleCommand    `cmd:"" help:"Print one batch, as POST /sample returns it."`
+	Serve      server.Command   `cmd:"" help:"Serve a data set, or some of its parts, over HTTP."`
+	Partition  partitionCommand `cmd:"" help:"Cut a data set into parts for several servers."`
+	Table      tableCommand     `cmd:"" help:"List, inspect, load, save and remove tables."`
+	Verify     verifyCommand    `cmd:"" help:"Check every file of a data set against its checksum."`
+	Export     exportCommand    `cmd:"" help:"Write a data set back out as CSV, Parquet and NumPy files."`
+	Completion cli.Completion   `cmd:"" help:"Print the lines that set up a shell's completion."`
+}
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	parsed := kong.Parse(&struct{}{}, append(commands,
-		kong.Name("hopfeed"),
-		kong.Description("Feed graph neural network training with sampled batches."),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-	)...)
-	if err := parsed.Run(); err != nil {
-		fmt.Fprintln(os.Stderr, "hopfeed:", err)
-		os.Exit(1)
-	}
+	cli.Main(new(commands), kong.Name("hopfeed"), kong.Description("Feed graph neural network training with sampled batches."))
 }

@@ -7,18 +7,12 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/alecthomas/kong"
-
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/build"
 	"example.com/hopfeed/internal/partition"
 	"example.com/hopfeed/internal/partition/multilevel"
 	"example.com/hopfeed/internal/progress"
 )
-
-func init() {
-	commands = append(commands, kong.DynamicCommand("partition", "Cut a data set into parts for several servers.", "", &partitionCommand{}))
-}
 
 type partitionCommand struct {
 	Dir string `arg:"" help:"The data set to cut."`

@@ -21,10 +21,6 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
-func init() {
-	commands = append(commands, kong.DynamicCommand("sample", "Print one batch, as POST /sample returns it.", "", &sampleCommand{}))
-}
-
 type sampleCommand struct {
 	Data    string     `arg:"" help:"A data set's folder, or a server's URL."`
 	Seeds   numberList `placeholder:"ID,..." help:"Node ids; with types, each as TYPE:ID."`

@@ -19,10 +19,6 @@ import (
 	"example.com/hopfeed/table"
 )
 
-func init() {
-	commands = append(commands, kong.DynamicCommand("table", "List, inspect, load, save and remove tables.", "", &tableCommand{}))
-}
-
 type tableCommand struct {
 	List       tableList       `cmd:"" help:"List this machine's host tables, and with --at the others too."`
 	Info       tableInfo       `cmd:"" help:"Describe a table."`

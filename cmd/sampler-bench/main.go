@@ -8,14 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"runtime/pprof"
 	"sync"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"example.com/hopfeed/internal/cli"
 	"example.com/hopfeed/internal/progress"
 	"example.com/hopfeed/internal/settings"
 )
@@ -38,18 +37,11 @@ func (*command) BeforeResolve(parse *kong.Context) error {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	var c command
-	kong.Parse(&c, kong.Name("sampler-bench"), kong.WithHyphenPrefixedParameters(true), kong.Description(
+	cli.Main(new(command), kong.Name("sampler-bench"), kong.WithHyphenPrefixedParameters(true), kong.Description(
 		"Time what a trainer gets from the loader. Give --batch-size, --workers, --prefetch or --trainers a list, such as 1,2,4, to run every combination."))
-	if err := c.run(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "sampler-bench:", err)
-		os.Exit(1)
-	}
 }
 
-func (c *command) run(ctx context.Context) (err error) {
+func (c *command) Run(ctx context.Context) (err error) {
 	if err := c.check(); err != nil {
 		return err
 	}
