@@ -122,11 +122,9 @@ func (w *Writer) Share(place func(pieces ...[]byte) (offset int, fits bool)) { w
 func (w *Writer) packShared(dtype blocks.DType, shape []int, pieces [][]byte) bool {
 	offset, fits := w.place(slices.Clone(pieces)...) // the copy keeps the callers' lists off the heap
 	if fits {
-		w.Object()
-		w.Field("dtype", dtype.String())
-		w.Field("shape", shape)
-		w.Field("offset", offset)
-		w.End()
+		w.begin()
+		_ = w.pack.EncodeMapLen(3) // in one byte, as packArray's, which Pulled relies on
+		_ = w.pack.EncodeMulti("dtype", dtype.String(), "shape", slices.Clone(shape), "offset", offset)
 	}
 	return fits
 }

@@ -1,0 +1,321 @@
+Error:
+  type: object
+  required: [error]
+  properties:
+    error:
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, conflict, data_set_mismatch,
+            limit_exceeded, sampler_failed, corrupt_data, internal, overloaded, unavailable]
+        message: {type: string}
+Empty: {type: object, maxProperties: 0}
+Status: {type: object, required: [status], properties: {status: {const: ok}}}
+Name: {type: string, pattern: "^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?$"}
+Names: {type: [array, "null"], items: {type: string}}
+Seed: {type: [integer, "null"], minimum: 0, maximum: 18446744073709551615}
+DType: {enum: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64]}
+Shape: {type: array, items: {type: integer, minimum: 0}}
+Element: {anyOf: [{type: [number, boolean]}, {enum: [NaN, Infinity, -Infinity]}]}
+Elements: {type: array, items: {anyOf: [{$ref: "#/components/schemas/Element"}, {$ref: "#/components/schemas/Elements"}]}}
+Array:
+  description: Flat data, row after row. With shared memory, MessagePack has an offset in place of the data.
+  type: object
+  required: [dtype, shape, data]
+  properties:
+    dtype: {$ref: "#/components/schemas/DType"}
+    shape: {$ref: "#/components/schemas/Shape"}
+    data: {$ref: "#/components/schemas/Elements"}
+Arrays: {type: object, additionalProperties: {$ref: "#/components/schemas/Array"}}
+Numbers: {description: "A list, flat or nested, or an Array", anyOf: [{$ref: "#/components/schemas/Elements"}, {$ref: "#/components/schemas/Array"}]}
+Integers: {type: array, items: {type: integer}}
+IntegerRows: {type: array, items: {$ref: "#/components/schemas/Integers"}}
+IDList: {description: "64-bit integers, or text", type: array, items: {type: [integer, string]}}
+IDs: {anyOf: [{$ref: "#/components/schemas/IDList"}, {$ref: "#/components/schemas/Array"}]}
+IDRows: {anyOf: [{type: array, items: {$ref: "#/components/schemas/IDList"}}, {$ref: "#/components/schemas/Array"}]}
+IDListByType: {anyOf: [{$ref: "#/components/schemas/IDList"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDList"}}]}
+IntegersByType: {anyOf: [{$ref: "#/components/schemas/Integers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Integers"}}]}
+BlockByType: {anyOf: [{$ref: "#/components/schemas/Block"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Block"}}]}
+IntegerRowsByType: {anyOf: [{$ref: "#/components/schemas/IntegerRows"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IntegerRows"}}]}
+ArraysByType: {anyOf: [{$ref: "#/components/schemas/Arrays"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Arrays"}}]}
+ElementsByType: {anyOf: [{$ref: "#/components/schemas/Elements"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Elements"}}]}
+ArrayByType: {anyOf: [{$ref: "#/components/schemas/Array"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Array"}}]}
+Direction: {enum: [in, out, null]}
+
+Fanout:
+  description: Edges per node, where -1 or null is all of them; or the settings of one hop.
+  type: [integer, "null", object]
+  minimum: -1
+  additionalProperties: false
+  properties:
+    k: {type: [integer, "null"], minimum: -1}
+    replace: {type: [boolean, "null"]}
+    direction: {$ref: "#/components/schemas/Direction"}
+    weight: {type: [string, "null"]}
+    sampler: {type: [string, "null"], description: "uniform, labor, top, recent, caller or a registered name"}
+    params: {description: "For a registered sampler; for caller, edge_columns and neighbor_columns"}
+Columns: {anyOf: [{$ref: "#/components/schemas/Names"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Names"}}]}
+Epoch:
+  type: [object, "null"]
+  additionalProperties: false
+  properties:
+    number: {type: [integer, "null"], description: "The epoch, from 0"}
+    batch: {type: [integer, "null"], description: "Left out, the reply is the epoch's size"}
+    batch_size: {type: [integer, "null"]}
+    batch_edges: {type: [integer, "null"]}
+    shuffle: {type: [boolean, "null"]}
+    drop_last: {type: [boolean, "null"]}
+    seed: {$ref: "#/components/schemas/Seed"}
+    rank: {type: [integer, "null"]}
+    world_size: {type: [integer, "null"]}
+    own_part: {type: [boolean, "null"]}
+    all_nodes: {type: [boolean, "null"]}
+Sample:
+  description: Give fanouts, and one of seeds, pairs, split and epoch.all_nodes.
+  type: object
+  required: [fanouts]
+  additionalProperties: false
+  examples:
+    - {seeds: [8, 3], fanouts: [10, 5], features: [feat], labels: [label], edge_ids: true, rows: true}
+    - {split: train, fanouts: [2], layout: subgraph, disjoint: true, epoch: {batch: 0, batch_size: 4}}
+    - {split: train, fanouts: [2], epoch: {batch_size: 4}}
+    - {pairs: [[8, 3]], negatives: 2, pair_labels: [1], fanouts: [{sampler: labor, k: 2}]}
+    - {seeds: [8], fanouts: [{sampler: caller}]}
+  properties:
+    seeds: {anyOf: [{$ref: "#/components/schemas/IDs"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDs"}}, {type: "null"}]}
+    seed_lists:
+      description: Seeds of several types, in an order of your own
+      type: [array, "null"]
+      items: {type: object, required: [ids], additionalProperties: false, properties: {type: {type: [string, "null"]}, ids: {$ref: "#/components/schemas/IDs"}}}
+    pairs: {anyOf: [{$ref: "#/components/schemas/IDRows"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDRows"}}, {type: "null"}]}
+    split: {anyOf: [{type: string}, {type: object, additionalProperties: {type: string}}, {type: "null"}]}
+    fanouts:
+      description: One per hop. The first applies to the seeds, as in PyG; DGL reads its list backwards.
+      anyOf:
+        - {type: array, items: {anyOf: [{$ref: "#/components/schemas/Fanout"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Fanout"}}]}}
+        - {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Fanout"}}}
+    rng_seed: {$ref: "#/components/schemas/Seed"}
+    replace: {type: [boolean, "null"]}
+    direction: {$ref: "#/components/schemas/Direction"}
+    weight: {type: [string, "null"]}
+    sampler: {type: [string, "null"]}
+    features: {$ref: "#/components/schemas/Columns"}
+    labels: {$ref: "#/components/schemas/Columns"}
+    edge_features: {$ref: "#/components/schemas/Columns"}
+    overlay: {$ref: "#/components/schemas/Names"}
+    edge_ids: {type: [boolean, "null"]}
+    rows: {type: [boolean, "null"]}
+    half: {type: [boolean, "null"]}
+    layout: {enum: [blocks, subgraph, null]}
+    induced: {type: [boolean, "null"]}
+    disjoint: {type: [boolean, "null"]}
+    unknown_seeds: {enum: [refuse, isolated, null]}
+    time: {type: [string, "null"]}
+    time_inclusive: {type: [boolean, "null"]}
+    seed_times: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}]}
+    hide: {$ref: "#/components/schemas/Names"}
+    exclude: {type: [boolean, "null"]}
+    negatives:
+      anyOf:
+        - &negatives {anyOf: [{type: integer}, {$ref: "#/components/schemas/IDRows"}, {$ref: "#/components/schemas/IDList"}]}
+        - {type: [object, "null"], additionalProperties: *negatives}
+    negative_sampling: {enum: [uniform, degree, null]}
+    filter_negatives: {type: [boolean, "null"]}
+    pair_labels: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}]}
+    pair_edge_ids: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}]}
+    epoch: {$ref: "#/components/schemas/Epoch"}
+    picks: {type: [array, "null"], items: {type: array, items: {$ref: "#/components/schemas/Picks"}}}
+Picks:
+  description: The answer to a Frontier. The node with keys[i] keeps its edges positions[indptr[i]:indptr[i+1]].
+  type: object
+  required: [keys, indptr, positions]
+  additionalProperties: false
+  properties:
+    edge_type: {type: [string, "null"]}
+    keys: {$ref: "#/components/schemas/Numbers"}
+    indptr: {$ref: "#/components/schemas/Numbers"}
+    positions: {$ref: "#/components/schemas/Numbers"}
+SampleReply: {oneOf: [{$ref: "#/components/schemas/Batch"}, {$ref: "#/components/schemas/EpochSize"}, {$ref: "#/components/schemas/Listing"}]}
+Batch:
+  type: object
+  required: [rng_seed, nodes, seed_index]
+  additionalProperties: false
+  properties:
+    rng_seed: {type: integer}
+    nodes: {$ref: "#/components/schemas/IDListByType"}
+    seed_index: {$ref: "#/components/schemas/IntegersByType"}
+    blocks: {description: The input side first, type: array, items: {$ref: "#/components/schemas/BlockByType"}}
+    edge_index: {$ref: "#/components/schemas/IntegerRowsByType"}
+    src_type: {type: object, additionalProperties: {type: string}}
+    dst_type: {type: object, additionalProperties: {type: string}}
+    num_sampled_nodes: {$ref: "#/components/schemas/IntegersByType"}
+    num_sampled_edges: {$ref: "#/components/schemas/IntegersByType"}
+    edge_ids: {$ref: "#/components/schemas/IntegersByType"}
+    edge_features: {$ref: "#/components/schemas/ArraysByType"}
+    features: {$ref: "#/components/schemas/ArraysByType"}
+    labels: {$ref: "#/components/schemas/ArraysByType"}
+    rows: {$ref: "#/components/schemas/IntegersByType"}
+    node_times: {$ref: "#/components/schemas/ElementsByType"}
+    trees: {$ref: "#/components/schemas/IntegersByType"}
+    unknown_seeds: {$ref: "#/components/schemas/IDListByType"}
+    unknown_index: {$ref: "#/components/schemas/IntegersByType"}
+    pos_index: {$ref: "#/components/schemas/IntegerRowsByType"}
+    neg_index: {$ref: "#/components/schemas/IntegerRowsByType"}
+    pair_labels: {$ref: "#/components/schemas/ArrayByType"}
+    input_index: {$ref: "#/components/schemas/Integers"}
+    num_batches: {type: integer}
+    next: {$ref: "#/components/schemas/Position"}
+Block:
+  description: Destination d of nodes[:num_dst] receives from the positions indices[indptr[d]:indptr[d+1]].
+  type: object
+  required: [num_src, num_dst, indptr, indices]
+  additionalProperties: false
+  properties:
+    num_src: {type: integer}
+    num_dst: {type: integer}
+    indptr: {$ref: "#/components/schemas/Integers"}
+    indices: {$ref: "#/components/schemas/Integers"}
+    src_type: {type: string}
+    dst_type: {type: string}
+    edge_ids: {$ref: "#/components/schemas/Integers"}
+    edge_features: {$ref: "#/components/schemas/Arrays"}
+Position:
+  type: object
+  required: [epoch, batch]
+  additionalProperties: false
+  properties: {epoch: {type: integer}, batch: {type: integer}}
+EpochSize:
+  type: object
+  required: [num_batches, num_seeds]
+  additionalProperties: false
+  properties: {num_batches: {type: integer}, num_seeds: {type: integer}}
+Listing:
+  type: object
+  required: [rng_seed, hop, frontiers]
+  additionalProperties: false
+  properties:
+    rng_seed: {type: integer}
+    hop: {type: integer}
+    frontiers: {type: array, items: {$ref: "#/components/schemas/Frontier"}}
+Frontier:
+  type: object
+  required: [edge_type, nodes, keys, indptr, neighbors, edge_ids, edge_columns, neighbor_columns]
+  additionalProperties: false
+  properties:
+    edge_type: {type: string}
+    nodes: {$ref: "#/components/schemas/IDList"}
+    keys: {$ref: "#/components/schemas/Integers"}
+    indptr: {$ref: "#/components/schemas/Integers"}
+    neighbors: {$ref: "#/components/schemas/IDList"}
+    edge_ids: {$ref: "#/components/schemas/Integers"}
+    edge_columns: {$ref: "#/components/schemas/Arrays"}
+    neighbor_columns: {$ref: "#/components/schemas/Arrays"}
+Plan:
+  type: object
+  required: [count, epoch]
+  additionalProperties: false
+  examples: [{count: 9, epoch: {batch: 1, batch_size: 4, shuffle: true}}]
+  properties: {count: {type: integer, minimum: 0}, epoch: {$ref: "#/components/schemas/Epoch"}}
+PlanReply: {oneOf: [{$ref: "#/components/schemas/PlanStep"}, {$ref: "#/components/schemas/EpochSize"}]}
+PlanStep:
+  type: object
+  required: [input_index, rng_seed, num_batches, next]
+  additionalProperties: false
+  properties:
+    input_index: {$ref: "#/components/schemas/Integers"}
+    rng_seed: {type: integer}
+    num_batches: {type: integer}
+    next: {$ref: "#/components/schemas/Position"}
+Walk:
+  type: object
+  required: [starts, length]
+  additionalProperties: false
+  examples: [{starts: [8, 3], length: 4}]
+  properties:
+    starts: {$ref: "#/components/schemas/IDs"}
+    length: {type: integer}
+    repeats: {type: [integer, "null"]}
+    rng_seed: {$ref: "#/components/schemas/Seed"}
+    metapath: {$ref: "#/components/schemas/Names"}
+    direction: {$ref: "#/components/schemas/Direction"}
+    weight: {type: [string, "null"]}
+    hide: {$ref: "#/components/schemas/Names"}
+    p: {type: [number, "null"]}
+    q: {type: [number, "null"]}
+    restart: {type: [number, "null"]}
+Walks:
+  type: object
+  required: [rng_seed, nodes, indptr]
+  additionalProperties: false
+  properties:
+    rng_seed: {type: integer}
+    nodes: {$ref: "#/components/schemas/IDList"}
+    indptr: {$ref: "#/components/schemas/Integers"}
+    types: {$ref: "#/components/schemas/Integers"}
+
+Info:
+  type: object
+  required: [fingerprint, assignment, parts, nodes, edges, node_types, edge_types]
+  properties:
+    fingerprint: {type: string}
+    assignment: {type: string}
+    parts: {type: integer}
+    nodes: {type: integer}
+    edges: {type: integer}
+    node_types: {type: array, items: {$ref: "#/components/schemas/NodeType"}}
+    edge_types: {type: array, items: {$ref: "#/components/schemas/EdgeType"}}
+TypeFields:
+  type: object
+  required: [name, count, columns, splits]
+  properties:
+    name: {type: string, description: Empty in a graph without types}
+    count: {type: integer}
+    splits: {type: array, items: {type: object, required: [name, count], properties: {name: {type: string}, count: {type: integer}}}}
+    columns:
+      type: array
+      items:
+        type: object
+        required: [name, dtype, shape]
+        properties:
+          name: {type: string}
+          dtype: {$ref: "#/components/schemas/DType"}
+          shape: {$ref: "#/components/schemas/Shape"}
+          classes: {$ref: "#/components/schemas/Names"}
+NodeType: {allOf: [{$ref: "#/components/schemas/TypeFields"}], required: [text_ids], properties: {text_ids: {type: boolean}, part_sizes: {$ref: "#/components/schemas/Integers"}}}
+EdgeType:
+  allOf: [{$ref: "#/components/schemas/TypeFields"}]
+  required: [src, dst, undirected]
+  properties:
+    src: {type: string}
+    dst: {type: string}
+    undirected: {type: boolean}
+    reverse_of: {type: string}
+    in_degrees: {type: object}
+Cluster:
+  type: object
+  required: [fingerprint, assignment, num_parts, self, peers]
+  properties:
+    fingerprint: {type: string}
+    assignment: {type: string}
+    num_parts: {type: integer}
+    self: {$ref: "#/components/schemas/Member"}
+    peers: {type: array, items: {$ref: "#/components/schemas/Member"}}
+Member:
+  type: object
+  required: [parts, read_only, healthy]
+  properties:
+    address: {type: string}
+    parts: {$ref: "#/components/schemas/Integers"}
+    read_only: {type: boolean}
+    healthy: {type: boolean}
+    error: {type: string}
+    host: {type: string}
+    dir: {type: string}
+    instance: {type: string}
+    mutable: {$ref: "#/components/schemas/Names"}
+SharedAddress:
+  type: object
+  required: [socket, secret]
+  additionalProperties: false
+  properties: {socket: {type: string}, secret: {type: string}}
