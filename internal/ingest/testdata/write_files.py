@@ -170,7 +170,7 @@ def write_graphbolt(folder: str, links: bool) -> None:
     pd.DataFrame(EDGES.T).to_csv(f"{folder}/e.csv", header=False, index=False)
     np.save(f"{folder}/e.npy", EDGES)
     np.save(f"{folder}/feat.npy", FEAT)
-    for key, (name, ids) in zip(["train_set", "validation_set", "test_set"], SPLITS.items()):
+    for key, (name, ids) in zip(["train_set", "validation_set", "test_set"], SPLITS.items(), strict=False):
         pairs = EDGES.T[ids] if name == "train" else np.array([[4, 0]])
         np.save(f"{folder}/{name}.npy", pairs if links else ids)
         np.save(f"{folder}/{name}-labels.npy", np.nan_to_num(LABEL[ids, 0], nan=-1).astype(np.int64))

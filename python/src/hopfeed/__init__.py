@@ -1,0 +1,44 @@
+"""Mini-batches for graph neural networks, from a hopfeed server.
+
+    with hopfeed.open("cora") as client:  # or hopfeed.connect("http://host:7070")
+        for batch in hopfeed.Loader(client, split="train", fanouts=[15, 10], batch_size=1024, features=["feat"]):
+            batch.seeds, batch.nodes, batch.blocks, batch.features["feat"]
+
+This package gives NumPy arrays. `hopfeed.torch`, `hopfeed.pyg`, `hopfeed.dgl` and `hopfeed.ray`
+each need the library that they are named for.
+"""
+
+from ._batch import Batch, Block, NodeSet, Pairs, Subgraph, Walks
+from ._client import Client, connect, open
+from ._custom import Custom, Frontier, Node
+from ._errors import Error, InvalidRequest, NotFound, SamplerError, Unavailable
+from ._hosts import HostTable
+from ._loader import Loader
+from ._save import save
+from ._tables import Change, Receipt, Table
+
+__all__ = [
+    "Batch",
+    "Block",
+    "Change",
+    "Client",
+    "Custom",
+    "Error",
+    "Frontier",
+    "HostTable",
+    "InvalidRequest",
+    "Loader",
+    "Node",
+    "NodeSet",
+    "NotFound",
+    "Pairs",
+    "Receipt",
+    "SamplerError",
+    "Subgraph",
+    "Table",
+    "Unavailable",
+    "Walks",
+    "connect",
+    "open",
+    "save",
+]

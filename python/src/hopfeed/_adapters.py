@@ -1,0 +1,115 @@
+"""What the loaders for PyG and DGL have in common."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import _client
+from ._batch import NodeSet
+from ._client import Client
+from ._codec import Array, as_array, as_ids
+from ._errors import invalid
+from ._save import save
+
+# hopfeed's own arguments, which both adapters take beside their library's.
+_OWN = {"seed", "workers", "prefetch", "distributed", "rank", "world_size", "own_part", "half", "hide", "overlay"}
+
+_imported: weakref.WeakValueDictionary[Any, Client] = weakref.WeakValueDictionary()
+
+
+def client_of(source: Any) -> Client | None:
+    """Returns a client for a client, a URL or a folder; None for a graph in memory."""
+    if isinstance(source, str) and "://" in source:
+        return _client.connect(source)
+    if isinstance(source, str | os.PathLike):
+        return _client.open(source)
+    return source if isinstance(source, Client) else None
+
+
+def serve_from_memory(graph: Any, parts: Iterable[tuple[Any, Any]]) -> Client:
+    """Imports a library's graph into a temporary folder. Loaders over the same, unchanged graph share it."""
+    held = list(parts)
+    key = (id(graph), *((name, id(each), _version(each)) for name, each in held))
+    if (client := _imported.get(key)) is None:
+        folder = tempfile.mkdtemp(prefix="hopfeed-")
+        try:
+            client = _client.open(save(Path(folder, "graph"), graph))
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        weakref.finalize(client, _remove, folder, os.getpid(), (graph, held))  # no other object can take their ids
+        _imported[key] = client
+    return client
+
+
+def _version(part: Any) -> int:
+    """Returns a number that rises when a tensor is changed in place."""
+    return int(part._version) if isinstance(part, torch.Tensor) and not part.is_inference() else 0
+
+
+def _remove(folder: str, owner: int, _kept: object) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def loader_options(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Translates the arguments of torch's DataLoader, and refuses any that would have no effect."""
+    given = dict(arguments)
+    options = {key: given.pop(key) for key in _OWN | {"device", "pin_memory"} if key in given}
+    options["batch_size"] = given.pop("batch_size", 1)
+    options["shuffle"], options["drop_last"] = bool(given.pop("shuffle", False)), bool(given.pop("drop_last", False))
+    options.setdefault("workers", given.pop("num_workers", 0))
+    if (factor := given.pop("prefetch_factor", None)) is not None:
+        options.setdefault("prefetch", factor * max(1, options["workers"]))
+    given.pop("persistent_workers", None)  # threads hold no state, so they are as good as persistent
+    generator = given.pop("generator", None)
+    shared = options.get("distributed") or options.get("world_size")
+    if "seed" not in options and (generator is not None or not shared):  # ranks must agree on the shuffle
+        options["seed"] = int(torch.randint(1 << 53, (), generator=generator, device="cpu"))
+    for key in ("sampler", "batch_sampler", "collate_fn", "worker_init_fn", "multiprocessing_context", "timeout"):
+        if given.get(key, True) in (None, 0):
+            del given[key]
+    if given:
+        raise TypeError(f"{name} does not honour the argument {min(given)!r}")
+    return options
+
+
+def refuse(name: str, **arguments: Any) -> None:
+    for key, value in arguments.items():
+        if value is not None and value is not False:
+            raise TypeError(f"{name} does not honour the argument {key!r}")
+
+
+def seeds_of(client: Client, node_type: str, given: Any) -> Array:
+    """Returns the ids that a list, a mask or None means."""
+    if given is None:
+        return client.node_ids(node_type)
+    ids = as_array(given)
+    if ids.dtype != bool:
+        return as_ids(given)
+    every = client.node_ids(node_type)
+    if not np.array_equal(every, np.arange(len(ids))):
+        raise invalid(f"a mask of {len(ids)} entries needs the ids 0 to {len(ids) - 1}; there are {len(every)} nodes")
+    return np.flatnonzero(ids)
+
+
+def has_text_ids(client: Client) -> bool:
+    return any(each["text_ids"] for each in client.info["node_types"])
+
+
+def numbers_of(nodes: NodeSet[Array]) -> Array:
+    """Returns the nodes' ids; where they are text, which no tensor holds, their rows at import."""
+    return nodes.rows.astype(np.int64) if nodes.ids.dtype == object and nodes.rows is not None else nodes.ids
+
+
+def int64(array: Array) -> Array:
+    return array.astype(np.int64, copy=False)

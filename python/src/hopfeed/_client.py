@@ -1,0 +1,200 @@
+"""The client, and the two ways to get one."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._batch import Batch, Walks, ids_of
+from ._codec import Array, as_ids
+from ._errors import invalid
+from ._futures import Background
+from ._hosts import HostTable
+from ._process import ServerProcess, flags
+from ._request import Request, SampleOptions, type_name
+from ._tables import Table
+from ._transport import Caller, Endpoint, Transport
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def connect(
+    url: str,
+    *,
+    token: str | None = None,
+    timeout: float = 60.0,
+    patience: float = 60.0,
+    shared_memory: bool = True,
+    tls_ca: str | None = None,
+    tls_cert: str | None = None,
+    tls_key: str | None = None,
+) -> Client:
+    """Returns a client of one running server, which answers for its whole cluster.
+
+    The token and the files default to HOPFEED_TOKEN, HOPFEED_TLS_CA, HOPFEED_CLIENT_CERT and
+    HOPFEED_CLIENT_KEY. A server may be silent for `timeout` seconds before a request
+    counts as failed, and a failed one is tried again until `patience` seconds have passed.
+    """
+    token = token or os.environ.get("HOPFEED_TOKEN")
+    tls_ca = tls_ca or os.environ.get("HOPFEED_TLS_CA")
+    tls_cert = tls_cert or os.environ.get("HOPFEED_CLIENT_CERT")
+    tls_key = tls_key or os.environ.get("HOPFEED_CLIENT_KEY")
+    if "://" not in url:
+        url = ("https://" if tls_ca or tls_cert else "http://") + url
+    client = Client(Endpoint(url, token, timeout, patience, shared_memory, tls_ca, tls_cert, tls_key))
+    client.info  # noqa: B018 - a wrong address or token shows here, and not in the first epoch
+    return client
+
+
+def open(
+    data: str | os.PathLike[str],
+    *,
+    token: str | None = None,
+    timeout: float = 60.0,
+    patience: float = 60.0,
+    shared_memory: bool = True,
+    tls_ca: str | None = None,
+    tls_cert: str | None = None,
+    tls_key: str | None = None,
+    **settings: Any,
+) -> Client:
+    """Starts a private server, which ends with the client or with this process, however that ends.
+
+    `data` is a data set's folder, or the URLs of a cluster's servers with commas between them. For a
+    cluster, the private server holds no part; it adds failover and a cache of remote rows. `settings`
+    are the flags of `hopfeed serve`, such as state="tables" or cache="2GiB".
+    """
+    data = os.fspath(data)
+    token = token or (os.environ.get("HOPFEED_TOKEN") if "://" in data else None) or secrets.token_urlsafe()
+    settings |= {"tls_ca": tls_ca, "client_cert": tls_cert, "client_key": tls_key}
+    arguments = flags({"listen": "127.0.0.1:0", "log_level": "warn", "no_verify": True, **settings})
+    server = ServerProcess([*arguments, "--", data], token, patience)
+    client = Client(Endpoint(server.url, token, timeout, patience, shared_memory))
+    client._server, client._transport.why_gone = server, server.why_gone
+    return client
+
+
+class Client:
+    """Samples, walks and tables. It is safe to use from any thread, after a fork, and to pickle."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._transport = Transport(endpoint)
+        self._background = Background(self._transport)
+        self._caller = Caller()
+        self._server: ServerProcess | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Client, (dataclasses.replace(self._transport.endpoint),)
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def url(self) -> str:
+        return self._transport.endpoint.url
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        """The data set's types, columns and splits, as `hopfeed info --json` prints them."""
+        info: dict[str, Any] = self._transport.call("GET", "/info")
+        return info
+
+    def flush(self) -> None:
+        """Waits for all earlier pushes, and raises the first failure among those not yet reported."""
+        self._background.flush()
+
+    def close(self) -> None:
+        """Flushes, then ends the private server if there is one. Batches stay valid."""
+        try:
+            self.flush()
+        finally:
+            self._transport.close()
+            if self._server:
+                self._server.stop()
+
+    def sample(
+        self, seeds: Any = None, *, fanouts: Any, rng_seed: int | None = None, **options: Unpack[SampleOptions]
+    ) -> Batch[Array]:
+        """Returns one batch. fanouts[0] applies to the seeds, as in PyG and unlike DGL."""
+        request = Request(fanouts, {"seeds": seeds, "rng_seed": rng_seed, **options})
+        self._background.pushes_so_far().wait()
+        return request.send(self._transport, request.fields, self._caller)
+
+    def sample_async(
+        self, seeds: Any = None, *, fanouts: Any, rng_seed: int | None = None, **options: Unpack[SampleOptions]
+    ) -> Future[Batch[Array]]:
+        request = Request(fanouts, {"seeds": seeds, "rng_seed": rng_seed, **options})
+        return self._background.read(lambda: request.send(self._transport, request.fields, self._caller))
+
+    def walk(self, starts: ArrayLike, length: int, *, metapath: Sequence[Any] = (), **options: Any) -> Walks:
+        """Takes random walks. The options are the fields of POST /walk, such as p, q and rng_seed."""
+        if metapath:
+            options["metapath"] = [type_name(each) for each in metapath]
+        reply = self._transport.call("POST", "/walk", {"starts": as_ids(starts), "length": length, **options})
+        return Walks(reply["rng_seed"], ids_of(reply["nodes"]), reply["indptr"], reply.get("types"))
+
+    def pull(self, name: str, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Array:
+        """Returns a row for each id, of a table or a node column."""
+        return self.table(name).pull(ids, overlay=overlay)
+
+    def node_ids(self, node_type: str = "", part: int | None = None) -> Array:
+        """Returns the ids of a type's nodes in ascending order: all of them, or those of one part."""
+        parts = range(self.info["parts"]) if part is None else [part]
+        owned = [self._transport.call("POST", "/owned", {"part": each, "node_type": node_type}) for each in parts]
+        return np.sort(np.concatenate([ids_of(each["ids"]) for each in owned]))
+
+    def table(self, name: str) -> Table:
+        """Returns a handle on an existing table, or on a node column."""
+        return Table(self, name)
+
+    def tables(self) -> list[dict[str, Any]]:
+        """Describes every table."""
+        tables: list[dict[str, Any]] = self._transport.call("GET", "/tables")["tables"]
+        return tables
+
+    def create_table(self, name: str, shape: Sequence[int] | int, dtype: DTypeLike = "float32", **spec: Any) -> Table:
+        """Creates a table with rows of that shape; the same call again is harmless.
+
+        `spec` has the further fields of PUT /tables/NAME: init, optimizer, node_type, rows and sync.
+        """
+        table = self.table(name)
+        self._transport.call("PUT", table._path, {**_row_type(dtype, shape), **spec})
+        return table
+
+    def host_table(self, name: str) -> HostTable:
+        """Returns a handle on an existing table in the shared memory of the server's machine."""
+        return HostTable(self, name)
+
+    def create_host_table(self, name: str, fields: Mapping[str, tuple[DTypeLike, Sequence[int] | int]]) -> HostTable:
+        """Creates a host table whose entries have these fields, each a dtype and a shape."""
+        table = self.host_table(name)
+        spec = [{"name": field, **_row_type(*row)} for field, row in fields.items()]
+        self._transport.call("PUT", table._path, {"fields": spec})
+        return table
+
+    def _describe(self, kind: str, name: str) -> dict[str, Any]:
+        """Returns the entry of info["node_types"] or info["edge_types"] with that name."""
+        entries: list[dict[str, Any]] = self.info[kind]
+        for entry in entries:
+            if entry["name"] == name or (not name and len(entries) == 1):
+                return entry
+        raise invalid(f"the data set's {kind.replace('_', ' ')} are {[each['name'] for each in entries]}, not {name!r}")
+
+
+def _row_type(dtype: DTypeLike, shape: Sequence[int] | int) -> dict[str, Any]:
+    return {"dtype": np.dtype(dtype).name, "shape": np.atleast_1d(shape).astype(int).tolist()}

@@ -1,0 +1,118 @@
+"""MessagePack to and from NumPy, without copying a reply's arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import invalid
+
+Array = NDArray[Any]
+
+_BIN32 = 0xC6
+_COUNT_BYTES = {0xDC: 2, 0xDD: 4, 0xDE: 2, 0xDF: 4}  # of the longer lists and maps
+_LONG_LIST = 32
+
+
+def as_array(values: Any) -> Array:
+    """Returns values as an array; a PyTorch tensor may be on any device."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().numpy()
+    return np.asarray(values)
+
+
+def as_ids(values: Any) -> Array:
+    """Returns ids as an array, of objects if any is text, so that 7 beside "a" stays a number."""
+    ids = as_array(values)
+    if ids.size == 0:
+        return ids.astype(np.int64)
+    if ids.dtype == bool:
+        raise invalid("ids cannot be booleans; np.flatnonzero turns a mask into ids")
+    if ids.dtype.kind not in "iu" and isinstance(values, list | tuple):
+        return np.array(values, dtype=object)  # for the server to judge, one by one
+    return ids
+
+
+def encode(message: Any) -> bytes:
+    packed: bytes = msgpack.packb(message, default=_plain)
+    return packed
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, int):
+        raise OverflowError(f"{value} does not fit in 64 bits")
+    if not isinstance(value, range) and not hasattr(value, "__array__"):
+        raise TypeError(f"a request cannot hold {value!r}")
+    array = as_array(value)
+    if array.ndim == 0 or array.dtype.kind not in "biuf":
+        return array.tolist()
+    array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+    return {"dtype": array.dtype.name, "shape": array.shape, "data": array.reshape(-1).view(np.uint8).data}
+
+
+def decode(body: Array, segment: Array | None = None) -> Any:
+    """Returns the message in body. Its large arrays are views of body, or of the shared segment."""
+    return _Decoder(body, segment).value()
+
+
+class _Decoder:
+    """Walks the maps and lists itself, because msgpack would copy every array."""
+
+    def __init__(self, body: Array, segment: Array | None) -> None:
+        self.body, self.segment = body, segment
+        self.bytes = body.data
+        self.at = 0
+
+    def read(self, size: int) -> bytes:
+        self.at += size
+        return bytes(self.bytes[self.at - size : self.at])
+
+    def value(self) -> Any:
+        start, code = self.at, self.bytes[self.at]
+        self.at += 1
+        if code < 0x80:
+            return code
+        if 0xA0 <= code < 0xC0:
+            return self.read(code & 0x1F).decode()
+        if code == _BIN32:
+            size = int.from_bytes(self.read(4), "big")
+            self.at += size
+            return self.body[self.at - size : self.at]
+        if code < 0xA0 or code in _COUNT_BYTES:
+            count = code & 0x0F if code < 0xA0 else int.from_bytes(self.read(_COUNT_BYTES[code]), "big")
+            if _is_map(code):
+                return self.with_array({self.value(): self.value() for _ in range(count)})
+            if count < _LONG_LIST or _is_map(self.bytes[self.at]):
+                return [self.value() for _ in range(count)]
+        self.at = start
+        unpacker = msgpack.Unpacker(self, read_size=256, max_buffer_size=0)
+        value = unpacker.unpack()
+        self.at = start + unpacker.tell()
+        return value
+
+    def with_array(self, fields: dict[str, Any]) -> Any:
+        """Returns the array that the fields spell, under "data" if there are further fields."""
+        if not isinstance(fields.get("dtype"), str) or not ("data" in fields or "offset" in fields):
+            return fields
+        dtype, shape = np.dtype(fields.pop("dtype")), fields.pop("shape")
+        whole, data = self.body, fields.pop("data", None)
+        if data is None:
+            assert self.segment is not None
+            whole = self.segment
+            data = whole[fields.pop("offset") :][: math.prod(shape) * dtype.itemsize]
+        # A view keeps all of its buffer alive: the labels of every batch must not hold on to the features.
+        array = (data.copy() if data.size * 8 < whole.size else data).view(dtype).reshape(shape)
+        return {**fields, "data": array} if fields else array
+
+
+def _is_map(code: int) -> bool:
+    return 0x80 <= code < 0x90 or code in (0xDE, 0xDF)

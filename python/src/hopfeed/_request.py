@@ -1,0 +1,98 @@
+"""A request for a batch, from Python's arguments to the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+from ._batch import Batch, read_batch
+from ._codec import Array, as_array, as_ids
+from ._custom import Samplers
+from ._transport import Caller, Transport
+
+Columns = list[str] | tuple[str, ...] | Mapping[Any, list[str]]
+
+
+class SampleOptions(TypedDict, total=False):
+    """The fields of POST /sample. With types, a key is a name or PyG's (src, relation, dst)."""
+
+    pairs: Any
+    split: str
+    features: Columns
+    labels: Columns
+    edge_features: Columns
+    overlay: list[str]
+    edge_ids: bool
+    rows: bool
+    half: bool
+    layout: Literal["blocks", "subgraph"]
+    induced: bool
+    disjoint: bool
+    replace: bool
+    direction: Literal["in", "out"]
+    weight: str | None
+    sampler: str | None
+    unknown_seeds: Literal["refuse", "isolated"]
+    time: str | None
+    time_inclusive: bool
+    seed_times: Any
+    hide: list[str]
+    exclude: bool
+    negatives: Any
+    negative_sampling: Literal["uniform", "degree"]
+    filter_negatives: bool
+    pair_labels: Any
+    pair_edge_ids: Any
+
+
+# The fields with a row per seed or pair, and how each becomes an array.
+PER_SEED = {
+    "seeds": as_ids,
+    "pairs": as_ids,
+    "negatives": as_ids,
+    "pair_edge_ids": as_ids,
+    "pair_labels": as_array,
+    "seed_times": as_array,
+}
+
+
+def type_name(key: str | tuple[str, ...]) -> str:
+    return key if isinstance(key, str) else ":".join(key)
+
+
+def _with_type_names(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {type_name(key): each for key, each in value.items()}
+    return value
+
+
+class Request:
+    """The fields of a request, copied, so that the caller may change its arrays at once."""
+
+    def __init__(self, fanouts: Any, options: Mapping[str, Any]) -> None:
+        if unknown := options.keys() - SampleOptions.__annotations__.keys() - {"seeds", "rng_seed"}:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        if isinstance(fanouts, Mapping):
+            self._samplers = Samplers(_with_type_names(fanouts))
+        else:
+            self._samplers = Samplers([_with_type_names(hop) for hop in fanouts])
+        self.fields: dict[str, Any] = {"fanouts": self._samplers.fanouts}
+        for name, value in options.items():
+            value = _with_type_names(value)
+            if value is None:
+                continue
+            if (convert := PER_SEED.get(name)) and isinstance(value, dict):
+                value = {key: convert(each).copy() for key, each in value.items()}
+            elif convert:
+                value = convert(value).copy()
+            self.fields[name] = value
+
+    def send(self, transport: Transport, fields: dict[str, Any], caller: Caller) -> Batch[Array]:
+        """Samples with these fields, picking for one hop after another if samplers are custom."""
+        reply = transport.call("POST", "/sample", fields, caller=caller)
+        while "frontiers" in reply:
+            fields = {**fields, "picks": [*fields.get("picks", []), self._samplers.answer(reply)]}
+            if "epoch" not in fields:
+                fields["rng_seed"] = reply["rng_seed"]
+            reply = transport.call("POST", "/sample", fields, caller=caller)
+        return read_batch(reply)

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from support import ROOT, cli
+
+import hopfeed
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith("HOPFEED_") and name != "HOPFEED_BINARY"]:
+        del os.environ[name]
+    os.environ.setdefault("HOPFEED_BINARY", str(ROOT / "bin" / "hopfeed"))
+    os.environ["HOPFEED_SHM_DIR"] = str(tmp_path_factory.mktemp("hosts"))
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo" if os.uname().sysname == "Linux" else "lo0"
+
+
+def generate(tmp_path_factory, *flags):
+    folder = tmp_path_factory.mktemp("data") / "graph"
+    cli("generate", folder, "--community-size=200", "--weights", "--times", "--links", *flags)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory, environment):
+    return generate(tmp_path_factory, "--nodes=6000", "--degree=10", "--features=64")
+
+
+@pytest.fixture(scope="session")
+def typed(tmp_path_factory, environment):
+    return generate(tmp_path_factory, "--nodes=1000", "--degree=6", "--features=4", "--types")
+
+
+@pytest.fixture(scope="session")
+def halves(plain):
+    cli("partition", plain, plain.with_name("halves"), "--parts=2", "--method=hash")
+    return plain.with_name("halves")
+
+
+@pytest.fixture(scope="session")
+def client(plain):
+    with hopfeed.open(plain) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def typed_client(typed):
+    with hopfeed.open(typed) as opened:
+        yield opened
+
+
+@pytest.fixture
+def name(request):
+    """A table name that no other test uses."""
+    return "".join(c if c.isalnum() else "_" for c in request.node.name)[-60:]

@@ -1,0 +1,236 @@
+import json
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT, Server, digest, digests, run, script, wide_loader
+
+import hopfeed
+
+MANY = np.random.default_rng(0).integers(6000, size=9000)  # enough to stay with the client
+
+
+@pytest.fixture(scope="module")
+def goloader(tmp_path_factory):
+    path = tmp_path_factory.mktemp("go") / "goloader"
+    run("go", "build", "-o", path, "./python/tests/goloader", cwd=ROOT)
+    return path
+
+
+def go_nodes(ids, node_type=""):
+    return {"Type": node_type, "IDs": {"Ints": np.asarray(ids).tolist()}}
+
+
+@pytest.mark.parametrize(
+    ("data", "ours", "theirs"),
+    [
+        ("plain", {"split": "train"}, {"Seeds": {"Split": "train"}}),
+        ("plain", {"seeds": MANY[:700]}, {"Seeds": {"Nodes": [go_nodes(MANY[:700])]}}),
+        (
+            "plain",
+            {"seeds": MANY, "rank": 1, "world_size": 3, "drop_last": True, "half": True},
+            {"Seeds": {"Nodes": [go_nodes(MANY)]}, "Rank": 1, "WorldSize": 3, "DropLast": True, "Half": True},
+        ),
+        (
+            "plain",
+            {"pairs": np.stack([MANY[:4500], MANY[4500:]], 1), "negatives": 2, "layout": "subgraph"},
+            {
+                "Seeds": {"Pairs": {"Src": go_nodes(MANY[:4500])["IDs"], "Dst": go_nodes(MANY[4500:])["IDs"]}},
+                "Sampling": {"Layout": 1, "Negatives": {"Count": 2}},
+            },
+        ),
+        (
+            "plain",
+            {"split": "valid_links", "time": "time", "edge_ids": True},
+            {"Seeds": {"Split": "valid_links"}, "Sampling": {"Time": "time", "EdgeIDs": True}},
+        ),
+        (
+            "halves",
+            {"split": "train", "own_part": True, "rank": 1, "world_size": 2},
+            {"Seeds": {"Split": "train"}, "OwnPart": True, "Rank": 1, "WorldSize": 2},
+        ),
+        (
+            "typed",
+            {"seeds": {"user": range(300), "item": range(90)}},
+            {"Seeds": {"Nodes": [go_nodes(range(90), "item"), go_nodes(range(300), "user")]}},
+        ),
+    ],
+    ids=["split", "list", "long list", "long pairs", "timed links", "own part", "types"],
+)
+def test_batches_equal_the_go_loaders(request, goloader, data, ours, theirs):
+    folder = request.getfixturevalue(data)
+    with hopfeed.open(folder) as client:
+        if data == "typed":
+            order = [each["name"] for each in client.info["node_types"]]
+            theirs["Seeds"]["Nodes"].sort(key=lambda nodes: order.index(nodes["Type"]))
+        loader = wide_loader(client, **{"split": None, "fanouts": [7, 3], "batch_size": 128, "seed": 5, **ours})
+        loader.set_epoch(2)
+        got = digests(loader)
+    common = {
+        "Fanouts": [7, 3],
+        "BatchSize": 128,
+        "Seed": 5,
+        "Shuffle": True,
+        "Features": ["feat"],
+        "Labels": ["label"],
+    }
+    assert got == run(goloader, folder, 2, json.dumps({**common, **theirs})).splitlines()
+    assert len(got) == len(loader) > 1
+
+
+def test_workers_parts_and_transport_change_nothing(client, plain, halves):
+    expected = digests(wide_loader(client, workers=1, prefetch=1))
+    assert digests(wide_loader(client, workers=16)) == expected
+    with hopfeed.open(halves, shared_memory=False) as other:
+        assert digests(wide_loader(other)) == expected
+
+
+def test_each_iteration_is_a_new_whole_epoch(client):
+    loader = hopfeed.Loader(client, MANY, fanouts=[1], batch_size=2000, shuffle=True)
+    first, second = list(loader), list(loader)
+    for epoch in first, second:
+        assert sorted(np.concatenate([batch.input_index for batch in epoch])) == list(range(len(MANY)))
+        assert all(np.array_equal(batch.nodes[batch.seed_index], MANY[batch.input_index]) for batch in epoch)
+    assert digests(first) != digests(second)
+    loader.set_epoch(0)
+    assert digests(loader) == digests(first)
+
+
+def test_no_input_means_every_node_and_an_empty_one_no_batch(client):
+    batches = hopfeed.Loader(client, fanouts=[-1], batch_edges=9000)
+    assert np.array_equal(np.concatenate([batch.seeds for batch in batches]), np.arange(6000))
+    assert list(hopfeed.Loader(client, [], fanouts=[1], batch_size=4)) == []
+
+
+def test_the_input_is_copied(client):
+    seeds = np.arange(10)
+    loader = hopfeed.Loader(client, seeds, fanouts=[1], batch_size=10)
+    seeds[:] = 0
+    assert next(iter(loader)).seeds.tolist() == list(range(10))
+
+
+def test_a_saved_position_resumes_with_the_next_batch(client):
+    whole = wide_loader(client, seed=9, batch_size=50)
+    expected = digests(whole) + digests(whole)
+    first = wide_loader(client, seed=9, batch_size=50, prefetch=4)
+    batches = iter(first)
+    got = [digest(next(batches)) for _ in range(7)]
+    second = wide_loader(client, batch_size=50)
+    second.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    for epoch in range(2):
+        second.set_epoch(epoch)  # as a training loop does, without losing the place
+        got += digests(second)
+    assert got == expected
+    assert (second.state_dict()["epoch"], second.state_dict()["batch"]) == (2, 0)
+    with pytest.raises(ValueError, match="this loader has 6"):
+        wide_loader(client).load_state_dict(first.state_dict())
+
+
+def test_an_abandoned_iteration_says_so(client):
+    loader = wide_loader(client)
+    old = iter(loader)
+    next(old)
+    assert len(list(loader)) == len(loader)
+    with pytest.raises(RuntimeError, match="ended by a later iteration"):
+        next(old)
+
+
+def test_sharding_happens_only_when_asked_for(client, monkeypatch):
+    def sizes(**options):
+        return [len(batch.seeds) for batch in hopfeed.Loader(client, range(9), fanouts=[1], batch_size=4, **options)]
+
+    with pytest.raises(ValueError, match="WORLD_SIZE"):
+        sizes(distributed=True)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    shares = []
+    for rank in "01":
+        monkeypatch.setenv("RANK", rank)
+        assert sizes() == [4, 4, 1]
+        shares.append(sizes(distributed=True))
+    assert [len(share) for share in shares] == [2, 2] and sum(map(sum, shares)) == 9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"split": "trian"}, "trian"),
+        ({"split": "train", "features": ["faet"]}, "faet"),
+        ({"seeds": MANY, "features": ["faet"]}, "faet"),
+        ({"seeds": MANY, "batch_size": 0}, "batch size"),
+        ({"seeds": MANY, "time": "time", "seed_times": [1, 2]}, "differ in length"),
+        ({"split": "train", "workers": -1}, "workers"),
+        ({"split": "train", "rank": 1}, "world_size"),
+    ],
+)
+def test_mistakes_show_before_the_first_epoch(client, options, message):
+    with pytest.raises(ValueError, match=message):
+        hopfeed.Loader(client, **{"fanouts": [1], "batch_size": 4, **options})
+
+
+def test_an_error_arrives_in_its_batchs_place(client):
+    batches = iter(hopfeed.Loader(client, [1, 2, -5, 3], fanouts=[1], batch_size=2))
+    assert next(batches).seeds.tolist() == [1, 2]
+    with pytest.raises(hopfeed.InvalidRequest, match="unknown seed -5"):
+        next(batches)
+
+
+def test_a_loader_can_be_pickled(client):
+    loader = wide_loader(client)
+    list(loader)
+    assert digests(pickle.loads(pickle.dumps(loader))) == digests(loader)
+
+
+def test_a_server_killed_mid_epoch_and_started_again(client, plain):
+    with Server(plain) as server, hopfeed.connect(server.url) as remote:
+        got = []
+        for batch in wide_loader(remote, batch_size=40):
+            got.append(digest(batch))
+            if len(got) == 5:
+                server.kill()
+                server.start()
+    assert got == digests(wide_loader(client, batch_size=40))
+
+
+def test_a_gateway_fails_over_and_caches(client, halves):
+    servers = [Server(halves, f"--part={part}", *more) for part, more in ((0, []), (1, []), (1, ["--read-only"]))]
+    for server in servers:
+        server.command.append("--peers=" + ",".join(each.address for each in servers))
+    with servers[0], servers[1], servers[2], hopfeed.open(servers[0].url, no_map=True, cache="256KiB") as gateway:
+        loader = wide_loader(gateway, batch_size=40)
+        loader.warm_cache()
+        got = []
+        for batch in loader:
+            got.append(digest(batch))
+            if len(got) == 3:
+                servers[1].process.kill()
+    assert got == digests(wide_loader(client, batch_size=40))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_ends_a_wait_on_a_frozen_server(plain):
+    code = """
+        import sys, hopfeed
+        loader = hopfeed.Loader(hopfeed.connect(sys.argv[1]), fanouts=[2], batch_size=1)
+        print("ready")
+        while True:
+            list(loader)
+    """
+    with Server(plain) as server, script(code, server.url) as trainer:
+        assert trainer.stdout.readline() == "ready\n"
+        os.kill(server.process.pid, signal.SIGSTOP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            trainer.wait(0.3)
+        trainer.send_signal(signal.SIGINT)
+        assert "KeyboardInterrupt" in trainer.communicate(timeout=30)[0]
+
+
+def test_a_silent_server_is_named_within_the_deadline():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(hopfeed.Unavailable, match=f"{address} does not answer: timed out"):
+            hopfeed.connect(address, timeout=0.1, patience=0.3)
