@@ -44,6 +44,30 @@ func (t *NodeType) Locate(row uint32) (part int, index uint32) {
 	return part, place - t.starts[part]
 }
 
+// LocateAll is Locate for many rows, in passes whose cache misses overlap. It fills the start of
+// parts and of indexes, which may be rows itself.
+func (t *NodeType) LocateAll(rows []uint32, parts []uint16, indexes []uint32) {
+	parts, indexes = parts[:len(rows)], indexes[:len(rows)]
+	if places := t.places; places == nil {
+		copy(indexes, rows)
+	} else {
+		for i, row := range rows {
+			indexes[i] = places[row]
+		}
+	}
+	clear(parts)
+	starts := t.starts
+	for n := len(starts) - 1; n > 1; n -= n / 2 {
+		half, later := uint16(n/2), starts[n/2:]
+		for i, place := range indexes {
+			parts[i] += half & uint16((int64(later[parts[i]])-int64(place)-1)>>63)
+		}
+	}
+	for i, part := range parts {
+		indexes[i] -= starts[part]
+	}
+}
+
 // InRowOrder reports whether there is one part, with each row at the index of its number.
 func (t *NodeType) InRowOrder() bool { return t.places == nil && len(t.starts) == 2 }
 

@@ -97,10 +97,14 @@ func (d *drawer) locate() error {
 	}
 	d.scratch.indexes = memory.Resize(d.scratch.indexes, len(rows))
 	d.indexes = d.scratch.indexes
-	for i, row := range rows {
-		var part int
-		if part, d.indexes[i] = d.owners.Locate(row); part != d.part {
-			return fault.New(fault.Mismatch, "node %s belongs to part %d, not %d", d.owners.Quote(row), part, d.part)
+	var parts [1024]uint16
+	for first := 0; first < len(rows); first += len(parts) {
+		some := rows[first:min(len(rows), first+len(parts))]
+		d.owners.LocateAll(some, parts[:], d.indexes[first:])
+		for i, part := range parts[:len(some)] {
+			if int(part) != d.part {
+				return fault.New(fault.Mismatch, "node %s belongs to part %d, not %d", d.owners.Quote(some[i]), part, d.part)
+			}
 		}
 	}
 	return nil

@@ -204,9 +204,16 @@ func (g *gather) fromParts(ctx context.Context) error {
 		}
 		share.indexes = indexes
 	default:
-		for _, position := range g.pending {
-			part, index := nodes.Locate(g.rows[position])
-			g.shares[part].add(position, uint64(index))
+		var parts [1024]uint16
+		var indexes [len(parts)]uint32
+		for positions := range slices.Chunk(g.pending, len(parts)) {
+			for i, position := range positions {
+				indexes[i] = g.rows[position]
+			}
+			nodes.LocateAll(indexes[:len(positions)], parts[:], indexes[:])
+			for i, position := range positions {
+				g.shares[parts[i]].add(position, uint64(indexes[i]))
+			}
 		}
 	}
 	g.pending = g.pending[:0]

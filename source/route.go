@@ -12,9 +12,10 @@ import (
 // router is the picker of one request. It splits each hop's asks by owner, has every owner draw
 // at once, and puts the answers back in the order asked.
 type router struct {
-	source *Source
-	shares []askShare // by part
-	owners [][]uint16 // by ask: the part of each node
+	source  *Source
+	shares  []askShare // by part
+	owners  [][]uint16 // by ask: the part of each node
+	indexes []uint32   // scratch
 
 	job                   sampler.Job
 	pairs                 sampler.Pairs
@@ -88,21 +89,20 @@ func (r *router) split(asks []sampler.Ask) {
 		ask := &asks[i]
 		nodes, _ := r.source.graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
 		owners := memory.Resize(r.owners[i], len(ask.Rows))
-		for at, row := range ask.Rows { // a pass of its own, so that its cache misses overlap
-			part, _ := nodes.Locate(row)
-			owners[at] = uint16(part)
-		}
-		for at, part := range owners {
-			own := &r.shares[part].asks[i]
-			own.Rows = append(own.Rows, ask.Rows[at])
+		r.indexes = memory.Resize(r.indexes, len(owners))
+		nodes.LocateAll(ask.Rows, owners, r.indexes)
+		for low, high := 0, 0; low < len(owners); low = high {
+			high = endOfRun(owners, low)
+			own := &r.shares[owners[low]].asks[i]
+			own.Rows = append(own.Rows, ask.Rows[low:high]...)
 			if len(ask.Contexts) > 0 {
-				own.Contexts = append(own.Contexts, ask.Contexts[at])
+				own.Contexts = append(own.Contexts, ask.Contexts[low:high]...)
 			}
 			if len(ask.Times) > 0 {
-				own.Times = append(own.Times, ask.Times[at])
+				own.Times = append(own.Times, ask.Times[low:high]...)
 			}
 			if len(ask.Only) > 0 {
-				own.Only = append(own.Only, ask.Only[at])
+				own.Only = append(own.Only, ask.Only[low:high]...)
 			}
 		}
 		for part := range r.shares {
@@ -110,6 +110,15 @@ func (r *router) split(asks []sampler.Ask) {
 		}
 		r.owners[i] = owners
 	}
+}
+
+// endOfRun returns where the owner at start gives way to another. After a good cut, runs are long.
+func endOfRun(owners []uint16, start int) int {
+	end := start + 1
+	for end < len(owners) && owners[end] == owners[start] {
+		end++
+	}
+	return end
 }
 
 func (r *router) share(part int) (some, atHand bool) {
@@ -175,16 +184,19 @@ func (r *router) merge(i int, ask *sampler.Ask, answer *sampler.Answer) error {
 		answer.EdgeIDs = memory.Resize(answer.EdgeIDs, total)
 	}
 	filled := int32(0)
-	for at, part := range r.owners[i] {
-		share := &r.shares[part]
+	for at, owners := 0, r.owners[i]; at < len(owners); {
+		share, nodes := &r.shares[owners[at]], endOfRun(owners, at)-at
 		from := &share.answers[i]
-		low, high := from.Offsets[share.next], from.Offsets[share.next+1]
+		low, high := from.Offsets[share.next], from.Offsets[share.next+nodes]
 		copy(answer.Rows[filled:], from.Rows[low:high])
 		if ask.EdgeIDs {
 			copy(answer.EdgeIDs[filled:], from.EdgeIDs[low:high])
 		}
-		answer.Offsets[at] = filled
-		share.next, filled = share.next+1, filled+high-low
+		offsets := answer.Offsets[at:][:nodes]
+		for node, offset := range from.Offsets[share.next:][:nodes] {
+			offsets[node] = offset - low + filled
+		}
+		at, share.next, filled = at+nodes, share.next+nodes, filled+high-low
 	}
 	answer.Offsets[len(ask.Rows)] = filled
 	return nil
