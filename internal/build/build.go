@@ -102,7 +102,9 @@ func (b *builder) nodes(index int) format.NodeType {
 	stored := format.NodeType{Name: t.Name, Count: t.Count, IDKind: format.RowIDs, PartSizes: []int64{t.Count}}
 	shared := fmt.Sprintf("shared/nodes-%d.", index)
 	if t.IDs != nil && !t.IDs.AreRows() {
-		t.IDs.reindex(t.Count)
+		if t.IDs.sorted || int64(len(t.IDs.Index)) != format.IndexSlots(t.Count) {
+			t.IDs.reindex(t.Count)
+		}
 		stored.IDKind = format.IntegerIDs
 		stored.IDs = b.file(shared+"ids", memory.Bytes(t.IDs.Values))
 		stored.IDIndex = b.file(shared+"id-index", memory.Bytes(t.IDs.Index))

@@ -7,18 +7,29 @@ import (
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/memory"
 )
 
 // IDs collects the distinct ids of a node type, and gives each the next row.
-type IDs struct{ format.IDTable }
+type IDs struct {
+	format.IDTable
+	sorted bool // the index was patched, and is not as rows entering in order would make it
+}
 
 // NewIDs returns an empty collection of text or integer ids.
 func NewIDs(text bool) *IDs {
-	ids := &IDs{format.IDTable{IsText: text}}
+	ids := &IDs{IDTable: format.IDTable{IsText: text}}
 	if text {
 		ids.Values = []int64{0}
 	}
 	ids.reindex(0)
+	return ids
+}
+
+// DistinctInts returns the collection of some ids that all differ. It keeps the slice.
+func DistinctInts(values []int64) *IDs {
+	ids := &IDs{IDTable: format.IDTable{Values: values}}
+	ids.reindex(ids.Len())
 	return ids
 }
 
@@ -64,7 +75,7 @@ func (t *IDs) indexLast() (row uint32, added bool) {
 }
 
 func (t *IDs) reindex(room int64) {
-	t.Index = make([]uint32, format.IndexSlots(room))
+	t.Index, t.sorted = memory.Resize([]uint32(nil), int(format.IndexSlots(room))), false
 	for row := range t.Len() {
 		t.Insert(uint32(row))
 	}
@@ -73,6 +84,7 @@ func (t *IDs) reindex(room int64) {
 // Sort puts the ids in ascending order, text by its bytes, and returns each old row's new one.
 func (t *IDs) Sort() []uint32 {
 	old := t.IDTable
+	t.sorted = true
 	moved := make([]uint32, t.Len())
 	if !t.IsText {
 		t.Values = slices.Clone(old.Values)

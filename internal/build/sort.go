@@ -23,10 +23,11 @@ const (
 )
 
 const (
-	cellBits   = 16      // the survey counts entries in this many bits of the owner's row
-	surveyed   = 1 << 16 // edges per step of the survey; the digest depends on it
-	bucketRows = 1 << 18 // the most lists in a bucket
-	cachedSort = 1 << 18 // entries that a core sorts within its cache
+	cellBits    = 16      // the survey counts entries in this many bits of the owner's row
+	surveyed    = 1 << 16 // edges per step of the survey; the digest depends on it
+	bucketRows  = 1 << 18 // the most lists in a bucket
+	dealtAtOnce = 1 << 18
+	cachedSort  = 1 << 18 // entries that a core sorts within its cache
 )
 
 // sorter turns edges into neighbour lists with a stable two-level counting sort. A survey counts
@@ -172,7 +173,7 @@ func (s *sorter) sort(side side, columns []Column, emit func(*window) error) err
 		entryBytes += column.RowBytes()
 	}
 	p.capacity = uint64(min(1<<30, max(16, s.folder.Memory/8/int64(s.folder.Workers*entryBytes))))
-	p.step = int(min(1<<20, p.capacity/4))
+	p.step = int(min(dealtAtOnce, p.capacity/4))
 	entries := p.planBuckets()
 	for range len(p.widths) + 1 {
 		dealt := s.folder.Scratch.New()

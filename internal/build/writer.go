@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -27,6 +28,8 @@ type Writer struct {
 	size    int64
 	hash    *xxh3.Hasher
 	err     error
+
+	writingBack atomic.Bool
 }
 
 // NewFile starts the file at path, which is relative and has forward slashes.
@@ -95,7 +98,13 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 func (w *Writer) flush(p []byte) {
 	_, err := w.file.Write(p)
-	w.err = w.explain(err)
+	if w.err = w.explain(err); w.size >= 4*writeUnit && w.writingBack.CompareAndSwap(false, true) {
+		w.folder.syncs.Go(func() error {
+			defer w.writingBack.Store(false)
+			startWriteback(w.file)
+			return nil
+		})
+	}
 }
 
 // Finish ends the file and returns its entry for the manifest.

@@ -5,7 +5,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
 )
 
 // IDTable translates between a node type's rows and its ids of kind integers or text.
@@ -28,6 +30,28 @@ func (t *IDTable) TextOf(row uint32) []byte { return t.Text[t.Values[row]:t.Valu
 func (t *IDTable) FindInt(id int64) (row uint32, found bool) {
 	_, row, found = t.probe(keyed.Mix(uint64(id)), func(row uint32) bool { return t.Values[row] == id })
 	return row, found
+}
+
+// FindInts sets each id's row, or blocks.NoRow. It is several times quicker than FindInt on a
+// large table, since the reads of each of its passes do not wait for each other.
+func (t *IDTable) FindInts(rows []uint32, ids []int64) {
+	const cached = 512
+	for ; len(ids) > cached; rows, ids = rows[cached:], ids[cached:] {
+		t.FindInts(rows, ids[:cached])
+	}
+	for i, id := range ids {
+		slot, _ := bits.Mul64(keyed.Mix(uint64(id)), uint64(len(t.Index)))
+		rows[i] = t.Index[slot] - 1
+	}
+	memory.Prefetch32(t.Values, rows[:len(ids)])
+	for i, id := range ids {
+		if row := rows[i]; row != blocks.NoRow && t.Values[row] != id {
+			var found bool
+			if rows[i], found = t.FindInt(id); !found {
+				rows[i] = blocks.NoRow
+			}
+		}
+	}
 }
 
 // FindText returns the row of a text id.

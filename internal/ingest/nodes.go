@@ -29,7 +29,9 @@ type nodeSet struct {
 
 	count  int64
 	ids    *build.IDs // nil if ids are rows
-	origin string     // what decided which nodes there are
+	direct []uint32   // if the ids lie close together: the row of each, from lowest on
+	lowest int64
+	origin string // what decided which nodes there are
 }
 
 // eachBlock calls visit with consecutive ranges of up to step rows.
@@ -66,6 +68,7 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 	if n.ids != nil && n.ids.AreRows() {
 		n.ids = nil
 	}
+	n.tabulate()
 	*out = build.Nodes{Name: n.Type, Count: n.count, IDs: n.ids}
 	if n.list != nil {
 		var err error
@@ -88,6 +91,22 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 		out.Splits = append(out.Splits, build.NodeSplit{Name: in.Source.Name, Rows: rows})
 	}
 	return nil
+}
+
+func (n *nodeSet) tabulate() {
+	if n.ids == nil || n.text {
+		return
+	}
+	n.lowest = slices.Min(n.ids.Values)
+	if span := uint64(slices.Max(n.ids.Values) - n.lowest); span < 4*uint64(n.count) {
+		n.direct = memory.Resize(n.direct, int(span)+1)
+		for i := range n.direct {
+			n.direct[i] = blocks.NoRow
+		}
+		for row, id := range n.ids.Values {
+			n.direct[id-n.lowest] = uint32(row)
+		}
+	}
 }
 
 // keyed returns the table that has the id of each of the input's rows, or nil.
@@ -182,6 +201,7 @@ func (im *importer) usedNodes(n *nodeSet, keys []*tabular.Column) error {
 	limit := uint64(min(4*total+64, 1<<28))
 	small := build.NewBits(int64(limit))
 	n.ids = build.NewIDs(n.text)
+	rows := make([]uint32, min(total, blockRows))
 	for _, key := range keys {
 		if n.text {
 			for row := range key.Text.Len() {
@@ -190,14 +210,21 @@ func (im *importer) usedNodes(n *nodeSet, keys []*tabular.Column) error {
 			continue
 		}
 		err := im.eachInt(key, func(_ int64, ids []int64) error {
+			task.Add(int64(len(ids)))
+			large := ids[:0]
 			for _, id := range ids {
 				if uint64(id) < limit {
 					small.Set(id)
 				} else {
+					large = append(large, id)
+				}
+			}
+			n.ids.FindInts(rows, large)
+			for i, id := range large {
+				if rows[i] == blocks.NoRow {
 					n.ids.AddInt(id)
 				}
 			}
-			task.Add(int64(len(ids)))
 			return build.CheckCount(n.ids.Len())
 		})
 		if err != nil {
@@ -205,16 +232,20 @@ func (im *importer) usedNodes(n *nodeSet, keys []*tabular.Column) error {
 		}
 	}
 	n.count = n.ids.Len() + small.Count()
-	if dense := small.Count(); !n.text && dense == n.count && small[:(dense+63)/64].Count() == dense && (dense%64 == 0 || small[dense/64]>>(dense%64) == 0) {
-		n.ids = nil
+	if n.text {
+		n.ids.Sort()
 		return nil
 	}
+	values := slices.Grow(n.ids.Values, int(small.Count()))
 	for i, word := range small {
 		for ; word != 0; word &= word - 1 {
-			n.ids.AddInt(int64(64*i + bits.TrailingZeros64(word)))
+			values = append(values, int64(64*i+bits.TrailingZeros64(word)))
 		}
 	}
-	n.ids.Sort()
+	slices.Sort(values)
+	if n.ids = nil; n.count > 0 && (values[0] != 0 || values[n.count-1] != n.count-1) {
+		n.ids = build.DistinctInts(values)
+	}
 	return nil
 }
 
@@ -277,22 +308,23 @@ func (n *nodeSet) translate(rows []uint32, ids []int64, byText []uint32) int {
 		for i, id := range ids {
 			rows[i] = byText[id]
 		}
-		return slices.Index(rows, blocks.NoRow)
+	case n.direct != nil:
+		for i, id := range ids {
+			if rows[i] = blocks.NoRow; uint64(id-n.lowest) < uint64(len(n.direct)) {
+				rows[i] = n.direct[id-n.lowest]
+			}
+		}
 	case n.ids == nil:
 		for i, id := range ids {
 			if rows[i] = uint32(id); uint64(id) >= count {
 				return i
 			}
 		}
+		return -1
 	default:
-		for i, id := range ids {
-			var found bool
-			if rows[i], found = n.ids.FindInt(id); !found {
-				return i
-			}
-		}
+		n.ids.FindInts(rows, ids)
 	}
-	return -1
+	return slices.Index(rows, blocks.NoRow)
 }
 
 func (n *nodeSet) unknown(place, id string) error {

@@ -6,19 +6,26 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
+
+	"example.com/hopfeed/internal/memory"
 )
 
-const pageSize = 256 << 10
+const (
+	pageSize = 256 << 10
+	slabSize = 16 << 20
+)
 
 // Store is the budget and the folder that some spools share.
 type Store struct {
 	dir string
 
-	mu    sync.Mutex
-	left  int64    // bytes that may still be allocated
-	free  [][]byte // pages of closed spools
-	files map[*os.File]bool
+	mu        sync.Mutex
+	left      int64 // bytes that may still be allocated
+	allocated int64
+	free      [][]byte // pages that no spool holds
+	files     map[*os.File]bool
 }
 
 // NewStore returns a store that spills to dir past budget bytes. With no dir it never spills.
@@ -46,8 +53,17 @@ func (s *Store) page() []byte {
 	if s.dir != "" && s.left < pageSize {
 		return nil
 	}
-	s.left -= pageSize
-	return make([]byte, pageSize)
+	// A store that is in earnest takes its pages in slabs, which the kernel can back with huge ones.
+	size := int64(pageSize)
+	if s.allocated >= slabSize && (s.dir == "" || s.left >= slabSize) {
+		size = slabSize
+	}
+	slab := make([]byte, size)
+	if s.left, s.allocated = s.left-size, s.allocated+size; size == slabSize {
+		memory.PreferHugePages(slab)
+	}
+	s.free = slices.AppendSeq(s.free, slices.Chunk(slab[pageSize:], pageSize))
+	return slab[:pageSize]
 }
 
 func (s *Store) create() (*os.File, error) {

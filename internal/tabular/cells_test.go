@@ -36,6 +36,30 @@ func FuzzCell(f *testing.F) {
 	})
 }
 
+// FuzzIntegerRows checks the fast path against the general one.
+func FuzzIntegerRows(f *testing.F) {
+	f.Add("0,1234567\r\n12345678,999999999999999999\n9,10\n01,2\n1,2\n1,2\n")
+	f.Add("1,2\n3:,4\n5,6/\n\xb1,2\n1,2\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		values := make([]int64, 8)
+		taken, filled := scanIntegers([]byte(text), ',', 2, values)
+		var want []int64
+		var r record
+		for data := []byte(text[:taken]); len(data) > 0; {
+			data = data[max(1, r.split(data, ',')):]
+			for _, cell := range r.cells {
+				id, err := parseID(cell, 0)
+				if want = append(want, id); err != nil || len(r.cells) != 2 {
+					t.Fatalf("%q was taken: %v", r.cells, err)
+				}
+			}
+		}
+		if !slices.Equal(values[:filled], want) {
+			t.Errorf("got %d, want %d", values[:filled], want)
+		}
+	})
+}
+
 // FuzzRecord reads back what encoding/csv wrote, and splits any bytes without losing its place.
 func FuzzRecord(f *testing.F) {
 	f.Add("a,b", `say "hi"`, byte(','))

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package build
+
+import "os"
+
+func startWriteback(*os.File) {}
