@@ -24,7 +24,7 @@ func Resolve(parse *kong.Context, prefix string) error {
 	}
 	path, known := "", map[string]bool{}
 	for _, flag := range command.Flags {
-		if known[flag.Name] = flag.Name != "config" && flag.Name != "help"; flag.Name == "config" {
+		if known[flag.Name] = flag.Name != "config" && flag.Name != "help" && flag.Name != "version"; flag.Name == "config" {
 			if path, _ = parse.FlagValue(flag).(string); path == "" {
 				path = variable(flag.Name)
 			}
