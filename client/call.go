@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/frame"
 	"example.com/hopfeed/internal/wire"
 )
 
@@ -60,8 +59,8 @@ func (c *Cluster) Do(ctx context.Context, call *Call) error {
 			_, err := out.Write(request)
 			return err
 		}}
-	case frame.Pieces:
-		body = &payload{"application/octet-stream", request.Len(), request.Write}
+	case *payload:
+		body = request
 	default:
 		w := wire.NewWriter(wire.MessagePack)
 		defer w.Release()

@@ -17,18 +17,28 @@ const maxFrameHead, maxPage = 4 << 30, 4 << 30
 
 // Table has the part's writable server answer a call to its tables. A pull's rows go from the
 // socket to their places in reply.Data, which must have room for them.
-func (c *Cluster) Table(ctx context.Context, part int, call *table.Call, reply *table.Reply) error {
+func (c *Cluster) Table(ctx context.Context, part int, call table.Share, reply *table.Reply) error {
 	if len(c.members) == 0 {
 		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
 	}
 	if err := c.CheckOneWriter(part); err != nil {
 		return err
 	}
-	pieces, err := frame.Encode(wire.PartCall{Part: part, Call: call}, call.IDs, call.Data)
+	pieces, err := frame.Encode(wire.PartCall{Part: part, Call: call.Call}, call.IDs, call.Data)
 	if err != nil {
 		return err
 	}
-	return c.Do(ctx, &Call{Part: part, Writable: true, Path: "/peer/table", Request: pieces, Reply: func(body io.Reader, size int64) error {
+	request := &payload{"application/octet-stream", pieces.Len(), pieces.Write}
+	if call.Places != nil {
+		head := pieces[:len(pieces)-1]
+		request.size, request.write = head.Len()+int64(len(call.Places)*call.RowBytes), func(out io.Writer) error {
+			if err := head.Write(out); err != nil {
+				return err
+			}
+			return memory.WriteRows(out, call.Data, call.Places, call.RowBytes)
+		}
+	}
+	return c.Do(ctx, &Call{Part: part, Writable: true, Path: "/peer/table", Request: request, Reply: func(body io.Reader, size int64) error {
 		*reply = table.Reply{Data: reply.Data, Places: reply.Places}
 		var left int64
 		reply.IDs, left, err = frame.ReadHead(body, size, maxFrameHead, reply)

@@ -215,18 +215,11 @@ func (s *Source) deliver(ctx context.Context, push *table.Push) (table.Receipt, 
 func (s *Source) scatter(ctx context.Context, parts []int, shares []share, whole table.Call, rowBytes int) (table.Receipt, error) {
 	replies := make([]table.Reply, len(shares))
 	err := eachPart(parts, func(part int) error {
-		call, places := whole, shares[part].places
-		if call.IDs = shares[part].keys; len(call.IDs) == 0 {
-			call.Data = nil
-		} else if places != nil && len(call.Data) > 0 {
-			data := borrow(len(places) * rowBytes)
-			defer buffers.Put(data)
-			for i, place := range places {
-				copy((*data)[i*rowBytes:][:rowBytes], whole.Data[int(place)*rowBytes:])
-			}
-			call.Data = *data
+		call := table.Share{Call: new(whole), Places: shares[part].places, RowBytes: rowBytes}
+		if call.IDs = shares[part].keys; len(call.IDs) == 0 || len(call.Data) == 0 {
+			call.Data, call.Places = nil, nil
 		}
-		return s.callPart(ctx, part, &call, &replies[part])
+		return s.sendShare(ctx, part, call, &replies[part])
 	})
 	if err != nil {
 		return table.Receipt{}, err

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/table"
 )
 
@@ -35,7 +37,7 @@ type TableOptions struct {
 // TableRemote is a Remote that also reaches tables.
 type TableRemote interface {
 	// Table has the part's writable server run [Source.PartTable].
-	Table(ctx context.Context, part int, call *table.Call, reply *table.Reply) error
+	Table(ctx context.Context, part int, call table.Share, reply *table.Reply) error
 	// IsMutable reports, without a request, whether a server has said so of a column's full name.
 	IsMutable(column string) bool
 }
@@ -126,10 +128,20 @@ func (s *Source) PartTable(ctx context.Context, part int, call *table.Call, repl
 
 // callPart sends a call to the owner of a part's tables, wherever that is.
 func (s *Source) callPart(ctx context.Context, part int, call *table.Call, reply *table.Reply) error {
-	if s.tables.stores[part] != nil || s.tables.remote == nil {
-		return s.PartTable(ctx, part, call, reply)
+	return s.sendShare(ctx, part, table.Share{Call: call}, reply)
+}
+
+func (s *Source) sendShare(ctx context.Context, part int, call table.Share, reply *table.Reply) error {
+	if s.tables.stores[part] == nil && s.tables.remote != nil {
+		return s.tables.remote.Table(ctx, part, call, reply)
 	}
-	return s.tables.remote.Table(ctx, part, call, reply)
+	if call.Places != nil {
+		own := borrow(len(call.Places) * call.RowBytes)
+		defer buffers.Put(own)
+		_ = memory.WriteRows(bytes.NewBuffer((*own)[:0]), call.Data, call.Places, call.RowBytes) // a buffer never fails
+		call.Data = *own
+	}
+	return s.PartTable(ctx, part, call.Call, reply)
 }
 
 // eachPart runs work for all of parts at once, to the end, and returns the first one's error.

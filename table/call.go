@@ -42,6 +42,13 @@ type Call struct {
 	Data []byte  `json:"-"`
 }
 
+// Share is a call whose Data still holds the rows for other parts too.
+type Share struct {
+	*Call
+	Places   []uint32 // ascending: the rows of Data that go with IDs; nil for all
+	RowBytes int
+}
+
 // Cursor is a place in one part's changes or rows. The zero Cursor means now, or the first row.
 type Cursor struct {
 	Life uint64 `json:"life"` // tells the table from earlier ones of its name

@@ -98,7 +98,7 @@ func (s *shard) compactIfDue() {
 
 // snapshotBytes estimates the size of a new snapshot, and errs upward.
 func (s *shard) snapshotBytes() int64 {
-	size := 1024 + len(s.rows.slots)*(s.rows.stride+8) + 128*len(s.Clients.Last) + 2*len(s.Clients.Forgotten)
+	size := 1024 + s.rows.count()*(s.rows.stride+8) + 128*len(s.Clients.Last) + 2*len(s.Clients.Forgotten)
 	if s.Gate != nil {
 		size += 20 * len(s.Gate.ClosedAt)
 		for i := range s.Gate.Workers {
@@ -137,7 +137,7 @@ func (s *shard) snapshot() error {
 func (s *shard) emitSnapshot(emit journal.Emit) error {
 	err := (&record{Call: Call{Verb: verbState}, State: &s.state}).emit(emit)
 	page := record{Call: Call{Verb: verbRows}}
-	for slot, more := 0, len(s.rows.slots) > 0; more && err == nil; more = slot > 0 {
+	for slot, more := 0, s.rows.count() > 0; more && err == nil; more = slot > 0 {
 		page.IDs, page.Data, slot = s.rows.page(slot, page.IDs[:0], page.Data[:0])
 		err = page.emit(emit)
 	}

@@ -151,7 +151,7 @@ func (h *Host) Info() (HostInfo, error) {
 		return HostInfo{}, err
 	}
 	defer s.release()
-	return HostInfo{Name: h.name, Fields: h.Fields(), Entries: s.count(), Bytes: s.entryOffset(int(s.header.used.Load()))}, nil
+	return HostInfo{Name: h.name, Fields: h.Fields(), Entries: s.count(), Bytes: s.arrays[0].start + int64(s.header.used.Load())*int64(s.layout.stride)}, nil
 }
 
 // Get returns a copy of the entries of ids: one tensor per field with a row per id, zeros where
@@ -171,7 +171,7 @@ func (h *Host) Get(ids []int64) (fields blocks.Columns, found []bool, err error)
 		var entry Entry
 		entry, found[i] = view.Find(id)
 		for f := 0; found[i] && f < len(fields); f++ {
-			copy(fields[f].Row(i), h.layout.value(entry.data, f))
+			copy(fields[f].Row(i), entry.segment.value(entry.n, f))
 		}
 	}
 	return fields, found, nil
@@ -210,28 +210,28 @@ func (v *View) open() *segment {
 
 // Entry is the fields of one id, in the memory of a view.
 type Entry struct {
-	layout *layout
-	data   []byte
+	segment *segment
+	n       int
 }
 
 // Field returns a field as a tensor of one row, or an absent tensor if there is no such field.
 func (e Entry) Field(name string) blocks.Tensor {
-	if e.layout == nil {
+	if e.segment == nil {
 		return blocks.Tensor{}
 	}
-	f := e.layout.find(name)
+	f := e.segment.layout.find(name)
 	if f < 0 {
 		return blocks.Tensor{}
 	}
-	field := &e.layout.fields[f]
-	return blocks.Tensor{DType: field.DType, Shape: append([]int{1}, field.Shape...), Data: e.layout.value(e.data, f)}
+	field := &e.segment.layout.fields[f]
+	return blocks.Tensor{DType: field.DType, Shape: append([]int{1}, field.Shape...), Data: e.segment.value(e.n, f)}
 }
 
 // Find returns the entry of an id.
 func (v *View) Find(id int64) (entry Entry, found bool) {
 	s := v.open()
-	if _, data := s.find(id); data != nil {
-		return Entry{&s.layout, data}, true
+	if _, n := s.find(id); n >= 0 {
+		return Entry{s, n}, true
 	}
 	return Entry{}, false
 }
@@ -241,7 +241,7 @@ func (v *View) All() iter.Seq2[int64, Entry] {
 	return func(yield func(int64, Entry) bool) {
 		s := v.open()
 		for i := range s.slots {
-			if data := s.entryOf(s.slots[i].Load()); data != nil && !yield(idOf(data), Entry{&s.layout, data}) {
+			if n := s.entryOf(s.slots[i].Load()); n >= 0 && !yield(s.ids[n], Entry{s, n}) {
 				return
 			}
 		}

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"math"
@@ -15,10 +14,11 @@ import (
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
 )
 
 // A host table is a folder with a lock file and one segment: a header, the fields as JSON, a hash
-// index and an array of entries. Entries never change. A writer appends one and then points a
+// index, the entries' ids and an array per field. Entries never change. A writer appends one and then points a
 // slot of the index at it with one atomic store, so death at any moment tears nothing. When a
 // segment is full or half garbage, its entries move to a new one with the next number.
 
@@ -50,12 +50,11 @@ type segmentHeader struct {
 	dirty       atomic.Uint64 // 1 during a write, and after one that was killed
 }
 
-// layout says where fields lie in an entry, which starts with its id.
+// layout describes an entry.
 type layout struct {
-	fields  []Field
-	offsets []int
-	sizes   []int
-	stride  int
+	fields []Field
+	sizes  []int
+	stride int // the bytes of the id and all fields
 }
 
 func newLayout(fields []Field) (layout, error) {
@@ -72,8 +71,8 @@ func newLayout(fields []Field) (layout, error) {
 			return l, fault.Invalidf("field %q: every field needs a name of its own", field.Name)
 		}
 		field.Shape = append([]int{}, field.Shape...)
-		l.fields, l.offsets, l.sizes = append(l.fields, field), append(l.offsets, l.stride), append(l.sizes, size)
-		if l.stride += (size + 7) &^ 7; l.stride > maxRowBytes+8*maxFields {
+		l.fields, l.sizes = append(l.fields, field), append(l.sizes, size)
+		if l.stride += size; l.stride > maxRowBytes+8 {
 			return l, fault.Invalidf("the fields of an entry take more than 1 GiB")
 		}
 	}
@@ -84,43 +83,54 @@ func (l *layout) find(name string) int {
 	return slices.IndexFunc(l.fields, func(f Field) bool { return f.Name == name })
 }
 
-func (l *layout) value(entry []byte, field int) []byte {
-	return entry[l.offsets[field]:][:l.sizes[field]:l.sizes[field]]
-}
-
 func (l *layout) describe() []byte {
 	text, _ := json.Marshal(l.fields) // names and numbers
 	return text
 }
 
-func idOf(entry []byte) int64 { return int64(binary.LittleEndian.Uint64(entry)) }
-
 // geometry places the parts of a segment.
 type geometry struct {
-	layout                   layout
-	capacity, numSlots       int
-	slotsStart, entriesStart int64
+	layout             layout
+	capacity, numSlots int
+	slotsStart, size   int64
+	arrays             []array // the ids, then each field
 }
 
+type array struct{ start, rowBytes int64 }
+
+func (a array) offset(n int) int64 { return a.start + int64(n)*a.rowBytes }
+
 func newGeometry(l layout, fieldsBytes, capacity int) geometry {
+	const line = 64
 	g := geometry{layout: l, capacity: capacity, numSlots: 1 << bits.Len(uint(capacity+capacity/4))}
-	g.slotsStart = int64(headerBytes+fieldsBytes+63) &^ 63
-	g.entriesStart = g.slotsStart + 8*int64(g.numSlots)
+	g.slotsStart = int64(headerBytes+fieldsBytes+line-1) &^ (line - 1)
+	g.size = g.slotsStart + 8*int64(g.numSlots)
+	for _, size := range append([]int{8}, l.sizes...) {
+		a := array{(g.size + line - 1) &^ (line - 1), int64(size)}
+		g.arrays, g.size = append(g.arrays, a), a.offset(capacity)
+	}
 	return g
 }
 
-func (g *geometry) entryOffset(n int) int64 { return g.entriesStart + int64(n)*int64(g.layout.stride) }
+// reserveEntries claims the memory of the entries from first up to last.
+func (g *geometry) reserveEntries(file *os.File, first, last int) (err error) {
+	for i := 0; i < len(g.arrays) && err == nil; i++ {
+		err = reserve(file, g.arrays[i].offset(first), g.arrays[i].offset(last))
+	}
+	return err
+}
 
 // segment is a mapped segment file. Readers see it through a mapping that cannot be written, so
 // a stray write to a view faults and spoils nobody's data.
 type segment struct {
 	geometry
-	number  uint64
-	file    *os.File
-	mapped  mmap.MMap
-	header  *segmentHeader
-	slots   []atomic.Uint64
-	entries []byte
+	number uint64
+	file   *os.File
+	mapped mmap.MMap
+	header *segmentHeader
+	slots  []atomic.Uint64
+	ids    []int64 // by entry
+	fields [][]byte
 
 	writable *segment // the same file, mapped for the handle's writer when first needed
 	refs     atomic.Int64
@@ -155,11 +165,14 @@ func parseSegment(data []byte) (*segment, error) {
 		return nil, err
 	}
 	s := &segment{geometry: newGeometry(l, int(header.fieldsBytes), int(header.capacity)), mapped: data, header: header}
-	if s.entryOffset(s.capacity) != int64(len(data)) {
+	if s.size != int64(len(data)) {
 		return nil, errors.New("the file has the wrong size")
 	}
 	s.slots = unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&data[s.slotsStart])), s.numSlots)
-	s.entries = data[s.entriesStart:]
+	for _, a := range s.arrays {
+		s.fields = append(s.fields, data[a.start:a.offset(s.capacity)])
+	}
+	s.ids, s.fields = memory.Cast[int64](s.fields[0]), s.fields[1:]
 	s.refs.Store(1)
 	return s, nil
 }
@@ -185,14 +198,18 @@ func (s *segment) release() {
 	}
 }
 
-func (s *segment) entry(n int) []byte { return s.entries[n*s.layout.stride:][:s.layout.stride] }
+// value returns a field of entry n.
+func (s *segment) value(n, field int) []byte {
+	size := s.layout.sizes[field]
+	return s.fields[field][n*size:][:size:size]
+}
 
-// entryOf returns the entry that a slot's value points at, or nil.
-func (s *segment) entryOf(value uint64) []byte {
-	if n := uint32(value) - 1; int64(n) < int64(s.capacity) {
-		return s.entry(int(n))
+// entryOf returns the entry that a slot's value points at, or -1.
+func (s *segment) entryOf(value uint64) int {
+	if n := int(uint32(value) - 1); n < s.capacity {
+		return n
 	}
-	return nil
+	return -1
 }
 
 // hashOf returns an id's first slot, unmasked, and the high half of its slot's value.
@@ -201,8 +218,8 @@ func hashOf(id int64) (start int, tag uint64) {
 	return int(uint32(hash)), hash >> 32 << 32
 }
 
-// find returns an id's slot and entry, or else the slot that it would take and nil.
-func (s *segment) find(id int64) (slot int, entry []byte) {
+// find returns an id's slot and entry, or else the slot that it would take and -1.
+func (s *segment) find(id int64) (slot, entry int) {
 	start, tag := hashOf(id)
 	reusable, mask := -1, len(s.slots)-1
 	for probe := range s.slots {
@@ -215,51 +232,52 @@ func (s *segment) find(id int64) (slot int, entry []byte) {
 			reusable = slot
 		}
 		if value>>32<<32 == tag {
-			if entry := s.entryOf(value); entry != nil && idOf(entry) == id {
+			if entry := s.entryOf(value); entry >= 0 && s.ids[entry] == id {
 				return slot, entry
 			}
 		}
 	}
 	if reusable >= 0 {
-		return reusable, nil
+		return reusable, -1
 	}
-	return slot, nil
+	return slot, -1
 }
 
 // gather is View.Gather. Each step of a lookup misses the cache, so it takes a chunk of ids
 // through one step at a time, and the misses overlap.
 func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
-	const chunk = 128
-	var values [chunk]uint64
-	var entries [chunk][]byte
-	offset, size, mask := s.layout.offsets[field], s.layout.sizes[field], len(s.slots)-1
+	var slots, entries [lookupChunk]uint32
+	var values [lookupChunk]uint64
+	moves, mask := rowMoves{to: into, from: s.fields[field], size: s.layout.sizes[field]}, len(s.slots)-1
 	rest := places[:0]
-	for batch := range slices.Chunk(places, chunk) {
-		for i, place := range batch {
+	for chunk := range slices.Chunk(places, lookupChunk) {
+		for i, place := range chunk {
 			start, _ := hashOf(ids[place])
-			values[i] = s.slots[start&mask].Load()
+			slots[i] = uint32(start & mask)
 		}
-		for i, place := range batch {
+		memory.Prefetch32(s.slots, slots[:len(chunk)])
+		for i, place := range chunk {
 			start, tag := hashOf(ids[place])
-			value := values[i]
+			value := s.slots[start&mask].Load()
 			for probe := 1; value != 0 && value>>32<<32 != tag && probe <= mask; probe++ {
 				value = s.slots[(start+probe)&mask].Load()
 			}
-			values[i], entries[i] = value, s.entryOf(value)
+			values[i], entries[i] = value, uint32(max(s.entryOf(value), 0))
 		}
-		for i, place := range batch {
-			if values[i] != 0 && (entries[i] == nil || idOf(entries[i]) != ids[place]) {
-				_, entries[i] = s.find(ids[place]) // another id has the same 32 bits
+		memory.Prefetch32(s.ids, entries[:len(chunk)])
+		for i, place := range chunk {
+			entry := s.entryOf(values[i])
+			if values[i] != 0 && (entry < 0 || s.ids[entry] != ids[place]) {
+				_, entry = s.find(ids[place]) // another id has the same 32 bits
 			}
-		}
-		for i, place := range batch {
-			if entries[i] == nil {
+			if entry < 0 {
 				rest = append(rest, place)
 			} else {
-				copy(into[int(place)*size:][:size], entries[i][offset:])
+				moves.add(int(place), entry)
 			}
 		}
 	}
+	moves.flush()
 	return rest
 }
 
@@ -269,7 +287,7 @@ func (s *segment) count() int {
 	}
 	n := 0
 	for i := range s.slots {
-		if s.entryOf(s.slots[i].Load()) != nil {
+		if s.entryOf(s.slots[i].Load()) >= 0 {
 			n++
 		}
 	}
@@ -278,11 +296,11 @@ func (s *segment) count() int {
 
 // publish points the index at entry n, which is written.
 func (s *segment) publish(n int) {
-	id := idOf(s.entry(n))
+	id := s.ids[n]
 	slot, old := s.find(id)
 	_, tag := hashOf(id)
 	s.slots[slot].Store(tag | uint64(n+1))
-	if old == nil {
+	if old < 0 {
 		s.header.live.Add(1)
 	}
 }

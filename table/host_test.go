@@ -333,7 +333,7 @@ func FuzzSegment(f *testing.F) {
 			return
 		}
 		_, entry := s.find(id)
-		if rest := s.gather(0, []int64{id}, []uint32{0}, make([]byte, s.layout.sizes[0])); (entry == nil) != (len(rest) == 1) {
+		if rest := s.gather(0, []int64{id}, []uint32{0}, make([]byte, s.layout.sizes[0])); (entry < 0) != (len(rest) == 1) {
 			t.Errorf("find and gather disagree on id %d", id)
 		}
 	})

@@ -1,8 +1,8 @@
 package table
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -46,12 +46,9 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 	}
 	fill := func(s *segment) {
 		first := int(s.header.used.Load())
-		for i, id := range ids {
-			entry := s.entry(first + i)
-			binary.LittleEndian.PutUint64(entry, uint64(id))
-			for f, size := range h.layout.sizes {
-				copy(h.layout.value(entry, f), rows[f][i*size:])
-			}
+		copy(s.ids[first:], ids)
+		for f, size := range h.layout.sizes {
+			copy(s.fields[f][first*size:], rows[f])
 		}
 		s.header.used.Add(uint64(len(ids)))
 		for i := range ids {
@@ -61,7 +58,7 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 	return h.write(func(s *segment, file *os.File) error {
 		used := int(s.header.used.Load())
 		if used+len(ids) <= s.capacity && !s.wasteful() {
-			if err := reserve(file, s.entryOffset(used), s.entryOffset(used+len(ids))); err == nil {
+			if err := s.reserveEntries(file, used, used+len(ids)); err == nil {
 				fill(s)
 				return nil
 			} else if used == s.count() { // a move would free nothing
@@ -76,7 +73,7 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 func (h *Host) Delete(ids []int64) error {
 	return h.write(func(s *segment, _ *os.File) error {
 		for _, id := range ids {
-			if slot, entry := s.find(id); entry != nil {
+			if slot, entry := s.find(id); entry >= 0 {
 				s.slots[slot].Store(tombstone)
 				s.header.live.Add(^uint64(0))
 			}
@@ -159,8 +156,11 @@ func (h *Host) move(old *segment, more int, fill func(*segment)) error {
 	draft, err := draftSegment(h.dir, h.layout, old.header.life, entries, func(next *segment) {
 		n := 0
 		for i := range old.slots {
-			if entry := old.entryOf(old.slots[i].Load()); entry != nil && n < entries-more {
-				copy(next.entry(n), entry)
+			if entry := old.entryOf(old.slots[i].Load()); entry >= 0 && n < entries-more {
+				next.ids[n] = old.ids[entry]
+				for f := range next.fields {
+					copy(next.value(n, f), old.value(entry, f))
+				}
 				next.publish(n)
 				n++
 			}
@@ -197,10 +197,10 @@ func draftSegment(dir string, l layout, life uint64, entries int, fill func(*seg
 	header := &segmentHeader{magic: segmentMagic, life: life, fieldsBytes: uint64(len(fields)), capacity: uint64(g.capacity)}
 	start := make([]byte, headerBytes, headerBytes+len(fields))
 	copy(start, memory.Bytes(unsafe.Slice(&header.magic, unsafe.Sizeof(*header)/8)))
-	if err := file.Truncate(g.entryOffset(g.capacity)); err != nil {
+	if err := file.Truncate(g.size); err != nil {
 		return "", err
 	}
-	if err := reserve(file, 0, g.entryOffset(entries)); err != nil {
+	if err := cmp.Or(reserve(file, 0, g.arrays[0].start), g.reserveEntries(file, 0, entries)); err != nil {
 		return "", err
 	}
 	if _, err := file.WriteAt(append(start, fields...), 0); err != nil {

@@ -64,7 +64,7 @@ func (s *shard) info() Info {
 	defer s.mu.RUnlock()
 	info := Info{
 		Name: s.Name, Kind: s.Kind, Spec: s.Spec.Clone(), Step: s.Step,
-		Stored: int64(len(s.rows.slots)), Bytes: s.rows.bytes(), Durable: s.log != nil,
+		Stored: int64(s.rows.count()), Bytes: s.rows.bytes(), Durable: s.log != nil,
 	}
 	if info.Optimizer != nil {
 		info.InitialLR, info.Optimizer.LR = info.Optimizer.LR, s.LR
@@ -140,6 +140,9 @@ func (s *shard) writeInTurn(call *Call) (Receipt, error) {
 	var absent int
 	s.slots, absent = s.rows.locate(s.slots[:0], call.IDs)
 	if growth := int64(absent-len(s.rows.free)) * int64(s.rows.stride+indexBytes); growth > 0 && call.Op != Delete {
+		if s.rows.count()+absent > maxRows {
+			return Receipt{}, fault.New(fault.Limit, "table %q cannot have more than %d rows on one part; use more parts", s.Name, maxRows)
+		}
 		if err := s.store.reserve(s.Name, growth); err != nil {
 			return Receipt{}, err
 		}
@@ -226,22 +229,30 @@ func (s *shard) descend(gradients ...gradient) []int64 {
 func (s *shard) update(ids []int64, data []byte, size int, op Op, combine func(row, given []byte)) {
 	initial := s.initial()
 	for i, slot := range s.slots {
-		var row []byte
-		var fresh bool
 		if slot >= 0 {
-			row = s.rows.at(slot)
-		} else if row, fresh = s.rows.claim(ids[i]); fresh {
-			clear(row[size:])
-		}
-		given := data[i*size:][:size]
-		if op == Assign {
-			copy(row, given)
 			continue
 		}
-		if fresh {
-			initial(ids[i], row[:size])
+		var fresh bool
+		if s.slots[i], fresh = s.rows.claim(ids[i]); fresh {
+			row := s.rows.at(s.slots[i])
+			if clear(row[size:]); op != Assign {
+				initial(ids[i], row[:size])
+			}
 		}
-		combine(row, given)
+	}
+	if op == Assign {
+		moves := rowMoves{to: s.rows.rows.Bytes, from: data, size: size}
+		for i, slot := range s.slots {
+			moves.add(slot*(s.rows.stride/size), i)
+		}
+		moves.flush()
+		return
+	}
+	for i, slot := range s.slots {
+		if ahead := i + 4; ahead < len(s.slots) {
+			memory.PrefetchStart(s.rows.at(s.slots[ahead]))
+		}
+		combine(s.rows.at(slot), data[i*size:][:size])
 	}
 }
 
@@ -307,7 +318,8 @@ func (s *shard) read(ids []int64, reply *Reply) {
 	if reply.Accepted, reply.RowBytes = true, size; reply.Places == nil {
 		reply.Data = memory.Resize(reply.Data, len(ids)*size)
 	}
-	var buffer [256]int
+	moves, perSlot := rowMoves{to: reply.Data, from: s.rows.rows.Bytes, size: size}, s.rows.stride/size
+	var buffer [lookupChunk]int
 	for first := 0; first < len(ids); first += len(buffer) {
 		slots, _ := s.rows.locate(buffer[:0], ids[first:min(len(ids), first+len(buffer))])
 		for i, slot := range slots {
@@ -315,13 +327,14 @@ func (s *shard) read(ids []int64, reply *Reply) {
 			if reply.Places != nil {
 				place = int(reply.Places[place])
 			}
-			if row := reply.Data[place*size:][:size]; slot >= 0 {
-				copy(row, s.rows.at(slot))
+			if slot >= 0 {
+				moves.add(place, slot*perSlot)
 			} else {
-				initial(ids[first+i], row)
+				initial(ids[first+i], reply.Data[place*size:][:size])
 			}
 		}
 	}
+	moves.flush()
 }
 
 func (s *shard) changes(ctx context.Context, call *Call, reply *Reply) error {
@@ -365,7 +378,8 @@ func (s *shard) end(reason error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.store.bytes.Add(-s.rows.bytes())
-	s.ended, s.rows = reason, newRowSet(s.rows.stride)
+	s.ended = reason
+	s.rows.clear()
 	close(s.changed)
 	if s.log == nil {
 		return nil

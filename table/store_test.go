@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -196,7 +197,41 @@ func TestStoreAgreesWithAMap(t *testing.T) {
 	})
 }
 
-func TestManyRowsSpanChunksAndPages(t *testing.T) {
+func TestTheIndexAgreesWithAMap(t *testing.T) {
+	r, model, random := newRowSet(1), map[int64]int{}, rand.New(rand.NewPCG(1, 1))
+	for step := range 50_000 {
+		id := random.Int64N(500)
+		want, held := model[id]
+		if slots, absent := r.locate(nil, []int64{id}); held != (absent == 0) || held && slots[0] != want || r.count() != len(model) {
+			t.Fatalf("step %d: id %d is at %v, want %d (%v)", step, id, slots, want, held)
+		}
+		if random.IntN(10) < step/5000 {
+			r.remove(id)
+			delete(model, id)
+		} else {
+			model[id], _ = r.claim(id)
+		}
+	}
+}
+
+func TestTheLastOfRepeatedIDsWinsInALargeTable(t *testing.T) {
+	const n, width = 30_000, 100 // enough for the stores that bypass the cache
+	spec := floats(width)
+	spec.Optimizer = &Optimizer{Name: "adagrad", LR: 1}
+	s := openStore(t, Options{}, spec)
+	ids, values := make([]int64, n), make([]float32, n*width)
+	for i := range values {
+		ids[i/width], values[i] = int64(i/width/2), float32(i/width)
+	}
+	s.must(push(Assign, ids, values...))
+	for i, got := range s.pull(ids...) {
+		if got != float32(i/width|1) {
+			t.Fatalf("element %d is %v", i, got)
+		}
+	}
+}
+
+func TestManyRowsSpanPages(t *testing.T) {
 	const n, width = 5000, 512
 	s := openStore(t, Options{State: t.TempDir(), NoSync: true, LogBytes: 1}, floats(width))
 	ids, values := make([]int64, n), make([]float32, n*width)

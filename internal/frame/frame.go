@@ -18,7 +18,7 @@ import (
 // prefixBytes is the size of the two counts that start a frame.
 const prefixBytes = 8
 
-// Pieces is a frame that has not been joined.
+// Pieces is a frame that has not been joined. The last piece is its data.
 type Pieces [][]byte
 
 // Len returns the frame's size.
