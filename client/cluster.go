@@ -19,7 +19,6 @@ type Cluster struct {
 	options Options
 	graph   *graph.Graph
 	dataSet string // the value of wire.DataSetHeader; empty until it is known
-	hashed  bool   // whether finding a node's row takes a lookup
 	members []*member
 
 	ofServer  bool // whether this is a server's view of its peers, which it keeps watch on

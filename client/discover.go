@@ -131,7 +131,6 @@ func (c *Cluster) openGraph(ctx context.Context) error {
 	if err != nil {
 		return fault.New(fault.Corrupt, "the servers' manifest: %w", err)
 	}
-	c.hashed = slices.ContainsFunc(manifest.NodeTypes, func(t format.NodeType) bool { return t.IDKind != format.RowIDs })
 	remote := graph.Location{Manifest: text, Fetch: func(path string, size int64, checksum string) ([]byte, error) {
 		return c.fetch(ctx, format.File{Path: path, Size: size, Checksum: checksum})
 	}}

@@ -30,7 +30,8 @@ func (c *Cluster) Expand(ctx context.Context, job *sampler.Job, batch *blocks.Ba
 	request := &wire.Sample{
 		Graph: c.graph, HasRNGSeed: true,
 		Request: source.Request{Seeds: job.Seeds, Layers: job.Layers, RNGSeed: job.RNGSeed, Sampling: job.Options},
-		Rows:    c.hashed, // four bytes a node are cheaper than a lookup
+		// Rows take fewer bytes than ids, and spare a lookup. Only an unknown seed has none.
+		Rows: true, OmitNodes: !job.IsolateUnknown,
 	}
 	return c.Do(ctx, &Call{
 		Part: AnyPart, near: c.firstOwner(job.Seeds), Path: "/sample",

@@ -26,7 +26,7 @@ func isSubgraph(m *Sample) bool { return m.Sampling.Layout == blocks.LayoutSubgr
 func isolates(m *Sample) bool   { return m.Sampling.IsolateUnknown }
 
 var nodeMembers = []member[blocks.NodeSet]{
-	{"nodes", always, func(s *blocks.NodeSet) any { return &s.IDs }},
+	{"nodes", func(m *Sample) bool { return !m.OmitNodes }, func(s *blocks.NodeSet) any { return &s.IDs }},
 	{"seed_index", always, func(s *blocks.NodeSet) any { return &s.SeedIndex }},
 	{"rows", func(m *Sample) bool { return m.Rows }, func(s *blocks.NodeSet) any { return &s.Rows }},
 	{"unknown_seeds", isolates, func(s *blocks.NodeSet) any { return unknownIDs{s} }},
@@ -262,13 +262,16 @@ func (m *Batch) finish(r *Reader) {
 		if len(s.SeedIndex) > 0 {
 			s.NumSeeds = int(slices.Max(s.SeedIndex)) + 1
 		}
-		if s.NumSeeds < 0 || s.NumSeeds > s.IDs.Len() || len(s.Rows) != 0 && len(s.Rows) != s.IDs.Len() {
-			r.Failf("%d nodes do not fit %d seeds and %d rows", s.IDs.Len(), s.NumSeeds, len(s.Rows))
-		}
 		for _, row := range s.Rows {
-			if row+1 > uint32(t.Count) { // NoRow wraps round to 0
+			if row >= uint32(t.Count) && (row != blocks.NoRow || m.Request.OmitNodes) {
 				r.Failf("rows: there is no row %d", row)
 			}
+		}
+		if m.Request.OmitNodes && !r.Failed() {
+			t.AppendIDs(&s.IDs, s.Rows)
+		}
+		if s.NumSeeds < 0 || s.NumSeeds > s.IDs.Len() || len(s.Rows) != 0 && len(s.Rows) != s.IDs.Len() {
+			r.Failf("%d nodes do not fit %d seeds and %d rows", s.IDs.Len(), s.NumSeeds, len(s.Rows))
 		}
 	}
 	for _, block := range m.Blocks {

@@ -99,7 +99,7 @@ func FuzzReplies(f *testing.F) {
 	var requests []*Sample
 	for i, src := range smallSources(f) {
 		for _, c := range wiretest.Fixtures()[i].Cases {
-			request := &Sample{Graph: src.Graph(), Request: c.Request, Rows: true}
+			request := &Sample{Graph: src.Graph(), Request: c.Request, Rows: true, OmitNodes: len(requests)%2 == 0}
 			batch, err := src.Sample(f.Context(), &c.Request)
 			if err != nil {
 				f.Fatal(err)

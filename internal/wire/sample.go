@@ -13,6 +13,7 @@ type Sample struct {
 
 	source.Request
 	HasRNGSeed bool
+	OmitNodes  bool // for a reader that has the ids, and takes them from the rows
 	Rows       bool // attach each node's row at import
 	Epoch      *Epoch
 	Picks      [][]Picks // for each hop so far whose sampler is the caller
@@ -98,6 +99,7 @@ func (m *Sample) options() []option {
 		{"overlay", &m.Overlay, len(m.Overlay) > 0},
 		{"edge_ids", &o.EdgeIDs, o.EdgeIDs},
 		{"rows", &m.Rows, m.Rows},
+		{"omit_nodes", &m.OmitNodes, m.OmitNodes},
 		{"half", &m.Half, m.Half},
 		{"induced", &o.Induced, o.Induced},
 		{"disjoint", &o.Disjoint, o.Disjoint},
