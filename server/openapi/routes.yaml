@@ -163,6 +163,11 @@ paths:
       operationId: openAPI
       summary: This document
       responses: {"200": {description: OK, content: {application/json: {}}}, default: *error}
+  /:
+    get:
+      operationId: statusPage
+      summary: The status page
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: *error}
   /debug/pprof/{profile}:
     parameters: [{name: profile, in: path, required: true, schema: {type: string}, example: heap}]
     get:
