@@ -164,7 +164,10 @@ func (s *Source) eachWanted(ctx context.Context, request *Request, batch *blocks
 			}
 		}
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return s.eachWantedTable(ctx, request, batch, visit)
 }
 
 // AttachedBytes returns how much Attach will add to an expanded batch.
