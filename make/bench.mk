@@ -18,11 +18,13 @@ $(PYG)/bin/python:
 	micromamba create -y -p $(abspath $(PYG)) -c conda-forge \
 		'pyg-lib=0.4.0=cpu*' pytorch_geometric python=3.11 msgpack-python pymetis scikit-learn pytest
 
-# A graph the size of ogbn-products.
-.cache/bench/raw/feat.npy: | build peers
+# A graph the size of ogbn-products, and a tenth of that.
+.cache/bench/raw/feat.npy: NODES = 2449029
+.cache/bench/raw-small/feat.npy: NODES = 244902
+.cache/bench/raw/feat.npy .cache/bench/raw-small/feat.npy: | build peers
 	rm -rf $(@D) $(@D).generated
 	mkdir -p $(dir $(@D))
-	bin/hopfeed generate $(@D).generated --nodes 2449029 --degree 50.5 --features 100 --classes 47 --train 0.08
+	bin/hopfeed generate $(@D).generated --nodes $(NODES) --degree 50.5 --features 100 --classes 47 --train 0.08
 	bin/hopfeed export $(@D).generated $(@D)
 	rm -rf $(@D).generated
 	cd $(@D) && $(abspath $(PYG))/bin/python -c \

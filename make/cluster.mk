@@ -1,4 +1,4 @@
-.PHONY: soak chaos test-deploy
+.PHONY: soak chaos test-deploy bench-cuts bench-cluster bench-delay
 
 SOAK ?= 20m
 KUBERNETES ?= .cache/kubernetes
@@ -16,3 +16,19 @@ test-deploy: $(KUBERNETES)/bin/kube-apiserver
 
 $(KUBERNETES)/bin/kube-apiserver:
 	micromamba create -q -y -p $(abspath $(KUBERNETES)) -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd
+
+# The peers' partitioners need many times a graph's memory, so these take a tenth of the workload.
+SMALL_WORKLOAD ?= .cache/bench/raw-small
+
+bench-cuts: build peers $(SMALL_WORKLOAD)/feat.npy
+	$(PYG)/bin/python bench/cuts.py $(wildcard $(REAL)/cora $(REAL)/facebook) $(SMALL_WORKLOAD)
+
+bench-cluster: build peers $(SMALL_WORKLOAD)/feat.npy
+	DGLBACKEND=pytorch $(DGL)/bin/python bench/cluster.py $(SMALL_WORKLOAD)
+
+# Needs root and iproute2.
+bench-delay: build
+	go build -o bin/ ./bench/cable
+	bin/hopfeed generate .cache/bench/delay --nodes 244902 --degree 50.5 --features 100 --train 0.08 --force
+	bin/hopfeed partition .cache/bench/delay .cache/bench/delay2 --parts 2 --force
+	python3 bench/delay.py .cache/bench/delay2
