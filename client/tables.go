@@ -72,6 +72,23 @@ func (c *Cluster) IsMutable(column string) bool {
 // CheckOneWriter returns an error if two of the servers that answer, or of those and others, own a
 // part's tables. Each would take some of the pushes and miss the rest.
 func (c *Cluster) CheckOneWriter(part int, others ...Member) error {
+	if c.twoWriters(part, others) == nil {
+		return nil
+	}
+	// A server with two addresses may have restarted, and been seen again at only one of them.
+	var probes []<-chan struct{}
+	for _, m := range c.members {
+		if slices.Contains(m.snapshot().Parts, part) {
+			probes = append(probes, m.check(0))
+		}
+	}
+	for _, over := range probes {
+		<-over
+	}
+	return c.twoWriters(part, others)
+}
+
+func (c *Cluster) twoWriters(part int, others []Member) error {
 	var writer Member
 	for _, m := range append(c.Members(), others...) {
 		switch {

@@ -40,7 +40,7 @@ listen: 127.0.0.1:7070
 # mutable: [feat]           # node columns that take pushes
 #
 # no-sync: false            # acknowledge a push before the disk has it
-# max-table-bytes: 64GiB
+# max-table-bytes: 16GiB    # half of the memory unless set
 # max-tables: 1024
 # max-table-clients: 100000
 # max-table-changes: 4194304

@@ -41,7 +41,7 @@ type Config struct {
 	State           string   `group:"Tables" placeholder:"DIR" help:"Keep tables here, across restarts (in memory only)."`
 	Mutable         []string `group:"Tables" placeholder:"COLUMN" help:"Node columns that take pushes. The data set's files never change."`
 	NoSync          bool     `group:"Tables" help:"Acknowledge a push before the disk has it: it survives SIGKILL, but not a loss of power."`
-	MaxTableBytes   Size     `group:"Tables" default:"64GiB" help:"Memory for a part's written rows."`
+	MaxTableBytes   Size     `group:"Tables" placeholder:"SIZE" help:"Memory for a part's written rows (half of the memory)."`
 	MaxTables       int      `group:"Tables" default:"1024" help:"Tables and mutable columns."`
 	MaxTableClients int      `group:"Tables" default:"100000" help:"Clients per table whose last push is remembered."`
 	MaxTableChanges int      `group:"Tables" default:"4194304" help:"Changed ids per table that are kept for subscribers."`

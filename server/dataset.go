@@ -20,14 +20,15 @@ import (
 
 // dataSet is one import, as the server has opened it. A request keeps to the one it began with.
 type dataSet struct {
-	src     *source.Source
-	graph   *graph.Graph
-	cluster *client.Cluster // without members if there are no peers
-	header  string          // the value of wire.DataSetHeader
-	self    wire.Member
-	summary func() *summary.Summary
-	plans   plans
-	aliases aliases
+	src      *source.Source
+	graph    *graph.Graph
+	cluster  *client.Cluster // without members if there are no peers
+	header   string          // the value of wire.DataSetHeader
+	self     wire.Member
+	summary  func() *summary.Summary
+	plans    plans
+	aliases  aliases
+	replaced bool // by a reload; guarded by Server.changing
 }
 
 func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {

@@ -43,6 +43,7 @@ type Server struct {
 
 	data      lease.Slot[*dataSet]
 	reloading sync.Mutex
+	changing  sync.RWMutex // shared by the requests that change tables
 	verified  atomic.Bool
 
 	// draining ends when the server starts to stop; a long poll should end with it. life ends
@@ -174,7 +175,7 @@ func (s *Server) Reload(ctx context.Context) error {
 	}
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	if err := s.checkNoTables(ctx); err != nil {
+	if err := s.unlessTables(ctx, func(*dataSet) {}); err != nil {
 		return err
 	}
 	data, err := s.openDataSet(ctx)
@@ -184,7 +185,9 @@ func (s *Server) Reload(ctx context.Context) error {
 	if err := s.verify(ctx, data); err != nil {
 		return errors.Join(err, data.Close())
 	}
-	s.data.Set(data)
+	if err := s.unlessTables(ctx, func(old *dataSet) { old.replaced = true; s.data.Set(data) }); err != nil {
+		return errors.Join(err, data.Close())
+	}
 	s.log.Info().Str("data_set", data.header).Msg("reloaded")
 	return nil
 }

@@ -72,8 +72,11 @@ func (s *Server) announceTables(d *dataSet) {
 	}
 }
 
-// checkNoTables refuses a reload that would lose rows, which belong to the import they were made for.
-func (s *Server) checkNoTables(ctx context.Context) error {
+// unlessTables calls reload while no table can change, unless a reload would lose rows, which
+// belong to the import that they were made for.
+func (s *Server) unlessTables(ctx context.Context, reload func(old *dataSet)) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	data, release, open := s.data.Get()
 	if !open {
 		return errStopping
@@ -83,11 +86,17 @@ func (s *Server) checkNoTables(ctx context.Context) error {
 	if s.config.State != "" || slices.ContainsFunc(infos, func(t table.Info) bool { return t.Kind != table.Column || t.Stored > 0 }) {
 		return fault.New(fault.Conflict, "a server with tables or --state does not reload; checkpoint them, and restore them on the new import")
 	}
+	reload(data)
 	return nil
 }
 
-// checkWriters refuses to touch tables while another server owns those of one of this one's parts.
-func (c *call) checkWriters() error {
+// beginChange keeps a reload waiting until the request has been answered. It refuses to touch
+// tables while another server owns those of one of this one's parts.
+func (c *call) beginChange() error {
+	c.server.changing.RLock()
+	if c.afterReply(c.server.changing.RUnlock); c.replaced {
+		return fault.New(fault.Unavailable, "the server has just moved to a new import; try again")
+	}
 	self := c.self
 	self.Address = "this one"
 	for _, part := range self.Parts {
@@ -103,7 +112,7 @@ func (c *call) decodeChange(message any) error {
 	if err := c.decode(message); err != nil {
 		return err
 	}
-	return c.checkWriters()
+	return c.beginChange()
 }
 
 func (c *call) replyUnless(message any, err error) error {
@@ -320,7 +329,7 @@ func (c *call) readPartCall(buffers *peerBuffers) (request wire.PartCall, err er
 		return request, err
 	}
 	if !slices.Contains([]table.Verb{table.VerbList, table.VerbPull, table.VerbChanges, table.VerbScan}, request.Verb) {
-		if err := cmp.Or(c.server.access.admit(&c.http.Request.Header, mayWrite), c.checkWriters()); err != nil {
+		if err := cmp.Or(c.server.access.admit(&c.http.Request.Header, mayWrite), c.beginChange()); err != nil {
 			return request, err
 		}
 	}

@@ -154,39 +154,53 @@ func (t *tableRef) route(parts int, ids blocks.IDs, rows []uint32, places []uint
 			return nil, err
 		}
 	}
-	count := ids.Len()
-	if places != nil {
-		count = len(places)
+	if places == nil {
+		places = ascending(nil, ids.Len())
 	}
-	for part := range parts {
-		room := count/parts + count/parts/8*min(1, parts-1)
-		shares[part] = share{make([]int64, 0, room), make([]uint32, 0, room)}
+	keys := ids.Ints
+	if byRow {
+		keys = make([]int64, ids.Len())
 	}
-	for i := range count {
-		if places != nil {
-			i = int(places[i])
-		}
-		var key int64
+	// Finding the owners is a pass of its own, so that its cache misses overlap.
+	owners := make([]uint16, len(places))
+	for n, i := range places {
 		var part int
-		if t.nodes == nil || len(rows) == 0 || rows[i] == blocks.NoRow {
-			if key, err = t.strangerKey(ids, i); err != nil {
-				return nil, err
+		if t.nodes != nil && len(rows) > 0 && rows[i] != blocks.NoRow {
+			if part, _ = t.nodes.Locate(rows[i]); byRow {
+				keys[i] = firstRowKey + int64(rows[i])
 			}
-			owner, _ := bits.Mul64(keyed.Mix(uint64(key)), uint64(parts))
-			part = int(owner)
-		} else if part, _ = t.nodes.Locate(rows[i]); byRow {
-			key = firstRowKey + int64(rows[i])
 		} else {
-			key = ids.Ints[i]
+			if byRow {
+				if keys[i], err = t.strangerKey(ids, int(i)); err != nil {
+					return nil, err
+				}
+			}
+			owner, _ := bits.Mul64(keyed.Mix(uint64(keys[i])), uint64(parts))
+			part = int(owner)
 		}
-		shares[part].keys, shares[part].places = append(shares[part].keys, key), append(shares[part].places, uint32(i))
+		owners[n] = uint16(part)
 	}
-	for part := range shares {
-		if len(shares[part].keys) == ids.Len() {
-			shares[part].places = nil
-		}
-	}
+	divide(shares, keys, places, owners)
 	return shares, nil
+}
+
+// divide gives each share the keys, among those at places, that its part owns.
+func divide(shares []share, keys []int64, places []uint32, owners []uint16) {
+	next := make([]int, len(shares))
+	for _, part := range owners {
+		next[part]++
+	}
+	sortedKeys, sortedPlaces, first := make([]int64, len(places)), make([]uint32, len(places)), 0
+	for part, count := range next {
+		if shares[part].keys = sortedKeys[first:][:count]; count < len(keys) {
+			shares[part].places = sortedPlaces[first:][:count]
+		}
+		next[part], first = first, first+count
+	}
+	for n, i := range places {
+		at := next[owners[n]]
+		sortedKeys[at], sortedPlaces[at], next[owners[n]] = keys[i], i, at+1
+	}
 }
 
 func (t *tableRef) checkIDs(ids blocks.IDs) error {
@@ -203,7 +217,7 @@ func (t *tableRef) checkIDs(ids blocks.IDs) error {
 	return nil
 }
 
-// strangerKey returns the key of an id that is no node.
+// strangerKey returns the key of an id that is no node, in a table that is keyed by row.
 func (t *tableRef) strangerKey(ids blocks.IDs, i int) (key int64, err error) {
 	if t.Kind == table.Column {
 		return 0, unknownNode(ids, i, t.Name)
@@ -213,7 +227,7 @@ func (t *tableRef) strangerKey(ids blocks.IDs, i int) (key int64, err error) {
 	} else if key, err = strconv.ParseInt(ids.Text[i], 10, 64); err != nil || strconv.FormatInt(key, 10) != ids.Text[i] {
 		return 0, fault.Invalidf("unknown id %s: beside the nodes of the graph, table %q takes only integer ids", ids.Quote(i), t.Name)
 	}
-	if t.keyedByRow() && key < firstRowKey+math.MaxUint32 {
+	if key < firstRowKey+math.MaxUint32 {
 		return 0, fault.Invalidf("id %d is among the lowest 2³², which table %q keeps for its nodes", key, t.Name)
 	}
 	return key, nil

@@ -128,8 +128,9 @@ func (s *Source) ClientID() string {
 }
 
 // Push changes rows, after this source's earlier pushes to the table, and returns once their
-// owners have applied and stored the change. A push that is refused changes nothing. One that
-// fails on the way, or whose ctx ends, may have been applied by some parts, each wholly or not at all.
+// owners have applied and stored the change. An invalid push changes nothing. One that a part has no
+// room for, that fails on the way, or whose ctx ends, may have been applied by other parts; by each
+// wholly or not at all.
 func (s *Source) Push(ctx context.Context, push table.Push) (table.Receipt, error) {
 	return run(ctx, s, func(ctx context.Context) (table.Receipt, error) {
 		if push.Client != "" || push.Seq != 0 {

@@ -19,6 +19,7 @@ import (
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/journal"
+	"example.com/hopfeed/internal/memory"
 )
 
 // Options are the settings of the tables that a process owns. Each limit is per part.
@@ -30,7 +31,7 @@ type Options struct {
 	// process, but not a loss of power.
 	NoSync bool
 
-	MaxBytes   int64 // memory for the rows of all tables; 64 GiB unless set
+	MaxBytes   int64 // memory for the rows of all tables; half the machine's unless set
 	MaxTables  int   // 1,024 unless set
 	MaxClients int   // per table, the clients whose last push is remembered; 100,000 unless set
 	MaxChanges int   // per table, the changed ids kept for subscribers; 4 Mi unless set
@@ -63,7 +64,7 @@ func Open(options Options, owner string, columns map[string]Base) (*Store, error
 	if min(options.MaxBytes, options.LogBytes) < 0 || min(options.MaxTables, options.MaxClients, options.MaxChanges) < 0 {
 		return nil, fault.Invalidf("a limit on tables is negative; use 0 for its default")
 	}
-	options.MaxBytes, options.LogBytes = cmp.Or(options.MaxBytes, 64<<30), cmp.Or(options.LogBytes, 256<<20)
+	options.MaxBytes, options.LogBytes = cmp.Or(options.MaxBytes, memory.Limit()/2), cmp.Or(options.LogBytes, 256<<20)
 	options.MaxTables, options.MaxClients = cmp.Or(options.MaxTables, 1024), cmp.Or(options.MaxClients, 100_000)
 	options.MaxChanges = cmp.Or(options.MaxChanges, 4<<20)
 	s := &Store{options: options, columns: columns, life: rand.Uint64()}

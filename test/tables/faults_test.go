@@ -340,6 +340,25 @@ func TestTwoWritableServersOfOnePartAreRefused(t *testing.T) {
 	})
 }
 
+func TestARestartedServerIsNotTakenForASecondWriter(t *testing.T) {
+	cluster := harness.Serve(t, save(t, ring(), 2), harness.Options{Parts: 2, State: true})
+	u := connect(t, harness.NewLink(t, cluster.Servers[0].Address).Address, client.Options{}) // a second address
+	u.create("t", floats())
+	for range 2 {
+		cluster.Servers[0].Kill()
+		gone, cancel := context.WithTimeout(u.ctx, 100*time.Millisecond)
+		_, _ = u.Pull(gone, table.Pull{Table: "t", IDs: allNodes()})
+		cancel()
+		cluster.Start()
+		for range 3 {
+			u.push("t", table.Add, allNodes(), ones...)
+		}
+	}
+	u.expect(u.pull("t", ints(node(0))), 6)
+}
+
+var ones = slices.Repeat([]float32{1}, numNodes)
+
 func TestAClientFollowsATableThatAnotherHasReplaced(t *testing.T) {
 	cluster := harness.Serve(t, save(t, ring(), 2), harness.Options{Parts: 2})
 	admin, u := connect(t, cluster.URL(), client.Options{}), connect(t, cluster.URL(), client.Options{})
