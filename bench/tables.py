@@ -8,6 +8,7 @@ part in shared memory; hopfeed's reach both over HTTP. Run this in DGL's environ
 import argparse
 import functools
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -21,6 +22,7 @@ import numpy as np
 import torch
 
 import distdgl
+from run import PEER_ENVIRONMENT
 
 PARTS = 2
 
@@ -72,6 +74,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    os.environ.update(PEER_ENVIRONMENT, OMP_NUM_THREADS="1")  # for the peer's processes
 
     nodes = torch.arange(options.nodes)
     owners = torch.randint(PARTS, nodes.shape, generator=torch.Generator().manual_seed(1))
