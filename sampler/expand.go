@@ -21,6 +21,7 @@ type expansion struct {
 	asks      []Ask
 	answers   []Answer
 	edges     int
+	allowed   int // edges
 
 	seeding  seeding
 	contexts contexts
@@ -54,6 +55,7 @@ func (e *Engine) Expand(ctx context.Context, picker Picker, job *Job, batch *blo
 	}
 	x := e.expansions.Get().(*expansion)
 	x.picker, x.job, x.batch, x.edges = picker, job, batch, 0
+	x.allowed = memory.AllowedEdges(ctx, e.limits.Edges)
 	err := x.run(ctx)
 	// Not deferred: after a panic the state is not fit to recycle.
 	x.picker, x.job, x.batch = nil, nil, nil
@@ -153,7 +155,7 @@ func (x *expansion) prepare(t *graph.EdgeType, hop int, layer Layer, direction g
 		EdgeType: t.Index, Direction: direction, Layer: layer, RNGSeed: job.RNGSeed, Hop: hop,
 		Rows: owners.rows[low:high], Hide: job.Hide, Exclude: x.exclusions(f),
 		Time: job.Time, TimeInclusive: job.TimeInclusive, FloatTimes: x.contexts.floatTimes,
-		EdgeIDs: job.EdgeIDs, MaxEdges: x.engine.limits.Edges - x.edges,
+		EdgeIDs: job.EdgeIDs, MaxEdges: max(x.allowed-x.edges, 0),
 	}
 	if x.contexts.inUse || owners.unknown.Len() > 0 {
 		f.rows, f.contexts, f.times = f.rows[:0], f.contexts[:0], f.times[:0]

@@ -32,11 +32,12 @@ type lane struct {
 
 func newBudget(c *Config) (*budget, error) {
 	b, unit := new(budget), int64(c.MemoryBudget)/32
-	units := [...]int64{4, 2, 1, 16, 3} // the other six are for idle buffers
+	units := [...]int64{4, 2, 1, 16, 3} // the other six are for garbage
 	for i, name := range [...]string{"bodies", "peer_bodies", "small", "bulk", "peers"} {
 		b.shares()[i].name, b.shares()[i].size = name, units[i]*unit
 	}
-	b.small.batches, b.bulk.batches = blocks.NewPool(unit/4), blocks.NewPool(5*unit)
+	// A batch is made only when none is idle, so the idle ones add little to the most ever in use.
+	b.small.batches, b.bulk.batches = blocks.NewPool(b.small.size), blocks.NewPool(b.bulk.size)
 	for _, l := range b.lanes() {
 		var err error
 		if l.workers, err = workers.New(c.Workers); err != nil {
@@ -51,6 +52,9 @@ func (b *budget) shares() []*share {
 }
 
 func (b *budget) lanes() []*lane { return []*lane{&b.small, &b.bulk, &b.peers} }
+
+// largeBytes is the most that a request reserves before its size is known.
+func (b *budget) largeBytes() int64 { return max(b.bulk.size/4, smallBytes) }
 
 func (b *budget) close() (err error) {
 	if b == nil {
@@ -92,7 +96,7 @@ var errRedo = errors.New("the task must wait for more memory")
 // the memory, and returns any error of it at once; it may then be run again.
 func (c *call) work(estimate int64, task func(ctx context.Context) error) error {
 	// An estimate may be far too high, and a request past a limit should not wait long to hear so.
-	c.needs = min(estimate, max(c.server.budget.bulk.size/4, smallBytes))
+	c.needs = min(estimate, c.server.budget.largeBytes())
 	for {
 		switch b := c.server.budget; {
 		case c.route.fromPeer:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -48,6 +49,12 @@ func (c *Command) Run(ctx context.Context) error {
 	}
 	// With every processor in a long task, Go would notice a small request only every 10 ms.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), s.config.Workers) + 1)
+	if os.Getenv("GOGC") == "" {
+		// Garbage must stay within the budget's slack, and the heap is mostly arrays that take no
+		// scanning. The ballast is never touched; it spares a small heap constant collections.
+		debug.SetGCPercent(25)
+		defer runtime.KeepAlive(make([]byte, 64<<20))
+	}
 	fmt.Println("listening on", s.URL())
 	go func() {
 		for {

@@ -24,7 +24,7 @@ const maxPlannedBytes = 256 << 20
 type plans struct {
 	mu     sync.Mutex
 	splits map[string]sampler.Seeds // resolved; "" is every node
-	known  map[planKey]*plan.Plan
+	known  map[planKey]func() (*plan.Plan, error)
 	bytes  int
 }
 
@@ -46,9 +46,6 @@ func (c *call) chooseSeeds(request *wire.Sample) (step plan.Step, steps int, err
 	p, err := c.plan(request)
 	if err != nil {
 		return step, 0, err
-	}
-	if limit := c.server.config.MaxSeeds; min(request.Epoch.BatchSize, p.Seeds().Len()) > limit {
-		return step, 0, fault.Exceeded("seeds", int64(limit))
 	}
 	if err := p.Step(request.Epoch.Number, *request.Epoch.Batch, &step); err != nil {
 		return step, 0, err
@@ -104,25 +101,32 @@ func (c *call) plan(request *wire.Sample) (*plan.Plan, error) {
 	if err := c.resolve(request); err != nil {
 		return nil, err
 	}
+	if limit := c.server.config.MaxSeeds; min(e.BatchSize, request.Seeds.Len()) > limit {
+		return nil, fault.Exceeded("seeds", int64(limit))
+	}
 	if !worthKeeping {
 		return plan.New(c.graph, request.Seeds, request.Layers, key.settings)
 	}
 	p := &c.plans
-	p.mu.Lock() // held while planning, so a rank's first requests do not each do it
-	defer p.mu.Unlock()
-	if known := p.known[key]; known != nil {
-		return known, nil
+	p.mu.Lock()
+	known := p.known[key]
+	if known == nil {
+		g, seeds, layers := c.graph, request.Seeds, request.Layers
+		known = sync.OnceValues(func() (*plan.Plan, error) { return plan.New(g, seeds, layers, key.settings) })
+		size := 1<<10 + len(key.layers) + 8*seeds.Len()
+		if p.bytes += size; p.known == nil || p.bytes > maxPlannedBytes {
+			p.known, p.bytes = map[planKey]func() (*plan.Plan, error){}, size
+		}
+		p.known[key] = known
 	}
-	made, err := plan.New(c.graph, request.Seeds, request.Layers, key.settings)
+	p.mu.Unlock()
+	made, err := known() // only the requests for this plan wait for it
 	if err != nil {
-		return nil, err
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.known, key) // a peer may have been missing
 	}
-	size := 1<<10 + len(key.layers) + 8*request.Seeds.Len()
-	if p.bytes += size; p.known == nil || p.bytes > maxPlannedBytes {
-		p.known, p.bytes = map[planKey]*plan.Plan{}, size
-	}
-	p.known[key] = made
-	return made, nil
+	return made, err
 }
 
 // checkedPlan is plan for a request whose own batch is not sampled.

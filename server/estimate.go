@@ -8,10 +8,11 @@ import (
 	"example.com/hopfeed/source"
 )
 
+const bytesPerNode, bytesPerEdge = 16, 12
+
 // estimate guesses the size of a batch before it is sampled, erring high: it takes every pick for
-// a new node. Only hubs make it too low, which costs time and not memory; see [call.work].
+// a new node. Only hubs and custom samplers make it too low; see [call.expand].
 func estimate(g *graph.Graph, request *source.Request) int64 {
-	const bytesPerNode, bytesPerEdge = 16, 12
 	seeds := float64(request.Seeds.Len())
 	if pairs := request.Seeds.Pairs; pairs != nil {
 		seeds = seeds*(2+float64(max(request.Sampling.Negatives.Count, 0))) + float64(pairs.Candidates.Len())

@@ -26,6 +26,7 @@ func TestEachLimitNamesItsSetting(t *testing.T) {
 		{"--max-seeds", "/sample", `{"split": "train", "fanouts": [1]}`},
 		{"--max-seeds", "/sample", `{"split": "train", "fanouts": [1], "epoch": {"batch": 0, "batch_size": 45}}`},
 		{"--max-seeds", "/sample", `{"pairs": [[1, 2]], "fanouts": [1], "negatives": 9223372036854775807}`},
+		{"--max-seeds", "/sample", `{"fanouts": [1], "epoch": {"all_nodes": true, "batch_size": 45}}`},
 		{"--max-hops", "/sample", `{"seeds": [1], "fanouts": [1, 1, 1, 1]}`},
 		{"--max-nodes", "/sample", `{"seeds": [1], "fanouts": [-1, -1, -1]}`},
 		{"--max-edges", "/sample", `{"seeds": [1], "fanouts": [9223372036854775807], "replace": true}`},
@@ -89,8 +90,15 @@ func TestMemoryIsReservedBeforeWork(t *testing.T) {
 
 func TestAResultLargerThanExpectedChangesLanes(t *testing.T) {
 	t.Parallel()
-	hub := func(sampler.Fanout) (sampler.Layer, error) { return sampler.Fanout{K: 100_000, Replace: true}, nil }
-	s := start(t, Config{MemoryBudget: 4 << 20, Samplers: sampler.Registry{"hub": hub}})
+	var s *running
+	hub := sampler.Func(func(node sampler.Node) error {
+		err := sampler.Fanout{K: 100_000, Replace: true}.Sample(node.Chunk())
+		if err == nil && s.budget.small.reserved() > 0 {
+			t.Error("the edges were drawn in the small lane")
+		}
+		return err
+	})
+	s = start(t, Config{MemoryBudget: 4 << 20, Samplers: sampler.Registry{"hub": func(sampler.Fanout) (sampler.Layer, error) { return hub, nil }}})
 	want := s.expect(200, "", "POST /sample", `{"seeds": [1], "fanouts": [100000], "replace": true, "rng_seed": 1}`).body
 	s.expect(200, want, "POST /sample", `{"seeds": [1], "fanouts": [1], "sampler": "hub", "rng_seed": 1}`)
 	waitFor(t, func() bool { return s.reserved() == 0 })

@@ -85,11 +85,10 @@ func (c *call) pick() error {
 	if err != nil {
 		return err
 	}
-	const bytesPerPick = 12
 	expected := 0.0
 	for i := range request.Asks {
 		if ask := &request.Asks[i]; ask.EdgeType >= 0 && ask.EdgeType < len(c.graph.EdgeTypes) {
-			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], ask.Layer)) * bytesPerPick
+			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], ask.Layer)) * bytesPerEdge
 		}
 	}
 	buffers.answers = memory.Extend(buffers.answers, len(request.Asks))

@@ -101,8 +101,9 @@ func (s *seedFields) read(r *Reader, key string) (known bool) {
 		s.times = map[string]blocks.Tensor{}
 		read = func(typeName string) {
 			var times blocks.Tensor
-			r.Tensor(&times)
-			r.hasRows(times, 0)
+			if r.Tensor(&times); times.Width() != 1 {
+				r.hasRows(times, 0)
+			}
 			s.times[typeName] = times
 		}
 	case "negatives":
