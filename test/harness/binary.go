@@ -76,7 +76,7 @@ func compile(root, pkg string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	command := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", path, "./"+pkg)
+	command := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "./"+pkg)
 	command.Dir = root
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
