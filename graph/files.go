@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/edsrzf/mmap-go"
+	"golang.org/x/sync/singleflight"
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/format"
@@ -33,9 +34,10 @@ type Location struct {
 // files loads each of a data set's arrays once.
 type files struct {
 	Location
-	mu     sync.Mutex
-	loaded map[string][]byte
-	mapped []mmap.MMap
+	fetches singleflight.Group // by path
+	mu      sync.Mutex
+	loaded  map[string][]byte
+	mapped  []mmap.MMap
 }
 
 func (f *files) holds(part int) bool {
@@ -49,21 +51,40 @@ func (f *files) load(dir string, file format.File) ([]byte, error) {
 	if file.Path == "" {
 		return nil, nil
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	data, known := f.loaded[file.Path]
+	data, known := f.cached(file.Path)
 	if !known {
-		var err error
-		if data, err = f.read(dir, file); err != nil {
+		// No lock is held meanwhile, since a fetch can be long and other files are in use.
+		loaded, err, _ := f.fetches.Do(file.Path, func() (any, error) { return f.readOnce(dir, file) })
+		if err != nil {
 			return nil, err
 		}
-		f.loaded[file.Path] = data
+		data = loaded.([]byte)
 	}
 	if int64(len(data)) != file.Size {
 		return nil, fault.New(fault.Corrupt, "%s has %d bytes, but the manifest says %d: the data set is truncated or damaged",
 			filepath.Join(dir, file.Path), len(data), file.Size)
 	}
 	return data[:len(data):len(data)], nil
+}
+
+func (f *files) cached(path string) (data []byte, known bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	data, known = f.loaded[path]
+	return data, known
+}
+
+func (f *files) readOnce(dir string, file format.File) (data []byte, err error) {
+	data, known := f.cached(file.Path)
+	if known {
+		return data, nil
+	}
+	if data, err = f.read(dir, file); err == nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.loaded[file.Path] = data
+	}
+	return data, err
 }
 
 func (f *files) read(dir string, file format.File) ([]byte, error) {
@@ -85,8 +106,10 @@ func (f *files) read(dir string, file format.File) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("map %s: %w", opened.Name(), err)
 	}
-	f.mapped = append(f.mapped, data)
 	memory.PreferHugePages(data)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.mapped = append(f.mapped, data)
 	return data, nil
 }
 

@@ -102,6 +102,16 @@ func TestAPairOfASplitSeesItsHistoryButNotItself(t *testing.T) {
 	equal(t, sample(t, src, r).Block(0).EdgeIDs, "[0]")
 }
 
+func TestNanosecondsAreNeverRounded(t *testing.T) {
+	const now = 1<<60 + 255 // rounds up as a float
+	timed := graph.EdgeData{Type: "a:x:a", Src: ints(1, 2), Dst: ints(0, 0), Columns: blocks.Columns{column[int64]("t", now-1, now)}}
+	r := request(sampler.Nodes(0), sampler.Full())
+	r.Seeds.Times, r.Sampling.Time = blocks.TensorOf([]int64{now}), "t"
+	equal(t, sample(t, ofEdges(t, timed), r).Block(0).EdgeIDs, "[0]")
+	_, err := ofEdges(t, timed, graph.EdgeData{Type: "a:y:a", Src: ints(1), Dst: ints(0), Columns: blocks.Columns{column("t", 0.5)}}).Sample(t.Context(), r)
+	refused(t, err, "is not exact as a float")
+}
+
 func TestBadRequestsAreRefusedByName(t *testing.T) {
 	src := build(t, source.Options{Limits: sampler.Limits{Seeds: 4, Hops: 2, Nodes: 3, Edges: 9, Bytes: 999}}, graph.Data{
 		Nodes: []graph.NodeData{{Type: "a", Count: 4, Splits: map[string]blocks.IDs{"train": ints(0)},
@@ -166,6 +176,8 @@ func TestAFaultySamplerIsAnErrorThatNamesIt(t *testing.T) {
 		"nil map":                           func(sampler.Node) error { none[0]++; return nil },
 		"position 3 is out of range":        func(node sampler.Node) error { node.Pick(3); return nil },
 		"position -1 is out of range":       func(node sampler.Node) error { node.Neighbor(-1); return nil },
+		"sampler.Out around":                func(node sampler.Node) error { return sampler.Out(sampler.Full()).Sample(node.Chunk()) },
+		"needs time":                        func(node sampler.Node) error { return sampler.Fanout{Sampler: sampler.Recent}.Sample(node.Chunk()) },
 		"no luck":                           func(sampler.Node) error { return errors.New("no luck") },
 		`weight: unknown edge column "gone`: func(node sampler.Node) error { return sampler.Fanout{Weight: "gone"}.Sample(node.Chunk()) },
 	} {

@@ -114,6 +114,13 @@ const (
 	times   use = "time"
 )
 
+func (f Fanout) use() use {
+	if f.Sampler == Top {
+		return ranks
+	}
+	return weights
+}
+
 type verdictKey struct {
 	column *graph.Column
 	use    use
@@ -149,17 +156,17 @@ func (e *Engine) checkValues(column *graph.Column, as use) error {
 			return none, fault.Invalidf("%s column %q holds booleans, not numbers", as, column)
 		case column.Nodes != nil:
 			whole, err := column.Whole()
-			if at := firstUnfit(whole, as); at >= 0 {
+			if at := firstUnfit(whole, as, 0, len(whole.Data)/column.RowBytes()); at >= 0 {
 				err = fault.Invalidf("%s column %q is %v for node %s", as, column, whole.Float(at), column.Nodes.Quote(uint32(at)))
 			}
 			return none, err
 		}
 		for part := range e.graph.Parts() {
 			if lists := column.Edges.Lists(graph.In, part); lists != nil && err == nil {
-				err = checkListed(column, lists, as)
+				err = checkListed(column, lists, as, 0, uint64(len(lists.Neighbors)))
 			}
 			if lists := column.Edges.Lists(graph.Out, part); lists != nil && err == nil && e.graph.Parts() > 1 {
-				err = checkListed(column, lists, as) // other edges than the part's in-lists have
+				err = checkListed(column, lists, as, 0, uint64(len(lists.Neighbors))) // other edges than the part's in-lists have
 			}
 		}
 		return none, err
@@ -167,16 +174,16 @@ func (e *Engine) checkValues(column *graph.Column, as use) error {
 	return err
 }
 
-func checkListed(column *graph.Column, lists *graph.Adjacency, as use) error {
+func checkListed(column *graph.Column, lists *graph.Adjacency, as use, low, high uint64) error {
 	values := lists.Columns.Get(column.Name)
-	if at := firstUnfit(values, as); at >= 0 {
+	if at := firstUnfit(values, as, int(low), int(high)); at >= 0 {
 		return fault.Invalidf("%s column %q is %v for edge %d", as, column, values.Float(at), lists.EdgeIDs.Int(at))
 	}
 	return nil
 }
 
 // firstUnfit returns the index of a NaN, or for weights also of a negative or huge number; or -1.
-func firstUnfit(tensor blocks.Tensor, as use) int {
+func firstUnfit(tensor blocks.Tensor, as use, first, end int) int {
 	low, high := math.Inf(-1), math.Inf(1)
 	if as == weights {
 		low, high = 0, math.MaxFloat64/math.MaxUint32 // a list's sum stays finite
@@ -184,7 +191,7 @@ func firstUnfit(tensor blocks.Tensor, as use) int {
 		return -1
 	}
 	values := valuesOf(tensor, nil)
-	for i := range len(tensor.Data) / max(1, tensor.DType.Size()) {
+	for i := first; i < end; i++ {
 		if x := values.float(i); !(x >= low && x <= high) {
 			return i
 		}

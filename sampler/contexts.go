@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
 )
@@ -40,6 +41,17 @@ func (c *contexts) add(time seedTime) uint32 {
 	}
 	c.keys, c.times, c.floatTimes = append(c.keys, key), append(c.times, time), c.floatTimes || time.isFloat
 	return context
+}
+
+// checkExact refuses whole times that the batch would have to round, which could let an edge
+// count as earlier than itself.
+func (c *contexts) checkExact() error {
+	for _, time := range c.times {
+		if c.floatTimes && !time.isFloat && (!isWhole(time.float) || int64(time.float) != time.whole) {
+			return fault.Invalidf("seed time %d is not exact as a float, but another seed time or a time column has fractions", time.whole)
+		}
+	}
+	return nil
 }
 
 // time returns a context's time as an Ask carries it.

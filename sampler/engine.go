@@ -144,8 +144,5 @@ func (e *Engine) checkFanout(f Fanout, time string) error {
 	if !f.builtIn() {
 		return nil // whoever draws has the registry
 	}
-	if f.Sampler == Top {
-		return e.checkEdgeColumn(f.Weight, ranks)
-	}
-	return e.checkEdgeColumn(f.Weight, weights)
+	return e.checkEdgeColumn(f.Weight, f.use())
 }

@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -65,7 +66,7 @@ func Full() Fanout { return Fanout{K: All} }
 
 // Sample draws for the chunk. A layer of your own may call it too, for a chunk or one node.
 func (f Fanout) Sample(chunk Chunk) error {
-	if err := f.check(); err != nil {
+	if err := cmp.Or(chunk.d.engine.checkFanout(f, chunk.d.ask.Time), chunk.follows(f.Direction)); err != nil {
 		return err
 	}
 	if !f.builtIn() {
@@ -141,6 +142,22 @@ func Out(layer Layer) Layer {
 }
 
 type outward struct{ Layer }
+
+func (o outward) Sample(chunk Chunk) error {
+	if err := chunk.follows(graph.Out); err != nil {
+		return err
+	}
+	return o.Layer.Sample(chunk)
+}
+
+// follows refuses in-edges to a wrapped layer that wants out-edges, since only the outermost
+// layer decides which are read.
+func (c Chunk) follows(wanted graph.Direction) error {
+	if wanted == graph.Out && c.Direction() != graph.Out {
+		return fault.Invalidf("a layer for out-edges was handed in-edges; put sampler.Out around the outermost layer")
+	}
+	return nil
+}
 
 // Portable reports whether layer can be sent to a server: a Fanout, or a ByType of them.
 func Portable(layer Layer) bool {

@@ -150,11 +150,10 @@ func (x *expansion) drawNegatives(ctx context.Context) error {
 	if int64(len(s.forbidden))*64 < int64(pool.count) {
 		s.forbidden = newBitset(int64(pool.count))
 	}
-	for pair, asked := 0, 0; pair < len(s.src) && err == nil; pair++ {
+	for pair := 0; pair < len(s.src) && err == nil; pair++ {
 		s.rows = s.rows[:0]
-		if int64(s.src[pair]) < int64(s.pairType.Src.Count) {
-			s.rows = append(s.rows, lists.Rows[lists.Offsets[asked]:lists.Offsets[asked+1]]...)
-			asked++
+		if at, asked := slices.BinarySearch(x.asks[0].Rows, s.src[pair]); asked {
+			s.rows = append(s.rows, lists.Rows[lists.Offsets[at]:lists.Offsets[at+1]]...)
 		}
 		if int64(s.dst[pair]) < int64(pool.count) {
 			s.rows = append(s.rows, s.dst[pair])
@@ -170,10 +169,12 @@ func (x *expansion) drawNegatives(ctx context.Context) error {
 	return err
 }
 
-// trueDestinations returns the out-lists, at any time, of the pairs' sources that are in the graph.
+// trueDestinations returns the out-lists, at any time, of the pairs' distinct sources, ascending.
 func (x *expansion) trueDestinations(ctx context.Context) (*Answer, error) {
 	t, f := x.seeding.pairType, &x.frontiers[0]
 	f.rows = slices.DeleteFunc(append(f.rows[:0], x.seeding.src...), func(row uint32) bool { return int64(row) >= int64(t.Src.Count) })
+	slices.Sort(f.rows)
+	f.rows = slices.Compact(f.rows)
 	x.asks[0] = Ask{EdgeType: t.Index, Direction: graph.Out, Layer: full, Rows: f.rows, Hide: x.job.Hide, MaxEdges: x.engine.limits.Edges}
 	return &x.answers[0], x.picker.Pick(ctx, x.asks[:1], x.answers[:1])
 }

@@ -50,9 +50,11 @@ func (x *expansion) seed(ctx context.Context) error {
 		given.rows, given.contexts, given.unknownRows = given.rows[:0], given.contexts[:0], nil
 		given.unknown.Clear()
 	}
-	floatColumn := false
+	floatColumn, wholeColumn := false, false
 	if x.job.Time != "" {
-		x.engine.eachColumn(x.job.Time, func(column *graph.Column) { floatColumn = floatColumn || column.DType.IsFloat() })
+		x.engine.eachColumn(x.job.Time, func(column *graph.Column) {
+			floatColumn, wholeColumn = floatColumn || column.DType.IsFloat(), wholeColumn || !column.DType.IsFloat()
+		})
 	}
 	x.contexts.start(&x.job.Options, floatColumn)
 	pairs := &x.batch.Pairs
@@ -62,6 +64,9 @@ func (x *expansion) seed(ctx context.Context) error {
 		err = x.listPairs(ctx)
 	} else {
 		pairs.Labels, err = blocks.Tensor{}, x.listNodes()
+	}
+	if err == nil && wholeColumn {
+		err = x.contexts.checkExact()
 	}
 	if err == nil {
 		x.placeSeeds()

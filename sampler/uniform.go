@@ -12,10 +12,8 @@ func (d *drawer) sampleBuiltIn(f Fanout, low, high int) error {
 	var column Values
 	if f.Weight != "" {
 		column = d.listed(f.Weight)
-		if _, checked := d.ask.Layer.(Fanout); !checked || d.part == fetched { // a custom layer wraps f
-			if err := d.engine.checkFanout(f, d.ask.Time); err != nil {
-				return err
-			}
+		if err := d.checkFetched(f, &column, low, high); err != nil {
+			return err
 		}
 	}
 	if !d.hasRoom(f, low, high) {
@@ -40,6 +38,14 @@ func (d *drawer) sampleBuiltIn(f Fanout, low, high int) error {
 		d.sampleUniform(f.K, low, high)
 	}
 	return nil
+}
+
+// checkFetched looks at the weights of lists that came from a peer. Those at hand are checked once.
+func (d *drawer) checkFetched(f Fanout, column *Values, low, high int) error {
+	if d.part != fetched || column.absent() {
+		return nil
+	}
+	return checkListed(edgeColumn(d.edgeType, f.Weight), d.lists, f.use(), d.starts[low], d.lists.Offsets[d.first+high])
 }
 
 // hasRoom reports whether the picks will fit, before any memory is taken for them.

@@ -30,7 +30,8 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
-// Error is the type of the errors that have a code, which is the one that HTTP replies carry.
+// Error is the type of most errors. Its Code is a string, the one that HTTP replies carry, such
+// as "invalid_request", "limit_exceeded" or "unavailable"; docs/http.md lists them.
 type Error = fault.Error
 
 // ErrClosed is returned by any call after Close.

@@ -20,6 +20,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/partition"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -177,6 +178,27 @@ func TestCloseWaitsForCallsInProgress(t *testing.T) {
 		t.Errorf("Close gave %v, or changed a batch", err)
 	}
 	ended.Wait()
+}
+
+func TestABadWeightInAFetchedListIsRefused(t *testing.T) {
+	g, err := graph.Build(graph.Data{Edges: []graph.EdgeData{{
+		Src: blocks.IDs{Ints: []int64{0, 1, 2, 3}}, Dst: blocks.IDs{Ints: []int64{0, 1, 2, 3}},
+		Columns: blocks.Columns{{Name: "w", Tensor: blocks.TensorOf([]float32{-1, -1, -1, -1})}},
+	}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := harness.Partition(t, g, 2, partition.WriteOptions{})
+	whole := open(t, harness.Open(t, dir), source.Options{})
+	partless, err := graph.OpenAt(graph.Location{Shared: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	src := open(t, partless, source.Options{Remote: owners{parts: []*source.Source{whole, whole}}})
+	_, err = src.Sample(t.Context(), &source.Request{Seeds: sampler.Nodes(2), Layers: []sampler.Layer{wrapped(sampler.Fanout{K: 1, Weight: "w"})}})
+	if err == nil || !strings.Contains(err.Error(), `"w" is -1 for edge 2`) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestAsksFromAPeerAreChecked(t *testing.T) {
