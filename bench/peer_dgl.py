@@ -148,7 +148,10 @@ def graphbolt_loader(case: Case, arrays: Arrays, _: int) -> Callable[[], Batches
         while True:
             for batch in loader:
                 lists = [c for hop in batch.sampled_subgraphs for c in each_type(hop.sampled_csc)]
-                yield sum(map(len, each_type(batch.input_nodes))), sum(len(c.indices) for c in lists)
+                yield (
+                    sum(map(len, each_type(batch.input_nodes))),
+                    sum(len(c.indices) for c in lists),
+                )
 
     return batches
 

@@ -66,10 +66,7 @@ def table(outcomes: list[Outcome]) -> str:
         rows.append([o.case.title, *rates, f"{o.ratio:.1f}×", o.verdict, *work])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    lines = (
-        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
-        for row in rows
-    )
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -85,20 +82,20 @@ def chart(outcomes: list[Outcome], cores: int) -> str:
         for side in (side for side in NAMES if side in o.runs):
             y += step
             ours, width = side == "hopfeed", span * o.median(side) / top
+            colour = "#1a7f64" if ours else "#9aa4b1"
             note = f" ({o.ratio:.1f}× {NAMES[o.fastest_peer]})" if ours else ""
             shapes += [
                 f'<text x="{left - 8}" y="{y}" text-anchor="end">{NAMES[side]}</text>',
-                f'<rect x="{left}" y="{y - 14}" width="{width:.0f}" height="18" rx="2"'
-                f' fill="{"#1a7f64" if ours else "#9aa4b1"}"/>',
+                f'<rect x="{left}" y="{y - 14}" width="{width:.0f}" height="18" fill="{colour}"/>',
                 f'<text x="{left + width + 6:.0f}" y="{y}">{rate(o.median(side))}{note}</text>',
             ]
         y += step // 2
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="740" height="{y + 8}"'
-            ' font-family="system-ui, sans-serif" font-size="14" fill="#1f2328">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="740" height="{y + 8}">',
             '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
+            '<g font-family="system-ui, sans-serif" font-size="14" fill="#1f2328">',
             *shapes,
-            "</svg>\n",
+            "</g></svg>\n",
         ]
     )

@@ -172,7 +172,10 @@ func TestAThousandBreaksLeaveNothingBehind(t *testing.T) {
 			(<-l.Epoch(t.Context(), n).C).Release()
 			continue
 		}
-		for range l.Batches(t.Context(), n) {
+		for _, err := range l.Batches(t.Context(), n) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			break
 		}
 	}

@@ -38,3 +38,8 @@ bench: build peers $(WORKLOAD)/feat.npy
 test-peers: build peers
 	REAL=$(abspath $(REAL)) DGLBACKEND=pytorch $(DGL)/bin/python -m pytest -ra bench/test_full_neighbourhoods.py -k equal_dgl
 	REAL=$(abspath $(REAL)) $(PYG)/bin/python -m pytest -ra bench/test_full_neighbourhoods.py -k equal_pyg
+
+# Needs chromedriver, as the page's test does.
+.PHONY: screenshot
+screenshot:
+	go test ./test/statuspage -count=1 -run Page/cluster -screenshot $(abspath docs/images/status.png)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/bytesize"
@@ -15,24 +17,39 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
+// fanouts is a list of numbers that, unlike kong's own, may start with a minus sign.
+type fanouts []int
+
+func (f *fanouts) Decode(ctx *kong.DecodeContext) error {
+	*f = nil
+	for text := range strings.SplitSeq(ctx.Scan.Pop().String(), ",") {
+		k, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil {
+			return fmt.Errorf("the fan-out %q is not a whole number", text)
+		}
+		*f = append(*f, k)
+	}
+	return nil
+}
+
 type samplingFlags struct {
-	Fanouts       []int             `default:"15,10,5" placeholder:"K" help:"Edges per node at each hop, the seeds' hop first, as in PyG and unlike DGL. -1 takes all. Default: 15,10,5."`
-	FanoutsFor    map[string]string `placeholder:"SRC:REL:DST=K,..." help:"Other fan-outs for one edge type."`
-	Sampler       string            `default:"uniform" help:"uniform, labor, top, recent, or a name that the servers have registered."`
-	Replace       bool              `help:"Draw with replacement."`
-	Direction     string            `enum:"in,out" default:"in" help:"The edges that a node samples: in or out."`
-	Weight        string            `placeholder:"COLUMN" help:"Edge column to draw in proportion to."`
-	Layout        string            `enum:"blocks,subgraph" default:"blocks" help:"blocks, as DGL, or subgraph, as PyG."`
-	Induced       bool              `help:"With the subgraph layout, return all edges among the nodes."`
-	Disjoint      bool              `help:"Grow one tree per seed."`
-	Time          string            `placeholder:"COLUMN" help:"Draw only what is earlier than the seed's own time in this column."`
-	SeedTimes     string            `placeholder:"COLUMN" help:"Node column that gives the seeds' times instead."`
-	TimeInclusive bool              `help:"Admit equal times too."`
-	Hide          []string          `placeholder:"SPLIT" help:"Splits of edges to treat as absent."`
-	Exclude       string            `enum:"auto,always,never" default:"auto" help:"Keep the edges between a pair's ends out: auto (unless timed), always or never."`
-	Negatives     int               `help:"Negatives per pair, when --split names edges."`
-	ByDegree      bool              `help:"Draw negatives in proportion to degree."`
-	NeverTrue     bool              `help:"Never draw a true edge as a negative."`
+	Fanouts       fanouts            `default:"15,10,5" placeholder:"K,..." help:"Edges per node at each hop, the seeds' hop first, as in PyG and unlike DGL. -1 takes all. Default: 15,10,5."`
+	FanoutsFor    map[string]fanouts `placeholder:"SRC:REL:DST=K,..." help:"Other fan-outs for one edge type."`
+	Sampler       string             `default:"uniform" help:"uniform, labor, top, recent, or a name that the servers have registered."`
+	Replace       bool               `help:"Draw with replacement."`
+	Direction     string             `enum:"in,out" default:"in" help:"The edges that a node samples: in or out."`
+	Weight        string             `placeholder:"COLUMN" help:"Edge column to draw in proportion to."`
+	Layout        string             `enum:"blocks,subgraph" default:"blocks" help:"blocks, as DGL, or subgraph, as PyG."`
+	Induced       bool               `help:"With the subgraph layout, return all edges among the nodes."`
+	Disjoint      bool               `help:"Grow one tree per seed."`
+	Time          string             `placeholder:"COLUMN" help:"Draw only what is earlier than the seed's own time in this column."`
+	SeedTimes     string             `placeholder:"COLUMN" help:"Node column that gives the seeds' times instead."`
+	TimeInclusive bool               `help:"Admit equal times too."`
+	Hide          []string           `placeholder:"SPLIT" help:"Splits of edges to treat as absent."`
+	Exclude       string             `enum:"auto,always,never" default:"auto" help:"Keep the edges between a pair's ends out: auto (unless timed), always or never."`
+	Negatives     int                `help:"Negatives per pair, when --split names edges."`
+	ByDegree      bool               `help:"Draw negatives in proportion to degree."`
+	NeverTrue     bool               `help:"Never draw a true edge as a negative."`
 }
 
 type rowFlags struct {
@@ -161,15 +178,11 @@ func (f *samplingFlags) layers() ([]sampler.Layer, error) {
 		}
 	}
 	for _, edgeType := range slices.Sorted(maps.Keys(f.FanoutsFor)) {
-		texts := strings.Split(f.FanoutsFor[edgeType], ",")
-		if len(texts) != len(layers) {
-			return nil, fmt.Errorf("--fanouts-for gives %q %d hops, but --fanouts has %d", edgeType, len(texts), len(layers))
+		own := f.FanoutsFor[edgeType]
+		if len(own) != len(layers) {
+			return nil, fmt.Errorf("--fanouts-for gives %q %d hops, but --fanouts has %d", edgeType, len(own), len(layers))
 		}
-		for hop, text := range texts {
-			k, err := strconv.Atoi(strings.TrimSpace(text))
-			if err != nil {
-				return nil, fmt.Errorf("--fanouts-for gives %q the fan-out %q, which is not a whole number", edgeType, text)
-			}
+		for hop, k := range own {
 			layers[hop].(sampler.ByType).Types[edgeType] = fanout(k)
 		}
 	}

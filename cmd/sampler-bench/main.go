@@ -37,7 +37,7 @@ func (*command) BeforeResolve(parse *kong.Context) error {
 }
 
 func main() {
-	cli.Main(new(command), kong.Name("sampler-bench"), kong.WithHyphenPrefixedParameters(true), kong.Description(
+	cli.Main(new(command), kong.Name("sampler-bench"), kong.Description(
 		"Time what a trainer gets from the loader. Give --batch-size, --workers, --prefetch or --trainers a list, such as 1,2,4, to run every combination."))
 }
 

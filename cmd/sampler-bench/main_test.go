@@ -21,12 +21,9 @@ var everything = generate.Options{Nodes: 2000, Degree: 10, Features: 8, Weights:
 
 func output(t *testing.T, data, flags string) string {
 	t.Helper()
-	args := append([]string{data, "--batch-size=20", "--batches=6", "--warmup=0", "--fanouts=4,3"}, strings.Fields(flags)...)
-	for _, flag := range []string{"--batch-size=", "--fanouts="} {
-		if strings.Contains(flags, flag) { // a repeated list would be appended to
-			at := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) })
-			args = slices.Delete(args, at, at+1)
-		}
+	args := append([]string{data, "--batches=6", "--warmup=0", "--fanouts=4,3"}, strings.Fields(flags)...)
+	if !strings.Contains(flags, "--batch-size") {
+		args = append(args, "--batch-size=20")
 	}
 	stdout, stderr, err := harness.Run(t, "cmd/sampler-bench", args...)
 	if err != nil {
@@ -58,7 +55,7 @@ func TestCountsAreThoseOfTheLoader(t *testing.T) {
 	for flags, o := range map[string]loader.Options{
 		"--features=feat --labels=label --half":        {Features: []string{"feat"}, Labels: []string{"label"}, Half: true},
 		"--edge-ids --edge-features=weight":            {EdgeFeatures: []string{"weight"}, Sampling: sampler.Options{EdgeIDs: true}},
-		"--fanouts=-1 --seed=5 --every-node":           {Layers: []sampler.Layer{sampler.Full()}, Seed: 5, Seeds: sampler.EveryNode(src.Graph())},
+		"--fanouts -1 --seed=5 --every-node":           {Layers: []sampler.Layer{sampler.Full()}, Seed: 5, Seeds: sampler.EveryNode(src.Graph())},
 		"--fanouts=9 --replace --weight=weight":        {Layers: []sampler.Layer{sampler.Fanout{K: 9, Replace: true, Weight: "weight"}}},
 		"--fanouts=5 --sampler=labor":                  {Layers: []sampler.Layer{sampler.Fanout{K: 5, Sampler: sampler.Labor}}},
 		"--layout=subgraph --induced":                  {Sampling: sampler.Options{Layout: 1, Induced: true}},
@@ -101,7 +98,7 @@ func TestSweepsAndTable(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	table := strings.Join(strings.Fields(output(t, dir, "--batch-size=10,20 --fanouts=0 --config=../../configs/bench.yaml --workers=1")), " ")
-	for _, want := range []string{"batch size 10 20", "nodes per batch 10.0 20.0", "limited by", "Run 1 delivers"} {
+	for _, want := range []string{"batch size 10 20", "nodes per batch 10.0 20.0", "limited by", "delivers the most"} {
 		if !strings.Contains(table, want) {
 			t.Errorf("%q is not in: %s", want, table)
 		}
@@ -159,7 +156,7 @@ func TestClusterTrafficAndTrace(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	dir := harness.Generate(t, everything)
 	for flags, want := range map[string]string{
-		"--fanouts -2":                     "-2",
+		"--fanouts -2":                     "-2 is below -1",
 		"--features colour":                `"colour"`,
 		"--split trian":                    `"trian"`,
 		"--batches 0":                      "--batches is 0",
