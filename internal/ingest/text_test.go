@@ -178,6 +178,7 @@ func TestShards(t *testing.T) {
 		expect(t, files("edges", filepath.Dir(first)), want)
 		expect(t, files("edges", filepath.Join(filepath.Dir(first), "*")), want)
 	}
+	expect(t, files("edges", filepath.Dir(write(t, "p0", "a,b\n", "p1", "a,b\n7,1000\n-2,7\n"))), want)
 	expectError(t, files("edges", filepath.Dir(write(t, "a", "1,2\n", "b", "1,2\n1\n"))), "b, line 2")
 	expectError(t, files("edges", filepath.Dir(write(t, "edges", "src,dst\na,b\n", "nodes", "id,label\na,c\n"))), "choose the shards")
 }

@@ -9,6 +9,8 @@ import (
 	"unicode"
 )
 
+const maxColumns = 100_000
+
 // The usual names, as plain gives them. Among several in one file, the earlier wins.
 var (
 	sourceNames = usualNames("src source from start head", "id1 node1 user1")
@@ -59,6 +61,9 @@ func (t *Table) isUsualName(cell string) bool {
 
 // setFields makes a column for each name. Without a header, names are empty and named is false.
 func (t *Table) setFields(names []string, named bool) error {
+	if len(names) > maxColumns {
+		return fmt.Errorf("%s has %d columns, and the most is %d; save so wide a matrix as .npy", t.Name, len(names), maxColumns)
+	}
 	if given := t.hints.Columns; len(given) > 0 {
 		if len(given) != len(names) {
 			return fmt.Errorf("%s has %d columns, but --columns names %d", t.Name, len(names), len(given))

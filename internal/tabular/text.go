@@ -39,7 +39,7 @@ func (t *Table) openText(c *content) error {
 	switch {
 	case err != nil:
 		return err
-	case len(data) == 0 && len(t.shards) > 0 && h.ended && !bytes.Contains(h.data, []byte(`"`)):
+	case len(t.shards) > 0 && h.ended && (len(data) == 0 && (header != nil || !bytes.Contains(h.data, []byte(`"`))) || header == nil && t.headsNextShard(data, separator)):
 		c.close()
 		t.first = nil // Spark writes empty shards
 		return nil
@@ -64,6 +64,20 @@ func (t *Table) openText(c *content) error {
 		h.skipPast(rows[len(rows)-1], separator)
 	}
 	return t.typeTextFields(data)
+}
+
+// headsNextShard reports whether a shard's only row is words that the next one starts with too.
+func (t *Table) headsNextShard(data []row, separator byte) bool {
+	if len(data) != 1 || !data[0].hasText() || t.hints.Header == "no" || t.shards[0].size < 0 {
+		return false
+	}
+	next, err := t.reader.open(t.shards[0])
+	if err != nil {
+		return false // and it fails again in its turn
+	}
+	defer next.close()
+	h, err := t.readHead(next)
+	return err == nil && slices.ContainsFunc(h.rows(separator, 1), func(r row) bool { return slices.Equal(r.cells, data[0].cells) })
 }
 
 func (h *head) skipTo(r row) { h.data, h.line = h.data[r.offset:], r.line }
