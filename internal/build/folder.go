@@ -27,7 +27,7 @@ const DefaultMemory = 2 << 30
 type Options struct {
 	Replace  bool  // whether a data set that is already there may be replaced
 	Memory   int64 // bytes; half holds temporary arrays, which spill to disk past it
-	Workers  int   // 0 means one per core
+	Workers  int   // 0 means enough for all cores
 	Progress *progress.Reporter
 }
 
@@ -53,8 +53,8 @@ type Folder struct {
 
 func newFolder(options Options) *Folder {
 	options.Memory = cmp.Or(options.Memory, DefaultMemory)
-	// A worker needs about 32 MiB of buffers.
-	options.Workers = int(min(int64(cmp.Or(options.Workers, runtime.GOMAXPROCS(0))), max(2, options.Memory>>27)))
+	// A worker needs about 32 MiB of buffers. Spare ones fill the cores while others await their turn.
+	options.Workers = int(min(int64(cmp.Or(options.Workers, runtime.GOMAXPROCS(0)+2)), max(2, options.Memory>>27)))
 	f := &Folder{Options: options, open: map[*Writer]bool{}}
 	f.syncs.SetLimit(16)
 	return f

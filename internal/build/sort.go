@@ -155,6 +155,7 @@ type window struct {
 type pass struct {
 	*sorter
 	side     side
+	turns    uint8 // 1 if each edge goes both ways, else 0
 	columns  []Column
 	widths   []int // of each field
 	step     int   // entries read at a time
@@ -167,6 +168,9 @@ type pass struct {
 // sort hands emit the lists of one side, in order.
 func (s *sorter) sort(side side, columns []Column, emit func(*window) error) error {
 	p := &pass{sorter: s, side: side, columns: columns, widths: []int{4, s.idBytes}}
+	if s.bothWays {
+		p.turns = 1
+	}
 	entryBytes := 4 + s.idBytes
 	for _, column := range columns {
 		p.widths = append(p.widths, column.RowBytes())
@@ -211,6 +215,7 @@ func (p *pass) planBuckets() (entries uint64) {
 // hand is a piece of the edges, sorted by bucket.
 type hand struct {
 	piece
+	bucket []uint32 // by entry, before sorting
 	next   []uint32 // by bucket: where its next entry goes, and in the end where it ends
 	edge   []uint32 // by entry: its edge's index in the piece
 	column []byte
@@ -247,34 +252,17 @@ func (p *pass) sortHand(h *hand) error {
 		return err
 	}
 	owners, others := h.ends[p.side], h.ends[1-p.side]
-	h.next = memory.Resize(h.next, len(p.buckets))
-	next, bucketOf, shift, bothWays := h.next, p.bucketOf, p.shift[p.side]&31, p.bothWays
-	clear(next)
-	for i, owner := range owners {
-		next[bucketOf[owner>>shift]]++
-		if bothWays && others[i] != owner {
-			next[bucketOf[others[i]>>shift]]++
-		}
-	}
-	entries := 0
-	for b, n := range next {
-		next[b] = uint32(entries)
-		entries += int(n)
-	}
-	h.edge, h.fields = memory.Resize(h.edge, entries), memory.Extend(h.fields, len(p.dealt))
+	edge := p.order(h, owners, others)
+	h.fields = memory.Extend(h.fields, len(p.dealt))
 	for f, width := range append(p.widths[:len(p.widths):len(p.widths)], 4) {
-		h.fields[f] = memory.Resize(h.fields[f], entries*width)
+		h.fields[f] = memory.Resize(h.fields[f], len(edge)*width)
 	}
-	edge, neighbors, dealtOwners := h.edge, memory.Cast[uint32](h.fields[0]), memory.Cast[uint32](h.fields[len(p.widths)])
-	for i, owner := range owners {
-		other, at := others[i], &next[bucketOf[owner>>shift]]
-		edge[*at], neighbors[*at], dealtOwners[*at] = uint32(i), other, owner
-		*at++
-		if bothWays && other != owner {
-			at = &next[bucketOf[other>>shift]]
-			edge[*at], neighbors[*at], dealtOwners[*at] = uint32(i), owner, other
-			*at++
-		}
+	neighbors, dealtOwners := memory.Cast[uint32](h.fields[0]), memory.Cast[uint32](h.fields[len(p.widths)])
+	for at, entry := range edge {
+		i := entry >> p.turns
+		owner, other := owners[i], others[i]
+		swap := (owner ^ other) & -(entry & uint32(p.turns))
+		edge[at], dealtOwners[at], neighbors[at] = i, owner^swap, other^swap
 	}
 	if p.idBytes == 8 {
 		addTo(memory.Cast[uint64](h.fields[1]), edge, uint64(h.first))
@@ -292,6 +280,45 @@ func (p *pass) sortHand(h *hand) error {
 		}
 	}
 	return nil
+}
+
+// order sorts the hand's entries by bucket. An entry is its edge's index; of edges that go both
+// ways, twice that, plus one for the way back. The passes are kept apart because a store whose
+// address waits for two loads stalls the loads after it.
+func (p *pass) order(h *hand, owners, others []uint32) []uint32 {
+	h.bucket, h.next = memory.Resize(h.bucket, len(owners)<<p.turns), memory.Resize(h.next, len(p.buckets)+1)
+	buckets, next, bucketOf, shift := h.bucket, h.next, p.bucketOf, p.shift[p.side]&31
+	none := uint32(len(p.buckets)) // for the way back of a self-loop
+	if p.bothWays {
+		for i, owner := range owners {
+			if buckets[2*i], buckets[2*i+1] = bucketOf[owner>>shift], bucketOf[others[i]>>shift]; owner == others[i] {
+				buckets[2*i+1] = none
+			}
+		}
+	} else {
+		for i, owner := range owners {
+			buckets[i] = bucketOf[owner>>shift]
+		}
+	}
+	clear(next)
+	for _, b := range buckets {
+		next[b]++
+	}
+	var start uint32
+	for b, n := range next {
+		next[b], start = start, start+n
+	}
+	entries := next[none]
+	for i, b := range buckets {
+		buckets[i] = next[b]
+		next[b]++
+	}
+	edge := memory.Resize(h.edge, len(buckets))
+	for entry, place := range buckets {
+		edge[place] = uint32(entry)
+	}
+	h.edge, h.next = edge[:entries], next[:none]
+	return h.edge
 }
 
 func addTo[T uint32 | uint64](sums []T, values []uint32, base T) {
