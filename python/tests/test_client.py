@@ -45,12 +45,13 @@ def test_errors_can_be_pickled(client):
     assert (type(copy), copy.code, str(copy)) == (hopfeed.NotFound, "not_found", str(raised.value))
 
 
-def test_tokens(plain, monkeypatch):
+def test_tokens(plain, tmp_path, monkeypatch):
     token = "a-secret-of-some-length"
     with Server(plain, HOPFEED_READ_TOKEN=token) as server:
         with pytest.raises(hopfeed.Error, match="needs a token"):
             hopfeed.connect(server.url)
-        monkeypatch.setenv("HOPFEED_TOKEN", token)
+        (tmp_path / "tokens").write_text(f"# a comment\n\nread-only {token}\n")
+        monkeypatch.setenv("HOPFEED_TOKEN_FILE", str(tmp_path / "tokens"))
         for client in hopfeed.connect(server.url), hopfeed.open(server.url):
             with client:
                 assert client.info["nodes"] == 6000 and token not in repr(client)

@@ -22,6 +22,11 @@ def test_picking_everything_equals_the_full_fanout(client, options):
     assert same_request(client, [everything, 2, everything], **options) == same_request(client, [-1, 2, -1], **options)
 
 
+def test_a_custom_hop_follows_the_requests_direction(tmp_path):
+    with hopfeed.open(hopfeed.save(tmp_path / "chain", ([0, 1], [1, 2]))) as client:
+        assert client.sample([1], fanouts=[everything], direction="out").nodes.tolist() == [1, 2]
+
+
 def test_a_class_with_columns_equals_the_built_in_top(client):
     class Heaviest:
         def __call__(self, node):

@@ -58,6 +58,7 @@ def test_python_takes_every_field_of_the_document(server):
         "rng_seed",
         "epoch",
         "picks",
+        "omit_nodes",
     }
     assert fields >= SampleOptions.__annotations__.keys()
 

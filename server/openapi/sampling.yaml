@@ -106,6 +106,7 @@ Sample:
     overlay: {$ref: "#/components/schemas/Names"}
     edge_ids: {type: [boolean, "null"]}
     rows: {type: [boolean, "null"]}
+    omit_nodes: {type: [boolean, "null"]}
     half: {type: [boolean, "null"]}
     layout: {enum: [blocks, subgraph, null]}
     induced: {type: [boolean, "null"]}
@@ -139,7 +140,7 @@ Picks:
 SampleReply: {oneOf: [{$ref: "#/components/schemas/Batch"}, {$ref: "#/components/schemas/EpochSize"}, {$ref: "#/components/schemas/Listing"}]}
 Batch:
   type: object
-  required: [rng_seed, nodes, seed_index]
+  required: [rng_seed, seed_index]
   additionalProperties: false
   properties:
     rng_seed: {type: integer}

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -40,15 +42,34 @@ def serve_from_memory(graph: Any, parts: Iterable[tuple[Any, Any]]) -> Client:
     held = list(parts)
     key = (id(graph), *((name, id(each), _version(each)) for name, each in held))
     if (client := _imported.get(key)) is None:
-        folder = tempfile.mkdtemp(prefix="hopfeed-")
+        folder, claim = _temporary_folder()
         try:
             client = _client.open(save(Path(folder, "graph"), graph))
         except BaseException:
-            shutil.rmtree(folder)
+            _remove(folder, os.getpid(), claim, None)
             raise
-        weakref.finalize(client, _remove, folder, os.getpid(), (graph, held))  # no other object can take their ids
+        weakref.finalize(
+            client, _remove, folder, os.getpid(), claim, (graph, held)
+        )  # no other object can take their ids
         _imported[key] = client
     return client
+
+
+def _temporary_folder() -> tuple[str, IO[str] | None]:
+    """Returns a new folder and this process's claim on it, and removes those of processes that were killed."""
+    folder = tempfile.mkdtemp(prefix="hopfeed-graph-")
+    if sys.platform == "win32":
+        return folder, None
+    import fcntl
+
+    for other in Path(folder).parent.glob("hopfeed-graph-*/claim"):
+        with contextlib.suppress(OSError), other.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(other.parent)
+    claim = Path(folder, "unclaimed").open("w")  # noqa: SIM115
+    fcntl.flock(claim, fcntl.LOCK_EX)
+    Path(claim.name).rename(Path(folder, "claim"))
+    return folder, claim
 
 
 def _version(part: Any) -> int:
@@ -56,7 +77,9 @@ def _version(part: Any) -> int:
     return int(part._version) if isinstance(part, torch.Tensor) and not part.is_inference() else 0
 
 
-def _remove(folder: str, owner: int, _kept: object) -> None:
+def _remove(folder: str, owner: int, claim: IO[str] | None, _kept: object) -> None:
+    if claim:
+        claim.close()
     if os.getpid() == owner:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -96,10 +119,16 @@ def seeds_of(client: Client, node_type: str, given: Any) -> Array:
     ids = as_array(given)
     if ids.dtype != bool:
         return as_ids(given)
-    every = client.node_ids(node_type)
-    if not np.array_equal(every, np.arange(len(ids))):
-        raise invalid(f"a mask of {len(ids)} entries needs the ids 0 to {len(ids) - 1}; there are {len(every)} nodes")
+    check_indexed_by_id(client.node_ids(node_type), ids, "a mask")
     return np.flatnonzero(ids)
+
+
+def check_indexed_by_id(ids: Array, values: Array, what: str) -> None:
+    """Refuses a value per node unless entry i can only mean node i."""
+    if not np.array_equal(ids, np.arange(len(values))):
+        raise invalid(
+            f"{what} of {len(values)} entries needs the ids 0 to {len(values) - 1}; there are {len(ids)} nodes"
+        )
 
 
 def has_text_ids(client: Client) -> bool:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import dataclasses
 import os
 import secrets
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,18 +42,21 @@ def connect(
 ) -> Client:
     """Returns a client of one running server, which answers for its whole cluster.
 
-    The token and the files default to HOPFEED_TOKEN, HOPFEED_TLS_CA, HOPFEED_CLIENT_CERT and
-    HOPFEED_CLIENT_KEY. A server may be silent for `timeout` seconds before a request
+    The token and the files default to HOPFEED_TOKEN or HOPFEED_TOKEN_FILE, and to HOPFEED_TLS_CA,
+    HOPFEED_CLIENT_CERT and HOPFEED_CLIENT_KEY.
+
+    A server may be silent for `timeout` seconds before a request
     counts as failed, and a failed one is tried again until `patience` seconds have passed.
     """
-    token = token or os.environ.get("HOPFEED_TOKEN")
+    token = token or _token_of_environment()
     tls_ca = tls_ca or os.environ.get("HOPFEED_TLS_CA")
     tls_cert = tls_cert or os.environ.get("HOPFEED_CLIENT_CERT")
     tls_key = tls_key or os.environ.get("HOPFEED_CLIENT_KEY")
     if "://" not in url:
         url = ("https://" if tls_ca or tls_cert else "http://") + url
-    client = Client(Endpoint(url, token, timeout, patience, shared_memory, tls_ca, tls_cert, tls_key))
-    client.info  # noqa: B018 - a wrong address or token shows here, and not in the first epoch
+    client = Client(Endpoint(url, token, timeout, min(patience, 10), shared_memory, tls_ca, tls_cert, tls_key))
+    client.info  # noqa: B018 - a wrong address or token shows here and soon, not in the first epoch
+    client._transport.endpoint.patience = patience
     return client
 
 
@@ -74,13 +79,21 @@ def open(
     are the flags of `hopfeed serve`, such as state="tables" or cache="2GiB".
     """
     data = os.fspath(data)
-    token = token or (os.environ.get("HOPFEED_TOKEN") if "://" in data else None) or secrets.token_urlsafe()
+    token = token or (_token_of_environment() if "://" in data else None) or secrets.token_urlsafe()
     settings |= {"tls_ca": tls_ca, "client_cert": tls_cert, "client_key": tls_key}
     arguments = flags({"listen": "127.0.0.1:0", "log_level": "warn", "no_verify": True, **settings})
     server = ServerProcess([*arguments, "--", data], token, patience)
     client = Client(Endpoint(server.url, token, timeout, patience, shared_memory))
     client._server, client._transport.why_gone = server, server.why_gone
     return client
+
+
+def _token_of_environment() -> str | None:
+    """Returns HOPFEED_TOKEN, or else the strongest token of HOPFEED_TOKEN_FILE, or else HOPFEED_READ_TOKEN."""
+    path = os.environ.get("HOPFEED_TOKEN_FILE")
+    lines = [line.split() for line in Path(path).read_text("utf-8-sig").splitlines()] if path else []
+    listed = sorted((words[0] == "read-only", words[-1]) for words in lines if words and words[0][0] != "#")
+    return os.environ.get("HOPFEED_TOKEN") or (listed[0][1] if listed else os.environ.get("HOPFEED_READ_TOKEN"))
 
 
 class Client:
@@ -90,6 +103,7 @@ class Client:
         self._transport = Transport(endpoint)
         self._background = Background(self._transport)
         self._caller = Caller()
+        self._pullers: defaultdict[str, Caller] = defaultdict(Caller)  # by table
         self._server: ServerProcess | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

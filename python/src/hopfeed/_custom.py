@@ -77,7 +77,7 @@ class Custom:
     pick: Callable[[Any], ArrayLike]
     edge_columns: Sequence[str] = ()
     neighbor_columns: Sequence[str] = ()
-    direction: Literal["in", "out"] = "in"
+    direction: Literal["in", "out"] | None = None  # by default the request's
     vectorized: bool = False
 
     def _fanout(self) -> dict[str, Any]:

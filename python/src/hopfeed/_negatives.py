@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._adapters import check_indexed_by_id
 from ._client import Client
 from ._codec import Array, as_array
 from ._errors import invalid
@@ -20,8 +21,10 @@ class Candidates:
         self._ids = client.node_ids(node_type)
         self._times = self._sums = None
         weights = None if weights is None else as_array(weights).astype(np.float64)
-        if weights is not None and (weights.shape != self._ids.shape or not (weights >= 0).all()):
-            raise invalid(f"the weights of negatives must be {len(self._ids)} numbers, one per node, none below 0")
+        if weights is not None:
+            check_indexed_by_id(self._ids, weights, "a list of weights")
+            if weights.ndim != 1 or not (weights >= 0).all() or not weights.any():
+                raise invalid("the weights of negatives are one number per node, none below 0 and some above")
         if any(column["name"] == time for column in client._describe("node_types", node_type)["columns"]):
             name = f"{node_type}:{time}" if node_type else f"{time}"
             pieces = np.array_split(self._ids, len(self._ids) // _IDS_PER_PULL + 1)

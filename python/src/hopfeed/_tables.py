@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from ._batch import ids_of
 from ._codec import Array, as_array, as_ids, encode
 from ._errors import invalid
-from ._transport import Caller
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -52,7 +51,6 @@ class Table:
     def __init__(self, client: Client, name: str) -> None:
         self.client, self.name = client, name
         self._path = "/tables/" + quote(name, safe="")
-        self._caller = Caller()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Table, (self.client, self.name)
@@ -72,6 +70,8 @@ class Table:
     def drop(self) -> None:
         """Removes the table with all its rows."""
         self._call("DELETE", self._path)
+        self.client._pullers.pop(self.name, None)
+        vars(self).pop("_spec", None)
 
     def pull(self, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Array:
         """Returns a row for each id. The host tables in `overlay` are read first."""
@@ -149,7 +149,7 @@ class Table:
         return encode({"table": self.name, "ids": as_ids(ids), **fields})
 
     def _pull(self, body: bytes, wait: float = 0.0) -> tuple[Array, int]:
-        reply = self.client._transport.call("POST", "/pull", body, caller=self._caller, wait=wait)
+        reply = self.client._transport.call("POST", "/pull", body, caller=self.client._pullers[self.name], wait=wait)
         return (reply["data"], reply["step"]) if isinstance(reply, dict) else (reply, 0)
 
     def _push(

@@ -144,6 +144,8 @@ class NeighborLoader(_SubgraphLoader):
         else:
             seeds = _adapters.seeds_of(client, node_type, input_nodes)
             inputs = {"seeds": {node_type: seeds} if node_type else seeds}
+            if input_nodes is None and input_time is not None:
+                _adapters.check_indexed_by_id(seeds, as_array(input_time), "input_time")
             if input_nodes is not None and as_array(input_nodes).dtype == bool:
                 self._mask_places = seeds
         super().__init__(client, data, num_neighbors, {**inputs, "seed_times": input_time}, **arguments)

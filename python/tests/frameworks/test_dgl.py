@@ -1,0 +1,161 @@
+"""DGL's own loader is the oracle wherever a batch is not random."""
+
+import os
+
+import dgl
+import numpy as np
+import pytest
+import torch
+from dgl.dataloading import LaborSampler, MultiLayerFullNeighborSampler, NeighborSampler
+from support import REFERENCE, real_graph
+
+import hopfeed
+from hopfeed.dgl import DataLoader
+
+
+@pytest.fixture(scope="module")
+def graph():
+    torch.manual_seed(0)
+    g = dgl.graph(tuple(torch.randint(200, (2, 900))), num_nodes=200)
+    g.ndata.update(feat=torch.rand(200, 3), label=torch.randint(4, (200,)))
+    g.edata["w"] = (torch.rand(900) < 0.5).float()
+    return g
+
+
+@pytest.fixture(scope="module")
+def hetero():
+    torch.manual_seed(0)
+    users, items = torch.randint(50, (200,)), torch.randint(70, (200,))
+    edges = {
+        ("user", "buys", "item"): (users, items),
+        ("item", "sold", "user"): (items, users),
+        ("shop", "lists", "item"): (items % 5, items),
+    }
+    g = dgl.heterograph(edges)
+    g.nodes["user"].data["feat"], g.nodes["item"].data["feat"] = torch.rand(50, 2), torch.rand(70, 5)
+    g.edges["buys"].data["price"] = torch.rand(200)
+    return g
+
+
+def canonical(block):
+    """Returns a block in a form that does not depend on the order of its nodes and edges."""
+
+    def by_id(frame, key):
+        return {
+            name: (rows.dtype, sorted(zip(frame[key].tolist(), rows.tolist(), strict=True)))
+            for name, rows in frame.items()
+        }
+
+    form = {"idtype": block.idtype}
+    for name in block.srctypes:
+        src, dst = block.srcnodes[name].data, block.dstnodes[name].data
+        assert torch.equal(src[dgl.NID][: block.num_dst_nodes(name)], dst[dgl.NID])
+        form[name] = by_id(src, dgl.NID), by_id(dst, dgl.NID)
+    for kind in block.canonical_etypes:
+        src, dst = block.edges(etype=kind)
+        ends = {"src": block.srcnodes[kind[0]].data[dgl.NID][src], "dst": block.dstnodes[kind[2]].data[dgl.NID][dst]}
+        form[kind] = by_id({**block.edges[kind].data, **ends}, dgl.EID)
+    return form
+
+
+def lists(nodes):
+    return {name: ids.tolist() for name, ids in nodes.items()} if isinstance(nodes, dict) else nodes.tolist()
+
+
+def assert_same(g, seeds, sampler):
+    mine, dgls = (kind(g, seeds, sampler, batch_size=16) for kind in (DataLoader, dgl.dataloading.DataLoader))
+    assert len(mine) == len(dgls)
+    for (inputs, outputs, blocks), (_, their_outputs, their_blocks) in zip(mine, dgls, strict=True):
+        assert lists(outputs) == lists(their_outputs) and lists(inputs) == lists(blocks[0].srcdata[dgl.NID])
+        assert [canonical(block) for block in blocks] == [canonical(block) for block in their_blocks]
+
+
+@pytest.mark.parametrize("fanouts", [[-1, -1], [0, -1], [-1, 0, -1]], ids=str)
+def test_blocks_equal_dgls(graph, fanouts):
+    assert_same(graph, torch.arange(60, 20, -1), NeighborSampler(fanouts, fused=False))
+
+
+def test_typed_blocks_equal_dgls(hetero):
+    fanouts = [{"buys": -1, "sold": 0, "lists": -1}, -1]
+    assert_same(hetero, {"user": torch.arange(40)}, NeighborSampler(fanouts, fused=False))
+    assert_same(
+        hetero, {"item": torch.arange(20), "user": torch.arange(9)}, MultiLayerFullNeighborSampler(2, fused=False)
+    )
+
+
+def test_the_last_fanout_is_the_seeds():
+    complete = dgl.graph(tuple(torch.cartesian_prod(torch.arange(20), torch.arange(20)).T))
+    *_, blocks = next(iter(DataLoader(complete, [0], NeighborSampler([2, 7]))))
+    assert [block.in_degrees().unique().tolist() for block in blocks] == [[2], [7]]
+
+
+def test_repeated_seeds_are_kept_each_with_its_edges(graph):
+    seeds = torch.tensor([8, 3, 8, 5])
+    inputs, outputs, blocks = next(iter(DataLoader(graph, seeds, NeighborSampler([-1, -1]), batch_size=4)))
+    assert torch.equal(outputs, seeds) and torch.equal(blocks[-1].dstdata["label"], graph.ndata["label"][seeds])
+    conv = dgl.nn.SAGEConv(3, 3, "mean")
+    expected = conv(graph, conv(graph, graph.ndata["feat"]))[seeds]
+    torch.testing.assert_close(conv(blocks[1], conv(blocks[0], graph.ndata["feat"][inputs])), expected)
+
+
+def test_prefetching_weights_and_ranks(graph, client, monkeypatch):
+    *_, blocks = next(iter(DataLoader(graph, range(50), NeighborSampler([3], prob="w"), batch_size=50)))
+    assert blocks[0].edata["w"].unique().tolist() == [1]
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    loader = DataLoader(
+        client, "train", NeighborSampler([3, 2], prefetch_node_feats=["feat"]), use_ddp=True, batch_size=50
+    )
+    inputs, outputs, blocks = next(iter(loader))
+    assert len(loader) == 4 and set(blocks[0].srcdata) == {dgl.NID, "feat"}
+    assert np.array_equal(blocks[0].srcdata["feat"], client.pull("feat", inputs))
+    assert np.array_equal(blocks[-1].dstdata["label"], client.pull("label", outputs))
+
+
+@pytest.mark.parametrize(
+    ("sampler", "options", "message"),
+    [
+        (LaborSampler([2]), {}, "LaborSampler"),
+        (dgl.dataloading.as_edge_prediction_sampler(NeighborSampler([2])), {}, "EdgePredictionSampler"),
+        (NeighborSampler([2], edge_dir="out"), {}, "edge_dir"),
+        (NeighborSampler([2]), {"use_uva": True}, "use_uva"),
+        (NeighborSampler([2]), {"collate_fn": print}, "collate_fn"),
+    ],
+)
+def test_what_is_not_honoured_is_refused(client, sampler, options, message):
+    with pytest.raises(TypeError, match=message):
+        DataLoader(client, [1], sampler, **options)
+
+
+class SAGE(torch.nn.Module):
+    def __init__(self, features, classes):
+        super().__init__()
+        self.first, self.second = dgl.nn.SAGEConv(features, 64, "mean"), dgl.nn.SAGEConv(64, classes, "mean")
+
+    def forward(self, blocks):
+        hidden = self.first(blocks[0], blocks[0].srcdata["feat"]).relu()
+        return self.second(blocks[1], torch.nn.functional.dropout(hidden, 0.5, self.training))
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_dgls_graphsage_reaches_the_reference_accuracy(name, tmp_path):
+    edges, columns, splits = real_graph(name)
+    batch_size, epochs, reference = REFERENCE[name]
+    scores = []
+    with hopfeed.open(
+        hopfeed.save(tmp_path / name, edges, node_data=columns, splits=splits, undirected=True)
+    ) as client:
+        *_, test = next(iter(DataLoader(client, "test", MultiLayerFullNeighborSampler(2), batch_size=10**6)))
+        for seed in range(int(os.environ.get("SEEDS", 5))):
+            torch.manual_seed(seed)
+            model = SAGE(columns["feat"].shape[1], int(columns["label"].max()) + 1)
+            optimizer = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+            loader = DataLoader(client, "train", NeighborSampler([10, 10]), batch_size=batch_size, shuffle=True)
+            for _ in range(epochs):
+                for *_, blocks in loader:
+                    optimizer.zero_grad()
+                    torch.nn.functional.cross_entropy(model(blocks), blocks[-1].dstdata["label"]).backward()
+                    optimizer.step()
+            scores.append((model.eval()(test).argmax(1) == test[-1].dstdata["label"]).float().mean().item())
+    print(f"DGL on {name}: {100 * np.mean(scores):.1f} ± {100 * np.std(scores, ddof=1):.1f}")
+    assert np.mean(scores) > reference - 0.015
