@@ -67,6 +67,14 @@ def segments_of(pid):
     return Path(f"/proc/{pid}/maps").read_text().count("memfd:hopfeed")
 
 
+def is_shared(array):
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        low, high = (int(end, 16) for end in line.split()[0].split("-"))
+        if low <= array.ctypes.data < high:
+            return "memfd:hopfeed" in line
+    raise AssertionError("the array is in no mapping")
+
+
 class Server:
     """`hopfeed serve` at a fixed address, so that it can be killed and started again."""
 

@@ -4,20 +4,23 @@ import threading
 from pathlib import Path
 
 import numpy as np
-from support import Server, digest, digests, eventually, is_running, linux_only, script, segments_of, wide_loader
+from support import (
+    Server,
+    digest,
+    digests,
+    eventually,
+    is_running,
+    is_shared,
+    linux_only,
+    script,
+    segments_of,
+    wide_loader,
+)
 
 import hopfeed
 from hopfeed._segments import MOST_SEGMENTS
 
 pytestmark = linux_only
-
-
-def is_shared(array):
-    for line in Path("/proc/self/maps").read_text().splitlines():
-        low, high = (int(end, 16) for end in line.split()[0].split("-"))
-        if low <= array.ctypes.data < high:
-            return "memfd:hopfeed" in line
-    raise AssertionError("the array is in no mapping")
 
 
 def warm(loader):
@@ -30,6 +33,12 @@ def test_features_arrive_in_shared_memory_and_small_arrays_do_not_hold_it(client
     for batch in warm(wide_loader(client)):
         assert is_shared(batch.features["feat"]) and not is_shared(batch.labels["label"]) and not is_shared(batch.nodes)
         assert np.array_equal(batch.features["feat"], client.pull("feat", batch.nodes))
+
+
+def test_a_python_without_memfd_create_has_shared_memory_too(plain, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with hopfeed.open(plain) as client:
+        assert is_shared(next(iter(warm(wide_loader(client)))).features["feat"])
 
 
 def test_pulls_arrive_in_shared_memory_too(client, name):

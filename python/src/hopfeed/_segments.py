@@ -6,6 +6,7 @@ any file system, and the server lets go of it when that socket closes, however t
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 import os
 import socket
@@ -28,21 +29,32 @@ _HANDSHAKE_SECONDS = 5.0
 _ID_BYTES = 26
 
 
+def _memory_file(size: int) -> int:
+    """Calls the C library itself, because conda's Python is built without os.memfd_create and the seals."""
+    close_on_exec, allow_sealing, add_seals, seal_shrink = 1, 2, 1033, 2
+    libc = ctypes.CDLL(None, use_errno=True)
+    file: int = libc.memfd_create(b"hopfeed", close_on_exec | allow_sealing)
+    if file < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create failed")
+    try:
+        os.ftruncate(file, size)
+        libc.fcntl(file, add_seals, seal_shrink)  # if it fails, the server refuses the file
+    except OSError:
+        os.close(file)
+        raise
+    return file
+
+
 class Segment:
     def __init__(self, size: int, address: str, secret: str) -> None:
-        assert sys.platform == "linux"
-        import fcntl
-
         self.size = size
         self.idle_since = 0.0
         self.link = socket.socket(socket.AF_UNIX)
         weakref.finalize(self, self.link.close)
         self.link.settimeout(_HANDSHAKE_SECONDS)
         self.link.connect("\0hopfeed-" + address)
-        file = os.memfd_create("hopfeed", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        file = _memory_file(size)
         try:
-            os.ftruncate(file, size)
-            fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
             self.memory = mmap.mmap(file, size)
             socket.send_fds(self.link, [secret.encode()], [file])
         finally:
@@ -64,7 +76,7 @@ class Segments(ForkAware):
 
     def __init__(self, find_server: Callable[[], tuple[str, str] | None]) -> None:
         self._find_server = find_server
-        self._possible = sys.platform == "linux" and hasattr(os, "memfd_create")
+        self._possible = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "memfd_create")
         super().__init__()
 
     def _start(self) -> None:

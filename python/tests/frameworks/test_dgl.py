@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from dgl.dataloading import LaborSampler, MultiLayerFullNeighborSampler, NeighborSampler
-from support import REFERENCE, real_graph
+from support import REFERENCE, is_shared, linux_only, real_graph, segments_of
 
 import hopfeed
 from hopfeed.dgl import DataLoader
@@ -96,6 +96,14 @@ def test_repeated_seeds_are_kept_each_with_its_edges(graph):
     conv = dgl.nn.SAGEConv(3, 3, "mean")
     expected = conv(graph, conv(graph, graph.ndata["feat"]))[seeds]
     torch.testing.assert_close(conv(blocks[1], conv(blocks[0], graph.ndata["feat"][inputs])), expected)
+
+
+@linux_only
+def test_features_stay_in_shared_memory_which_is_recycled(plain):
+    with hopfeed.open(plain) as client:
+        loader = DataLoader(client, "train", NeighborSampler([8, 8]), batch_size=100, num_workers=2)
+        shared = [is_shared(blocks[0].srcdata["feat"].numpy()) for _ in range(10) for *_, blocks in loader]
+        assert all(shared[len(loader) :]) and segments_of(client._server.pid) < 10
 
 
 def test_prefetching_weights_and_ranks(graph, client, monkeypatch):
