@@ -97,8 +97,9 @@ def sampler_bench(options: argparse.Namespace, target: Path | str, *flags: str) 
 
 def compare(options: argparse.Namespace, case: Case, peers: Peers) -> Outcome:
     outcome, folder = Outcome(case), options.work / case.graph / case.data_set
-    # Indexes of weights and times are built as batches reach each list.
-    warmup = 100 if case.task in ("weighted", "time", "walks") else 10
+    # Each round is a new process, which has to allocate its buffers and map its pages, and builds
+    # the indexes of weights, times and LABOR as batches reach each list.
+    warmup = 10 if case.name in ("batch-8192", "full") else 60
     flags = [*case.flags(), f"--workers={options.cores}", f"--warmup={warmup}"]
     flags += [f"--duration={options.seconds}s"] + ["--no-map"] * case.over_http
     peers.turn_to(case)

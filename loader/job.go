@@ -24,9 +24,9 @@ type job struct {
 	away     time.Duration // time without a worker in the current stage
 
 	// The window guards these.
-	charge, needs    int64
-	parked, finished bool
-	err              error
+	charge, needs           int64
+	sized, parked, finished bool
+	err                     error
 }
 
 func (e *Epoch) launch() {

@@ -41,8 +41,9 @@ type Options struct {
 	// Workers is the number of batches that use the CPU at once; 0 means one for each core that
 	// the process, or its container, may use. A batch that waits on the network needs no worker.
 	Workers int
-	// Prefetch bounds the batches that are begun and not yet delivered. 0 means two more than the
-	// workers, or up to eight per worker while they fit in 256 MiB.
+	// Prefetch bounds the batches that are begun and not yet delivered. 0 means one more than the
+	// workers, or than twice the workers once a batch has waited on the network; and up to eight
+	// per worker while they fit in 256 MiB.
 	Prefetch int
 	// PrefetchBytes bounds their size too, except that the oldest is always admitted. 0 means a
 	// quarter of the memory that the process, or its container, may use.

@@ -61,7 +61,7 @@ func TestAConsumerThatStopsHoldsTheLoaderAtItsBound(t *testing.T) {
 		"by count":                 {5, 0, func(int) int64 { return mb }, 5},
 		"by bytes":                 {20, 350 * mb, func(int) int64 { return 100 * mb }, 3},
 		"each above the bound":     {20, mb, func(int) int64 { return 100 * mb }, 1},
-		"automatic, large":         {0, 1 << 40, func(int) int64 { return 200 * mb }, 4},
+		"automatic, large":         {0, 1 << 40, func(int) int64 { return 200 * mb }, 3},
 		"automatic, small":         {0, 0, func(int) int64 { return mb }, 16},
 		"larger than those before": {20, 350 * mb, func(batch int) int64 { return int64(min(batch, 1)) * 100 * mb }, 3},
 	} {
@@ -83,6 +83,15 @@ func TestAConsumerThatStopsHoldsTheLoaderAtItsBound(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAutomaticPrefetchDeepensOverTheNetwork(t *testing.T) {
+	inBubble(t, "", with(func(*loader.Options) {}), func(t *testing.T, h *hooked, l *loader.Loader) {
+		h.attachedBytes, h.attach = func(int) int64 { return 100 << 20 }, onNetwork(time.Second)
+		if digests(t, l.Epoch(t.Context(), 0)); l.Stats().Prefetch != 5 {
+			t.Errorf("2 workers prefetch %d large batches", l.Stats().Prefetch)
+		}
+	})
 }
 
 func TestUnorderedOvertakesASlowBatchAndResumesExactly(t *testing.T) {

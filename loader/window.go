@@ -27,6 +27,7 @@ type window struct {
 	next     int    // the batch to start next
 	skip     []int  // later batches that were delivered before a resume
 	left     int    // batches not yet admitted
+	remote   bool   // some batch has waited on the network
 	pinched  bool   // the bytes have held a batch back since the last delivery
 }
 
@@ -56,7 +57,11 @@ func (w *window) depthLocked() int {
 	if w.maxBatches > 0 {
 		return w.maxBatches
 	}
-	return max(w.workers+2, min(8*w.workers, int(smallBatchesBytes/max(1, w.estimate))))
+	least := w.workers + 1
+	if w.remote {
+		least += w.workers // to wait on the network while the others compute
+	}
+	return max(least, min(8*w.workers, int(smallBatchesBytes/max(1, w.estimate))))
 }
 
 func (w *window) fits(more int64) bool { return w.charged+more <= w.maxBytes }
@@ -106,17 +111,28 @@ func (w *window) start(j *job) (batch int) {
 func (w *window) grow(j *job, size int64) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	j.needs = size + size/16 + 1 // buffers are allocated with that much to spare
+	j.needs, j.sized = size+size/16+1, true // buffers are allocated with that much to spare
 	w.estimate = max(j.needs, w.estimate-w.estimate/64)
 	j.parked = !w.charge(j)
 	w.pinched = w.pinched || j.parked
 	return !j.parked
 }
 
+// charge leaves room for the earlier jobs, so that the oldest seldom has to pass the bound.
 func (w *window) charge(j *job) bool {
 	more := max(0, j.needs-j.charge)
-	if more > 0 && j != w.started[0] && !w.fits(more) {
-		return false
+	if more > 0 && j != w.started[0] {
+		var owed int64
+		for _, earlier := range w.started[:slices.Index(w.started, j)] {
+			if earlier.sized {
+				owed += max(0, earlier.needs-earlier.charge)
+			} else {
+				owed += max(0, w.estimate-earlier.charge)
+			}
+		}
+		if !w.fits(owed + more) {
+			return false
+		}
 	}
 	j.charge, w.charged = j.charge+more, w.charged+more
 	return true
@@ -155,6 +171,7 @@ func (w *window) remove(delivered *job) (pinched bool) {
 			j.room <- struct{}{}
 		}
 	}
+	w.remote = w.remote || delivered.share.Network > 0
 	pinched, w.pinched = w.pinched, false
 	return pinched
 }

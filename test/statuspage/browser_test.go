@@ -37,7 +37,7 @@ func newBrowser(t *testing.T) *browser {
 	flags := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--hide-scrollbars",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1280,1070",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1280,1140",
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox") // without which Chromium refuses to run as root
