@@ -30,7 +30,7 @@ class Servers:
     def train(self, seconds: float, *flags: str) -> Run:
         """Each trainer takes its own part's seeds, and reads only that part from memory."""
         shared = [*flags, "--own-part", "--map-own", "--drop-last", f"--duration={seconds}s"]
-        shared += [f"--world-size={len(self.hosts)}", "--json"]
+        shared += [f"--world-size={len(self.hosts)}", "--warmup=30", "--json"]
         trainers = [
             subprocess.Popen(
                 [*host.prefix, self.bin / "sampler-bench", f"http://{host.address}"]
