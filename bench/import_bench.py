@@ -39,7 +39,9 @@ graph.create_formats_()
 print(time.perf_counter() - start)
 """
 
-TUNED_ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
+TUNED_ALLOCATOR = (
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
+)
 
 
 def run(command: list[str]) -> tuple[float, float, str]:
@@ -58,12 +60,21 @@ def run(command: list[str]) -> tuple[float, float, str]:
 def main() -> None:
     sides = ["hopfeed", "peer", "capped", "tenth"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", type=Path, help="a folder with edges.npy of shape [2, E], or edges.csv")
+    parser.add_argument(
+        "workload", type=Path, help="a folder with edges.npy of shape [2, E], or edges.csv"
+    )
     parser.add_argument("--hopfeed", default="bin/hopfeed")
-    parser.add_argument("--share", type=float, default=1.0, help="of the edges; the peer needs about 6 GB for all")
+    parser.add_argument(
+        "--share", type=float, default=1.0, help="of the edges; the peer needs about 6 GB for all"
+    )
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--sides", nargs="+", choices=sides, default=sides,
-                        help="capped is --memory 1GB; tenth is a tenth of the edges")
+    parser.add_argument(
+        "--sides",
+        nargs="+",
+        choices=sides,
+        default=sides,
+        help="capped is --memory 1GB; tenth is a tenth of the edges",
+    )
     parser.add_argument("--scratch", type=Path, help="where to put the CSV and the data set")
     args = parser.parse_args()
 
@@ -84,14 +95,22 @@ def main() -> None:
         for _ in range(args.repeats):
             for side in args.sides:
                 seconds, memory, output = run(commands[side])
-                runs[side].append((float(output.split()[-1]) if side == "peer" else seconds, memory))
+                runs[side].append(
+                    (float(output.split()[-1]) if side == "peer" else seconds, memory)
+                )
                 shutil.rmtree(out, ignore_errors=True)
 
     medians = {side: statistics.median(s for s, _ in done) for side, done in runs.items()}
     result: dict[str, object] = {"edges": edges}
     for side, done in runs.items():
-        result[side] = {"seconds": round(medians[side], 2), "peak_mb": round(max(m for _, m in done))}
-    for name, over, under in (("times_faster", "peer", "hopfeed"), ("time_for_10x_edges", "hopfeed", "tenth")):
+        result[side] = {
+            "seconds": round(medians[side], 2),
+            "peak_mb": round(max(m for _, m in done)),
+        }
+    for name, over, under in (
+        ("times_faster", "peer", "hopfeed"),
+        ("time_for_10x_edges", "hopfeed", "tenth"),
+    ):
         if over in medians and under in medians:
             result[name] = round(medians[over] / medians[under], 2)
     print(json.dumps(result))

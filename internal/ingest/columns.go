@@ -185,6 +185,8 @@ func (im *importer) nodeColumn(n *nodeSet, in *input) (build.Column, error) {
 	switch {
 	case err != nil:
 		return column, err
+	case keyed == nil && column.Rows == n.count+1 && in.MayHaveHeader:
+		return column, fmt.Errorf("%s has one row more than the %d nodes (%s); if its first is a header, give --header %q", in.Table.Name, n.count, n.origin, in.Files[0]+"=yes")
 	case keyed == nil && column.Rows != n.count:
 		return column, fmt.Errorf("%s has %d rows, but there are %d nodes (%s)", in.Table.Name, column.Rows, n.count, n.origin)
 	case keyed == nil:

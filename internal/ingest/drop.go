@@ -54,7 +54,7 @@ func (im *importer) drop(r *relation, in *build.Input, edges *build.Edges) error
 		}
 	}
 	r.list.Release()
-	renumber(edges.Splits, dropped)
+	im.renumber(edges.Splits, dropped)
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (im *importer) dropRows(column *build.Column, dropped build.Bits) error {
 	return err
 }
 
-func renumber(splits []build.EdgeSplit, dropped build.Bits) {
+func (im *importer) renumber(splits []build.EdgeSplit, dropped build.Bits) {
 	if len(splits) == 0 {
 		return
 	}
@@ -86,6 +86,9 @@ func renumber(splits []build.EdgeSplit, dropped build.Bits) {
 			if !dropped.Has(id) {
 				splits[i].IDs = append(splits[i].IDs, id-before[id/64]-int64(bits.OnesCount64(dropped[id/64]&(1<<(id%64)-1))))
 			}
+		}
+		if lost := len(split.IDs) - len(splits[i].IDs); lost > 0 {
+			im.warn("split %q loses %d of its %d edges, which are dropped as repeats or self-loops", split.Name, lost, len(split.IDs))
 		}
 	}
 }

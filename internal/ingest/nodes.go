@@ -139,6 +139,9 @@ func (im *importer) chooseNodes(n *nodeSet) error {
 		if keyed := in.keyed(); keyed != nil {
 			used = append(used, keyed.Keys[0])
 		} else {
+			if in.MayHaveHeader && n.origin == "" { // no other count will show a row too many
+				im.warn("the first row of %s is read as node 0; if it is a header, give --header %q", in.Table.Name, in.Files[0]+"=yes")
+			}
 			byRows(in.Rows, "the rows of "+in.Table.Name)
 		}
 	}

@@ -88,11 +88,17 @@ func (im *importer) matchPairs(r *relation, in *input, edges *build.Edges) ([]in
 		return nil, err
 	}
 	found := make([]int64, pairs.Len()) // an edge id plus one
+	others := 0
 	err = im.eachEdge(edges, func(id int64, src, dst uint32) {
 		if pair, wanted := pairs.FindInt(pack(src, dst)); wanted && found[pair] == 0 {
 			found[pair] = id + 1
+		} else if wanted {
+			others++
 		}
 	})
+	if others > 0 && !im.DropRepeats {
+		im.warn("split %q takes the first edge of each pair, and leaves out %d more between the same pairs, which hiding the split does not hide; give --drop-repeats, or edge ids", in.Source.Name, others)
+	}
 	for i := 0; i < len(ids) && err == nil; i++ {
 		if ids[i] = found[ids[i]] - 1; ids[i] < 0 {
 			return nil, fmt.Errorf("%s: the pair is no edge of the graph; --held-out adds pairs as edges", in.Where(int64(i)))

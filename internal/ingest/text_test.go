@@ -210,6 +210,19 @@ func TestLongFileKeepsOrderAndLineNumbers(t *testing.T) {
 	}
 }
 
+func TestNumberedHeaderOfPandas(t *testing.T) {
+	edges, ends := write(t, "e", "0,1\n"), []graph.EdgeData{{Src: ints(0), Dst: ints(1)}}
+	x := blocks.Columns{{Name: "x", Tensor: blocks.TensorOf([]float32{0.5, 1, 2, 3}, 2, 2)}}
+	expect(t, files("edges", edges, "x", write(t, "x", "0,1\n0.5,1.0\n2.0,3.0\n")), graph.Data{Nodes: []graph.NodeData{{Columns: x}}, Edges: ends})
+
+	labels := write(t, "y", "0\n4\n5\n")
+	y := blocks.Columns{{Name: "y", Tensor: blocks.TensorOf([]int64{0, 4, 5})}}
+	if report := expect(t, files("edges", edges, "y", labels), graph.Data{Nodes: []graph.NodeData{{Columns: y}}, Edges: ends}); len(report.Warnings) != 1 {
+		t.Errorf("a first row that may be a header gave the warnings %q", report.Warnings)
+	}
+	expectError(t, files("edges", edges, "nodes", write(t, "n", "1\n0\n"), "y", labels), "--header")
+}
+
 func TestNodeFiles(t *testing.T) {
 	edges := write(t, "e", "7,1000\n-2,7\n")
 	age := blocks.Columns{{Name: "age", Tensor: blocks.TensorOf([]int64{30, 20, 10, 20})}}

@@ -111,15 +111,18 @@ func (t *Table) isHeader(h *head, body []row) (bool, error) {
 	first := body[0]
 	usual := count(first.cells, t.isUsualName)
 	hasDigit := func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }
-	numbered, _ := lookAtIntegers(first.cells[1:])
-	numbered = numbered && len(first.cells) > 1 && first.cells[1] == "0"
 	switch {
 	case t.hints.Header != "":
 		return t.hints.Header == "yes", nil
 	case first.cells[0] == "" && first.filled() == len(first.cells)-1 && first.hasText():
 		return true, nil // above the index that pandas writes
-	case numbered && (first.cells[0] == "" || contrasts(body)) && (t.role != EdgeList || len(first.cells) > 2):
+	case countsFromZero(first.cells[1:]) && (first.cells[0] == "" || contrasts(body)) && (t.role != EdgeList || len(first.cells) > 2):
 		return true, nil // pandas numbers the columns that have no names
+	case !first.hasText() && t.role != EdgeList && countsFromZero(first.cells):
+		// pandas' names for the columns of an array, unless they are the first of many integers.
+		fractions := len(first.cells) > 1 && len(body) > 1 && count(body[1].cells, func(cell string) bool { return strings.Contains(cell, ".") }) == len(first.cells)
+		t.MayHaveHeader = !fractions
+		return fractions, nil
 	case !first.hasText():
 		return false, nil
 	case usual >= 2 && usual == first.filled() && len(first.cells[0]) > 1 && !hasDigit(first.cells[0]):
@@ -139,9 +142,15 @@ func (t *Table) isHeader(h *head, body []row) (bool, error) {
 	case len(body) > 1 && hasDigit(body[1].cells[0]) && !hasDigit(first.cells[0]) && shape(body[1].cells[0]) == shape(body[len(body)-1].cells[0]):
 		return true, nil
 	case t.role >= NodeData || len(body) == 1:
-		return false, nil // were it a header, its id would be unknown or its row one too many
+		t.MayHaveHeader = true
+		return false, nil
 	}
 	return false, fmt.Errorf("%s: cannot tell whether %s are column names or data; give --header yes or --header no", atLine(h.name, first.line), listNames(first.cells))
+}
+
+func countsFromZero(cells []string) bool {
+	counts, _ := lookAtIntegers(cells)
+	return counts && len(cells) > 0 && cells[0] == "0"
 }
 
 // shape is what ids of one scheme, such as u17 and u204 or two UUIDs, have in common.

@@ -93,6 +93,8 @@ type Table struct {
 	Samples []string
 	// Notes says what was understood, and Warnings what the user should look at.
 	Notes, Warnings []string
+	// MayHaveHeader says that the first row was read as data, though it could be a header.
+	MayHaveHeader bool
 	// Symmetric and Bipartite are set if the file says so of its graph.
 	Symmetric, Bipartite bool
 

@@ -30,7 +30,7 @@ TIME = pd.to_datetime([86400 * day for day in (19000, 19001, 19020, 19100, 19200
 FEAT = (np.arange(12).reshape(4, 3) / 4).astype(np.float32)
 LABEL = np.array([[1], [0], [np.nan], [2]], dtype=np.float32)
 SPLITS = {"train": np.array([0, 3]), "valid": np.array([1]), "test": np.array([2])}
-NAMES = np.array(["007", "7", "zoë", "ü,\"x\""])
+NAMES = np.array(["007", "7", "zoë", 'ü,"x"'])
 BUYS = ("user", "buys", "item")
 
 
@@ -52,8 +52,11 @@ def write_numpy() -> None:
     np.save("objects.npy", np.array([[1], "a"], dtype=object))
     cube = np.arange(24).reshape(4, 3, 2)
     dtypes = ["i1", ">i4", "u8", ">f2", "f8", "longdouble"]
-    np.savez("cubes.npz", **{t.strip(">"): np.asfortranarray(cube.astype(t)) for t in dtypes},
-             c8=np.asfortranarray((cube[..., 0] + 1j * cube[..., 1]).astype(">c8")))
+    np.savez(
+        "cubes.npz",
+        **{t.strip(">"): np.asfortranarray(cube.astype(t)) for t in dtypes},
+        c8=np.asfortranarray((cube[..., 0] + 1j * cube[..., 1]).astype(">c8")),
+    )
     matrix = sp.coo_matrix((np.ones(5), (SRC, DST)))
     sp.save_npz("coo.npz", matrix)
     sp.save_npz("csr.npz", matrix.tocsr())
@@ -70,7 +73,9 @@ def write_frames() -> None:
     plain.astype(float).to_csv("pandas-index.csv.gz")
     plain.to_csv("pandas.csv.zip", index=False)
     plain.to_csv("pandas.csv.bz2", index=False)
-    full.to_csv("pandas-german.csv", sep=";", decimal=",", date_format="%d.%m.%Y", encoding="utf-16")
+    full.to_csv(
+        "pandas-german.csv", sep=";", decimal=",", date_format="%d.%m.%Y", encoding="utf-16"
+    )
     zoned = full.assign(time=TIME.tz_localize("UTC").tz_convert("Asia/Kolkata"))
     zoned.to_csv("pandas-zoned.tsv", sep="\t", index=False)
     zoned.set_axis([9, 4, 7, 1, 3]).to_parquet("pandas.parquet", row_group_size=2)
@@ -78,8 +83,14 @@ def write_frames() -> None:
     pd.DataFrame({"src": pd.Categorical(NAMES[SRC]), "dst": NAMES[DST]}).to_parquet("text.parquet")
     pd.DataFrame({"src": NAMES[SRC], "dst": NAMES[DST]}).to_csv("text.csv", index=False)
 
-    spark = pa.table({"src": pa.array(SRC, pa.int32()), "dst": [Decimal(int(v)) for v in DST],
-                      "weight": [Decimal(v) for v in WEIGHT], "time": TIME})
+    spark = pa.table(
+        {
+            "src": pa.array(SRC, pa.int32()),
+            "dst": [Decimal(int(v)) for v in DST],
+            "weight": [Decimal(v) for v in WEIGHT],
+            "time": TIME,
+        }
+    )
     os.mkdir("spark")
     Path("spark/_SUCCESS").touch()
     for part, (low, high) in {1: (0, 0), 2: (0, 3), 10: (3, 5)}.items():
@@ -90,12 +101,21 @@ def write_frames() -> None:
     order = [2, 0, 3, 1]
     pd.DataFrame({"id": order, "feat": list(FEAT[order])}).to_parquet("feat-lists.parquet")
     pd.DataFrame(FEAT[order], index=order).to_csv("feat-by-index.csv")
-    pd.DataFrame(FEAT[order], columns=list("abc")).assign(node_id=order).to_parquet("feat-wide.parquet")
+    pd.DataFrame(FEAT[order], columns=list("abc")).assign(node_id=order).to_parquet(
+        "feat-wide.parquet"
+    )
     fixed = pa.FixedSizeListArray.from_arrays(FEAT.ravel(), 3)
     pq.write_table(pa.table({"id": range(4), "feat": fixed}), "nodes.parquet")
-    pq.write_table(pa.table({"id": range(4), "feat": [[1.0], [2.0], [3.0, 4.0], [5.0]]}), "ragged.parquet")
-    gaps = {"id": range(4), "list": [None, [1.0, None], None, [3.0, 4.0]], "n": [1, None, 3, 4],
-            "kind": ["b", None, "a", "b"], "flag": [True, False, True, True]}
+    pq.write_table(
+        pa.table({"id": range(4), "feat": [[1.0], [2.0], [3.0, 4.0], [5.0]]}), "ragged.parquet"
+    )
+    gaps = {
+        "id": range(4),
+        "list": [None, [1.0, None], None, [3.0, 4.0]],
+        "n": [1, None, 3, 4],
+        "kind": ["b", None, "a", "b"],
+        "flag": [True, False, True, True],
+    }
     pq.write_table(pa.table(gaps), "gaps.parquet")
 
 
@@ -110,8 +130,14 @@ def pack(folder: str) -> None:
 
 
 def write_ogb_text() -> None:
-    raw = {"edge": EDGES.T, "num-node-list": [4], "num-edge-list": [5], "node-feat": FEAT,
-           "node-label": LABEL, "edge_weight": WEIGHT}
+    raw = {
+        "edge": EDGES.T,
+        "num-node-list": [4],
+        "num-edge-list": [5],
+        "node-feat": FEAT,
+        "node-label": LABEL,
+        "edge_weight": WEIGHT,
+    }
     for name, values in raw.items():
         csv(f"products/raw/{name}", values)
     for name, ids in SPLITS.items():
@@ -139,7 +165,9 @@ def write_ogb_text() -> None:
 
 def write_ogb_binary(name: str, graph: dict[str, Any], labels: Any) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        saver = DatasetSaver(name, is_hetero="num_nodes_dict" in graph, version=1, root=f"{scratch}/s")
+        saver = DatasetSaver(
+            name, is_hetero="num_nodes_dict" in graph, version=1, root=f"{scratch}/s"
+        )
         saver.save_graph_list([graph])
         if labels is not None:
             saver.save_target_labels(labels)
@@ -170,10 +198,14 @@ def write_graphbolt(folder: str, links: bool) -> None:
     pd.DataFrame(EDGES.T).to_csv(f"{folder}/e.csv", header=False, index=False)
     np.save(f"{folder}/e.npy", EDGES)
     np.save(f"{folder}/feat.npy", FEAT)
-    for key, (name, ids) in zip(["train_set", "validation_set", "test_set"], SPLITS.items(), strict=False):
+    for key, (name, ids) in zip(
+        ["train_set", "validation_set", "test_set"], SPLITS.items(), strict=False
+    ):
         pairs = EDGES.T[ids] if name == "train" else np.array([[4, 0]])
         np.save(f"{folder}/{name}.npy", pairs if links else ids)
-        np.save(f"{folder}/{name}-labels.npy", np.nan_to_num(LABEL[ids, 0], nan=-1).astype(np.int64))
+        np.save(
+            f"{folder}/{name}-labels.npy", np.nan_to_num(LABEL[ids, 0], nan=-1).astype(np.int64)
+        )
         labels = "" if links else f", {{name: labels, format: numpy, path: {name}-labels.npy}}"
         data = f"[{{name: seeds, format: numpy, path: {name}.npy}}{labels}]"
         text += f'    {key}: [{{type: "{":".join(BUYS) if links else "item"}", data: {data}}}]\n'
@@ -195,8 +227,11 @@ def main() -> None:
     write_frames()
     write_ogb_text()
     write_ogb_binary("ogbn-binary", {"edge_index": EDGES, "num_nodes": 4, "node_feat": FEAT}, LABEL)
-    typed = {"edge_index_dict": {BUYS: EDGES}, "num_nodes_dict": {"user": 5, "item": 4},
-             "node_feat": {"item": FEAT}}
+    typed = {
+        "edge_index_dict": {BUYS: EDGES},
+        "num_nodes_dict": {"user": 5, "item": 4},
+        "node_feat": {"item": FEAT},
+    }
     write_ogb_binary("ogbn-typed", typed, {"item": LABEL})
     write_graphbolt("graphbolt", links=False)
     write_graphbolt("graphbolt-links", links=True)
