@@ -65,7 +65,7 @@ def main() -> None:
     )
     parser.add_argument("--hopfeed", default="bin/hopfeed")
     parser.add_argument(
-        "--share", type=float, default=1.0, help="of the edges; the peer needs about 6 GB for all"
+        "--share", type=float, default=1.0, help="of the edges; the peer needs about 9 GB for all"
     )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
