@@ -27,16 +27,22 @@ func withCandidates(ctx context.Context, src *source.Source, split string, each 
 	if err != nil {
 		return seeds, err
 	}
-	drawn, err := src.Sample(ctx, &source.Request{
-		Seeds:    seeds,
+	l, err := loader.New(src, loader.Options{
+		Seeds: sampler.Split(split), BatchSize: 1024,
 		Sampling: sampler.Options{Negatives: sampler.Negatives{Count: each, NeverTrue: true}},
 	})
 	if err != nil {
 		return seeds, err
 	}
-	defer drawn.Release()
-	for pair := range slices.Chunk(drawn.Pairs.Negative, 2) {
-		seeds.Pairs.Candidates.Append(drawn.Nodes().IDs, int(pair[1]))
+	defer l.Close()
+	for batch, err := range l.Batches(ctx, 0) {
+		if err != nil {
+			return seeds, err
+		}
+		for pair := range slices.Chunk(batch.Pairs.Negative, 2) {
+			seeds.Pairs.Candidates.Append(batch.Nodes().IDs, int(pair[1]))
+		}
+		batch.Release()
 	}
 	return seeds, nil
 }

@@ -2,7 +2,7 @@
 // and each is then ranked against fixed candidates.
 //
 //	hopfeed generate graph --links
-//	links graph
+//	links graph --hide valid_links --epochs 1
 package main
 
 import (

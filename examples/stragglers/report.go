@@ -110,7 +110,7 @@ func (s *study) report(results []result) error {
 	if err := errors.Join(s.writeTables(results, all), s.writePlots(results, all[:3], target)); err != nil {
 		return err
 	}
-	fmt.Printf("\nMean ± deviation over %d seeds. A run has converged at %.1f%% validation accuracy.\n", s.Seeds, 100*target)
+	fmt.Printf("\nMean ± deviation over the seeds. A run has converged at %.1f%% validation accuracy.\n", 100*target)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprint(out, "stragglers\tb")
 	for _, m := range all {

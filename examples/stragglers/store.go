@@ -30,7 +30,7 @@ func (s *study) claimFolder() error {
 	}
 }
 
-// load returns a result for every case, and the indexes of those that are still to be run.
+// load returns a result for every case, and the indexes of those to run, or to repeat.
 func (s *study) load() (results []result, missing []int, err error) {
 	for seed := range uint64(s.Seeds) {
 		for _, straggler := range s.Stragglers {
