@@ -45,8 +45,21 @@ func newPanel(title, x, y string) *plot.Plot {
 	p, grid := plot.New(), plotter.NewGrid()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, y
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{230}, color.Gray{230}
+	p.X.Tick.Marker, p.Y.Tick.Marker, p.Legend.Padding = plot.TickerFunc(roundTicks), plot.TickerFunc(roundTicks), 2
 	p.Add(grid)
 	return p
+}
+
+// roundTicks marks an axis at up to seven multiples of 1, 2 or 5 times a power of ten.
+func roundTicks(low, high float64) (ticks []plot.Tick) {
+	least := (high - low) / 7
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	steps := []float64{power, 2 * power, 5 * power, 10 * power}
+	step := steps[max(0, slices.IndexFunc(steps, func(step float64) bool { return step >= least }))]
+	for i := math.Ceil(low / step); i*step <= high; i++ {
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: strconv.FormatFloat(i*step, 'g', 6, 64)})
+	}
+	return ticks
 }
 
 // curves draws the mean accuracy for each b, in a band from the worst seed to the best.
@@ -70,7 +83,8 @@ func (s *study) curves(results []result, straggler string, target float64, unit 
 		line := &plotter.Line{XYs: mean, LineStyle: draw.LineStyle{Color: faint, Width: 1.5}}
 		faint.A = 40
 		if shortest.Stalled != "" {
-			name += " (stalls)"
+			name += ", stalls at ×"
+			p.Add(&plotter.Scatter{XYs: mean[len(mean)-1:], GlyphStyle: draw.GlyphStyle{Color: line.Color, Radius: 9, Shape: draw.CrossGlyph{}}})
 		}
 		p.Add(&plotter.Polygon{XYs: []plotter.XYs{append(worst, best...)}, Color: faint}, line)
 		p.Legend.Add(name, line)

@@ -71,7 +71,7 @@ type Hooks struct {
 type Attempt struct {
 	Step    int64
 	Counted bool          // whether the step took this gradient
-	Seeds   []int64       // the batch's rows in the split "train"
+	Seeds   []int64       // the batch's rows in the split "train"; valid only during Done
 	Compute time.Duration // to get the batch and really compute its gradient, waits for a core included
 }
 
