@@ -58,7 +58,7 @@ func (s *study) run(ctx context.Context, r *result, epochSteps int) error {
 	}
 	o := orders{
 		URL:    s.url,
-		Worker: parallel.Worker{Job: s.Job, Backup: r.Backup, Table: r.trial.String(), Timeout: 2*longestDelay*s.StepTime + 2*time.Second},
+		Worker: parallel.Worker{Job: s.Job, Backup: r.Backup, Table: r.String(), Timeout: 2*longestDelay*s.StepTime + 2*time.Second},
 		Delays: delays{r.trial, s.StepTime, s.Workers, int64(s.Epochs * epochSteps)},
 	}
 	o.Worker.Seed = r.Seed

@@ -24,7 +24,11 @@ func serve(t *testing.T, options generate.Options) string {
 	}
 	ended := make(chan error)
 	go func() { ended <- s.Serve(t.Context()) }()
-	t.Cleanup(func() { <-ended })
+	t.Cleanup(func() {
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+	})
 	return s.URL()
 }
 
