@@ -73,7 +73,7 @@ func (c crowd) bulk(features string, clients int, interval time.Duration, meanwh
 			}
 		})
 	}
-	time.Sleep(time.Second + interval) // to warm up
+	time.Sleep(*overloadPhase/2 + interval) // until the buffers exist and the files are mapped
 	ok.Store(0)
 	all.Store(0)
 	phase, cancel := context.WithTimeout(calling, *overloadPhase)
