@@ -51,7 +51,9 @@ func startServer(ctx context.Context) (address string, stop func()) {
 	go func() { served <- s.Serve(ctx) }()
 	return s.URL(), func() {
 		cancel()
-		<-served
+		if err := <-served; err != nil {
+			log.Print(err)
+		}
 		_ = os.RemoveAll(dir)
 	}
 }

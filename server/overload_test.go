@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -47,7 +48,7 @@ func (c crowd) send(method, path, body string) (status int) {
 	for err == nil {
 		_, err = reply.Body.Read(buffer[:])
 	}
-	if err != io.EOF || reply.StatusCode != 200 && reply.StatusCode != 503 {
+	if !errors.Is(err, io.EOF) || reply.StatusCode != 200 && reply.StatusCode != 503 {
 		c.Errorf("%s: status %d, %v", path, reply.StatusCode, err)
 	}
 	return reply.StatusCode
