@@ -52,10 +52,10 @@ class DGL:
         graph.ndata["feat"] = arrays("feat")
         return dgl.dataloading.DataLoader(graph, arrays("train"), *self.options, **BATCHES)
 
-    def adapter(self, client: hopfeed.Client, train: torch.Tensor) -> Iterable[Any]:
+    def adapter(self, client: hopfeed.Client, train: torch.Tensor, **more: Any) -> Iterable[Any]:
         import hopfeed.dgl
 
-        return hopfeed.dgl.DataLoader(client, train, *self.options, **BATCHES)
+        return hopfeed.dgl.DataLoader(client, train, *self.options, **BATCHES, **more)
 
     def size(self, batch: Any) -> tuple[int, int]:
         blocks = batch[2]
@@ -141,20 +141,23 @@ def compare(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     arrays = Arrays(folder)
     with hopfeed.open(folder / "hopfeed") as client:
         sides = {"peer": library.own(arrays), "hopfeed": library.adapter(client, arrays("train"))}
+        if isinstance(library, DGL):
+            sides["hopfeed_no_edge_ids"] = library.adapter(client, arrays("train"), edge_ids=False)
         rounds = [
             {side: rate(loader, library.size, args.seconds) for side, loader in sides.items()}
             for _ in range(args.rounds)
         ]
-        report: dict[str, Any] = {"library": args.library, "peer": {}, "hopfeed": {}}
+        report: dict[str, Any] = {"library": args.library}
         for side, loader in sides.items():
             medians = map(statistics.median, zip(*(each[side] for each in rounds), strict=True))
             names = ["batches_per_second", "nodes_per_batch", "edges_per_batch"]
             report[side] = {name: round(x, 1) for name, x in zip(names, medians, strict=False)}
-            if args.train:
+            ratios = (each[side][0] / each["peer"][0] for each in rounds)
+            report[side]["ratios"] = [round(ratio, 2) for ratio in ratios]
+            if args.train and side in ("peer", "hopfeed"):
                 train(library, loader, 2)
                 report[side]["training_seconds"] = round(train(library, loader, args.steps), 1)
-    ratios = [each["hopfeed"][0] / each["peer"][0] for each in rounds]
-    return report | {"ratios": [round(ratio, 2) for ratio in ratios]}
+    return report
 
 
 def main() -> None:

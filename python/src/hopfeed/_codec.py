@@ -17,6 +17,7 @@ Array = NDArray[Any]
 _BIN32 = 0xC6
 _COUNT_BYTES = {0xDC: 2, 0xDD: 4, 0xDE: 2, 0xDF: 4}  # of the longer lists and maps
 _LONG_LIST = 32
+_OF_EDGES = ("indptr", "indices", "edge_index", "edge_ids")  # nobody keeps these without the features
 
 
 def as_array(values: Any) -> Array:
@@ -76,7 +77,7 @@ class _Decoder:
         self.at += size
         return bytes(self.bytes[self.at - size : self.at])
 
-    def value(self) -> Any:
+    def value(self, key: str = "") -> Any:
         start, code = self.at, self.bytes[self.at]
         self.at += 1
         if code < 0x80:
@@ -90,7 +91,11 @@ class _Decoder:
         if code < 0xA0 or code in _COUNT_BYTES:
             count = code & 0x0F if code < 0xA0 else int.from_bytes(self.read(_COUNT_BYTES[code]), "big")
             if _is_map(code):
-                return self.with_array({self.value(): self.value() for _ in range(count)})
+                fields = {}
+                for _ in range(count):
+                    name = self.value()
+                    fields[name] = self.value(key if key in _OF_EDGES else name)
+                return self.with_array(fields, key)
             if count < _LONG_LIST or _is_map(self.bytes[self.at]):
                 return [self.value() for _ in range(count)]
         self.at = start
@@ -99,7 +104,7 @@ class _Decoder:
         self.at = start + unpacker.tell()
         return value
 
-    def with_array(self, fields: dict[str, Any]) -> Any:
+    def with_array(self, fields: dict[str, Any], key: str) -> Any:
         """Returns the array that the fields spell, under "data" if there are further fields."""
         if not isinstance(fields.get("dtype"), str) or not ("data" in fields or "offset" in fields):
             return fields
@@ -110,7 +115,9 @@ class _Decoder:
             whole = self.segment
             data = whole[fields.pop("offset") :][: math.prod(shape) * dtype.itemsize]
         # A view keeps all of its buffer alive: the labels of every batch must not hold on to the features.
-        array = (data.copy() if data.size * 8 < whole.size else data).view(dtype).reshape(shape)
+        array = (
+            (data.copy() if data.size * 8 < whole.size and key not in _OF_EDGES else data).view(dtype).reshape(shape)
+        )
         return {**fields, "data": array} if fields else array
 
 

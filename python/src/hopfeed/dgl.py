@@ -28,6 +28,7 @@ class DataLoader(TensorLoader[tuple[Any, Any, list[Any]]]):
 
     `graph` is a client, a URL, a data set's folder, or a DGL graph, which is imported first. `indices`
     may also be the name of a split. The sampler's fan-outs are in DGL's order: the last is the seeds'.
+    `edge_ids=False` leaves out dgl.EID, which costs a read from memory per edge.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class DataLoader(TensorLoader[tuple[Any, Any, list[Any]]]):
         pin_prefetcher: bool | None = None,
         use_uva: bool = False,
         gpu_cache: None = None,
+        edge_ids: bool = True,
         **arguments: Any,
     ) -> None:
         if type(graph_sampler) not in (NeighborSampler, MultiLayerFullNeighborSampler):
@@ -67,7 +69,7 @@ class DataLoader(TensorLoader[tuple[Any, Any, list[Any]]]):
             features=features,
             labels=[name for name in labels if name not in features],
             edge_features=_chosen(graph_sampler.prefetch_edge_feats, edge_types) or _columns(edge_types),
-            edge_ids=True,
+            edge_ids=edge_ids,
             rows=_adapters.has_text_ids(client),
             **_inputs(client, indices),
             **options,
@@ -119,8 +121,7 @@ class DataLoader(TensorLoader[tuple[Any, Any, list[Any]]]):
             for name, count in counts.items():
                 side[name or "_N"].data.update({key: rows[:count] for key, rows in columns[name].items()})
         for name, edges in hop.items():
-            assert edges.edge_ids is not None
-            data = {**edges.features, dgl.EID: edges.edge_ids}
+            data = edges.features if edges.edge_ids is None else {**edges.features, dgl.EID: edges.edge_ids}
             block.edges[_edge_key(name)].data.update({key: tensor(rows) for key, rows in data.items()})
         return block
 

@@ -85,7 +85,8 @@ def test_typed_blocks_equal_dgls(hetero):
 
 def test_the_last_fanout_is_the_seeds():
     complete = dgl.graph(tuple(torch.cartesian_prod(torch.arange(20), torch.arange(20)).T))
-    *_, blocks = next(iter(DataLoader(complete, [0], NeighborSampler([2, 7]))))
+    *_, blocks = next(iter(DataLoader(complete, [0], NeighborSampler([2, 7]), edge_ids=False)))
+    assert dgl.EID not in blocks[0].edata
     assert [block.in_degrees().unique().tolist() for block in blocks] == [[2], [7]]
 
 
