@@ -16,9 +16,10 @@ from statistics import mean
 from typing import Any
 
 import dgl
-import distdgl
 import numpy as np
 import torch
+
+import distdgl
 from prepare import Graph
 from run import PEER_ENVIRONMENT
 from servers import Host, Run, medians, serve

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 import pymetis
-from prepare import Array, Graph
 from scipy.sparse import csr_matrix
+
+from prepare import Array, Graph
 
 
 def metis_cut(lists: Any, parts: int) -> float:
