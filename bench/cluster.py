@@ -78,7 +78,7 @@ def prepare(hopfeed: Path, raw: Path, work: Path) -> None:
 
 def measure(options: argparse.Namespace, work: Path) -> dict[tuple[str, str], list[Run]]:
     cache = f"--cache={(options.raw / 'feat.npy').stat().st_size // PARTS // 5}"
-    setups = {
+    setups: dict[str, list[tuple[str, str, list[str]]]] = {
         "cut": [("sampling", "hopfeed", []), ("features", "hopfeed", [])],
         "shared": [
             ("sampling", "topology replicated", []),

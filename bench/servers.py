@@ -33,7 +33,7 @@ class Servers:
         shared += [f"--world-size={len(self.hosts)}", "--warmup=30", "--json"]
         trainers = [
             subprocess.Popen(
-                [*host.prefix, self.bin / "sampler-bench", f"http://{host.address}"]
+                [*host.prefix, str(self.bin / "sampler-bench"), f"http://{host.address}"]
                 + [f"--rank={rank}", *shared],
                 stdout=subprocess.PIPE,
                 env=self.environment,
@@ -58,7 +58,7 @@ def serve(bin: Path, folder: Path, hosts: Sequence[Host]) -> Iterator[Servers]:
         for part, host in enumerate(hosts):
             server = running.enter_context(
                 subprocess.Popen(
-                    [*host.prefix, bin / "hopfeed", "serve", folder, f"--part={part}"]
+                    [*host.prefix, str(bin / "hopfeed"), "serve", str(folder), f"--part={part}"]
                     + [f"--listen={host.address}", *flags],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,

@@ -99,7 +99,9 @@ func TestAPartGoneForGood(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cluster := harness.Serve(t, cut, harness.Options{Parts: 2, Args: []string{"--peer-timeout=500ms"}})
 			gone, before := cluster.Servers[1], goleak.IgnoreCurrent()
-			namesIt := func(text string) bool { return strings.Contains(text, "part 1") && strings.Contains(text, gone.Address) }
+			namesIt := func(text string) bool {
+				return strings.Contains(text, "part 1") && strings.Contains(text, gone.Address)
+			}
 
 			src := connect(t, cluster.URL(), client.Options{NoMap: true, Patience: time.Second})
 			l := newLoader(t, src, training)
