@@ -89,7 +89,7 @@ func ReadAt(r io.ReaderAt, p []byte, offset int64) error {
 	n, err := r.ReadAt(p, offset)
 	if n == len(p) {
 		return nil
-	} else if err == io.EOF { //nolint:errorlint // ReadAt returns it bare
+	} else if err == io.EOF {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -15,8 +15,12 @@ type Size int64
 
 // The units.
 const (
-	KB, MB, GB    Size = 1e3, 1e6, 1e9
-	KiB, MiB, GiB Size = 1 << 10, 1 << 20, 1 << 30
+	KB  Size = 1e3
+	MB  Size = 1e6
+	GB  Size = 1e9
+	KiB Size = 1 << 10
+	MiB Size = 1 << 20
+	GiB Size = 1 << 30
 )
 
 // String rounds the size for a reader, as in "1.5 GB" or "64 MiB".

@@ -24,7 +24,7 @@ const (
 
 // ownColumns returns the further columns of a node or edge list.
 func (im *importer) ownColumns(in *input) (columns []build.Column, err error) {
-	for _, c := range in.Table.Columns {
+	for _, c := range in.Columns {
 		column, err := im.convert(in, c, c.Name)
 		if err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func lookalikes(classes []string) (a, b string) {
 // dataColumn makes one column of a whole table: its only column, the one called as the result
 // will be, or else all of them side by side.
 func (im *importer) dataColumn(in *input) (build.Column, error) {
-	name, parts := in.Source.Name, in.Table.Columns
+	name, parts := in.Source.Name, in.Columns
 	if i := slices.IndexFunc(parts, func(c *tabular.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
 		parts = parts[i : i+1]
 	}

@@ -62,7 +62,7 @@ func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
 		if err := im.storeEnds(out, nil); err != nil {
 			return err
 		}
-		if len(r.list.Table.Columns) == 0 {
+		if len(r.list.Columns) == 0 {
 			r.list.Release()
 		}
 	}
@@ -136,12 +136,12 @@ func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) {
 	for i := range edges.Columns {
 		column := &edges.Columns[i]
 		joined := &concatenation{head: column.Data, headSize: before * int64(column.RowBytes())}
-		at := slices.IndexFunc(in.Table.Columns, func(c *tabular.Column) bool {
+		at := slices.IndexFunc(in.Columns, func(c *tabular.Column) bool {
 			return c.Name == column.Name && c.Text == nil && column.Classes == nil && c.Width()*column.DType.Size() == column.RowBytes()
 		})
 		if at >= 0 {
-			in.Table.Columns[at].Cast(column.DType)
-			joined.tail = in.Table.Columns[at]
+			in.Columns[at].Cast(column.DType)
+			joined.tail = in.Columns[at]
 		} else {
 			if column.Classes != nil {
 				joined.filler = 0xff

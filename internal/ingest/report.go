@@ -53,7 +53,7 @@ func (r *Report) add(in *input) {
 	if len(in.Keys) > 0 && in.Keys[0].IsText() || len(in.Keys) > 1 && in.Keys[1].IsText() {
 		notes = append(notes, "text ids")
 	}
-	for i, c := range in.Table.Columns {
+	for i, c := range in.Columns {
 		holds := c.DType.String()
 		if c.IsText() {
 			holds = "classes"
@@ -61,7 +61,7 @@ func (r *Report) add(in *input) {
 			holds = "dates as seconds since 1970, UTC"
 		}
 		if i == shown {
-			notes = append(notes, fmt.Sprintf("%d more columns", len(in.Table.Columns)-shown))
+			notes = append(notes, fmt.Sprintf("%d more columns", len(in.Columns)-shown))
 			break
 		} else if len(in.Names()) > 1 {
 			holds = fmt.Sprintf("%.40q: %s", c.Name, holds)

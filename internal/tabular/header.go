@@ -14,7 +14,7 @@ const preambleRows = 30
 func (t *Table) findTable(h *head, rows []row, separator byte) (header []string, data []row, err error) {
 	width, agreeing := usualWidth(rows)
 	body := slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
-		return r.comment || r.blank() && !(r.quoted && len(r.cells) == 1 && t.role >= NodeData)
+		return r.comment || r.blank() && (!r.quoted || len(r.cells) > 1 || t.role < NodeData)
 	})
 	if t.role != EdgeList && 2*agreeing <= count(body, func(r row) bool { return !r.marked() }) {
 		width = 1

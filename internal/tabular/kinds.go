@@ -68,9 +68,10 @@ func (c *Column) guessKind(samples []string) {
 	default:
 		c.kind = textKind
 	}
-	if c.kind == dateKind {
+	switch c.kind {
+	case dateKind:
 		c.guessOrder(samples)
-	} else if c.kind == numberKind {
+	case numberKind:
 		c.guessDecimal(samples)
 	}
 }
@@ -101,9 +102,7 @@ func (c *Column) guessOrder(samples []string) {
 		b, mdy := parseDate([]byte(s), "mdy", &monthFirst)
 		switch {
 		case dmy && mdy && slices.Contains(dateLayouts["dmy"], dayFirst) && (c.doubt == "" || !a.Equal(b)):
-			if c.doubt = s; !a.Equal(b) {
-				continue
-			}
+			c.doubt = s
 		case dmy && !mdy:
 			c.order = "dmy"
 			return

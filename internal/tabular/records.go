@@ -134,7 +134,7 @@ func readMore(in io.Reader, data []byte, n int) (_ []byte, ended bool, err error
 		n, err = in.Read(data[filled:])
 		filled += n
 	}
-	if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err == io.EOF {
 		return data[:filled], true, nil
 	}
 	return data[:filled], false, explainRead(err)

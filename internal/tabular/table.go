@@ -265,7 +265,7 @@ func (t *Table) addPartitions(partitions []*Column, c *content, before int64) ([
 	}
 	for _, column := range partitions {
 		if column.Rows != t.Rows {
-			return nil, fmt.Errorf("%s: only some shards lie in folders named %s=...", t.Name, column.Name)
+			return nil, fmt.Errorf("%s: only some shards lie in folders named %s=VALUE", t.Name, column.Name)
 		}
 	}
 	return partitions, nil
