@@ -103,7 +103,9 @@ def main() -> None:
         report[side] = {f"{call}_ms": round(value, 1) for call, value in ms.items()}
         if side != "distdgl":
             peer = report["distdgl"]
-            report[side] |= {f"{call}_ratio": round(peer[f"{call}_ms"] / ms[call], 2) for call in ms}
+            report[side] |= {
+                f"{call}_ratio": round(peer[f"{call}_ms"] / ms[call], 2) for call in ms
+            }
     print(json.dumps(report))
 
 

@@ -15,7 +15,12 @@ CASES: list[dict[str, Any]] = [
     {"name": "adam", "lr": 0.05, "eps": 0.01, "betas": [0.5, 0.8]},
     # PyTorch takes weight decay only with dense gradients, so these name every row.
     {"name": "sgd", "lr": 0.1, "weight_decay": 0.1},
-    {"name": "adam", "lr": 0.05, "weight_decay": 0.1, "eps": 1e-15},  # dense Adam puts eps elsewhere
+    {
+        "name": "adam",
+        "lr": 0.05,
+        "weight_decay": 0.1,
+        "eps": 1e-15,
+    },  # dense Adam puts eps elsewhere
 ]
 
 
@@ -23,7 +28,11 @@ def run(case: dict[str, Any]) -> dict[str, Any]:
     dense = "weight_decay" in case
     rows = torch.nn.Parameter(torch.randn(ROWS, WIDTH))
     start = rows.flatten().tolist()
-    settings = {key.replace("accumulator", "accumulator_value"): value for key, value in case.items() if key != "name"}
+    settings = {
+        key.replace("accumulator", "accumulator_value"): value
+        for key, value in case.items()
+        if key != "name"
+    }
     kinds: dict[str, Any] = {
         "sgd": torch.optim.SGD,
         "adagrad": torch.optim.Adagrad,
@@ -32,7 +41,9 @@ def run(case: dict[str, Any]) -> dict[str, Any]:
     optimizer = kinds[case["name"]]([rows], **settings)
     steps = []
     for step in range(STEPS):
-        ids = torch.arange(ROWS) if dense else torch.randint(ROWS, (step % 5,))  # repeats, and none at all
+        ids = (
+            torch.arange(ROWS) if dense else torch.randint(ROWS, (step % 5,))
+        )  # repeats, and none at all
         values = torch.randn(len(ids), WIDTH)
         rows.grad = values if dense else torch.sparse_coo_tensor(ids[None], values, rows.shape)
         lr = optimizer.param_groups[0]["lr"] = case["lr"] / (1 + step // 6)
