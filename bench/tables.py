@@ -85,12 +85,11 @@ def main() -> None:
     ):
         work = Path(name)
         np.save(work / "owners.npy", owners.numpy())
-        for arguments in (
-            ["generate", work / "whole", f"--nodes={options.nodes}", "--degree=2", "--features=1"],
-            ["partition", work / "whole", work / "cut", f"--parts={PARTS}"]
-            + [f"--assignment={work / 'owners.npy'}"],
-        ):
-            subprocess.check_output([options.bin / "hopfeed", *arguments])
+        program, whole = options.bin / "hopfeed", work / "whole"
+        sizes = [f"--nodes={options.nodes}", "--degree=2", "--features=1"]
+        subprocess.check_output([program, "generate", whole, *sizes])
+        cut = [f"--parts={PARTS}", f"--assignment={work / 'owners.npy'}"]
+        subprocess.check_output([program, "partition", whole, work / "cut", *cut])
         for _ in range(options.rounds):
             runs["distdgl"].append(cluster.run(functools.partial(dist_tensor, options))[0])
             runs["hopfeed"].append(hopfeed(options, work / "cut", durable=False))
