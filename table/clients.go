@@ -77,7 +77,10 @@ func (c *clients) trim(limit int) {
 func filterBitsOf(client string) func(func(uint64) bool) {
 	return func(yield func(uint64) bool) {
 		stream := keyed.Stream(xxh3.HashString(client))
-		for i := 0; i < filterProbes && yield(stream.Below(filterBits)); i++ {
+		for range filterProbes {
+			if !yield(stream.Below(filterBits)) {
+				return
+			}
 		}
 	}
 }

@@ -70,14 +70,14 @@ func (n *Init) filler(dtype blocks.DType) func(id int64, row []byte) {
 }
 
 func setElements(dtype blocks.DType, row []byte, next func() float64) {
-	switch {
-	case dtype == blocks.Float32:
+	switch dtype {
+	case blocks.Float32:
 		setEach(row, func() float32 { return float32(next()) })
-	case dtype == blocks.Float64:
+	case blocks.Float64:
 		setEach(row, next)
-	case dtype == blocks.Float16:
+	case blocks.Float16:
 		setEach(row, func() uint16 { return float16.Fromfloat32(float32(next())).Bits() })
-	case dtype == blocks.Bool:
+	case blocks.Bool:
 		setEach(row, func() bool { return next() != 0 })
 	default: // the low bytes of an int64, whatever the integer type
 		for size := dtype.Size(); len(row) > 0; row = row[size:] {

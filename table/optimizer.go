@@ -57,6 +57,8 @@ func (o *Optimizer) updater(dtype blocks.DType, step int64) func(row, gradient [
 
 // Each product is converted, so that no CPU fuses it with a sum and a log replays to the same
 // bits everywhere.
+//
+//nolint:unconvert // see above
 func updater[T float32 | float64](o *Optimizer, step int64) func(row, gradient []byte) {
 	lr, decay, eps := T(o.LR), T(o.WeightDecay), T(o.Eps)
 	var update func(row, gradient []T)
