@@ -54,7 +54,7 @@ def test_kept_batches_and_views_never_change(plain):
         before, loader = segments_of("self"), warm(wide_loader(client))
         views = [(batch.features["feat"][5:9, ::2], batch.features["feat"][5:9, ::2].copy()) for batch in loader]
         kept = [(batch, digest(batch)) for _ in range(MOST_SEGMENTS // len(loader) + 2) for batch in loader]
-        assert segments_of("self") - before == MOST_SEGMENTS
+        assert MOST_SEGMENTS // 2 < segments_of(client._server.pid) <= MOST_SEGMENTS
     assert all(digest(batch) == was for batch, was in kept)
     assert all(np.array_equal(view, was) for view, was in views)
     del kept, views

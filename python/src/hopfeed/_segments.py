@@ -82,6 +82,7 @@ class Segments(ForkAware):
     def _start(self) -> None:
         self._lock = threading.Lock()
         self._all: weakref.WeakSet[Segment] = weakref.WeakSet()
+        self._creating = 0
         self._idle: list[Segment] = []
         self._returned = _Returned()
 
@@ -106,9 +107,14 @@ class Segments(ForkAware):
             for index in reversed(range(len(self._idle))):
                 if reply_bytes * 1.1 <= self._idle[index].size <= reply_bytes * 16:
                     return self._idle.pop(index)
-            if len(self._all) >= MOST_SEGMENTS:
+            if len(self._all) + self._creating >= MOST_SEGMENTS:
                 return None
-        return self._create(2 * reply_bytes)  # pages that no reply reaches cost nothing
+            self._creating += 1
+        try:
+            return self._create(2 * reply_bytes)  # pages that no reply reaches cost nothing
+        finally:
+            with self._lock:
+                self._creating -= 1
 
     def _create(self, size: int) -> Segment | None:
         server = self._find_server()
