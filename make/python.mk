@@ -28,6 +28,7 @@ lint-python: $(VENV)/installed
 	$(VENV)/bin/ruff check $(PYTHON_FILES)
 	$(VENV)/bin/ruff format --check python
 	cd python && $(abspath $(VENV))/bin/mypy
+	cd bench && $(abspath $(VENV))/bin/mypy
 
 # It includes accuracy over five seeds on the real graphs; SEEDS changes that number.
 test-torch: build

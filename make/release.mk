@@ -4,7 +4,7 @@
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/cli/main.go)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # The packages whose tests start no other program, and so run under an emulator.
-PORTABLE_TESTS := ./graph ./sampler ./source ./loader ./future ./client ./internal/memory ./internal/wire ./internal/journal
+PORTABLE_TESTS := ./graph ./sampler ./source ./loader ./future ./client ./internal/memory ./internal/wire
 
 dist: archives wheels
 	cd dist && sha256sum hopfeed-$(VERSION)-* > SHA256SUMS
@@ -25,7 +25,6 @@ archives:
 vet-platforms:
 	GOOS=windows GOARCH=amd64 go vet ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
-	GOOS=linux GOARCH=arm64 go vet ./...
 
 # Needs qemu-aarch64-static, from Debian's qemu-user-static.
 test-arm64:

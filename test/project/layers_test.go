@@ -1,0 +1,62 @@
+package project
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/hopfeed/test/harness"
+)
+
+const module = "example.com/hopfeed/"
+
+// layers lists the public packages that each may reach, directly or through internal ones.
+var layers = map[string][]string{
+	"blocks":  {},
+	"future":  {},
+	"graph":   {"blocks"},
+	"sampler": {"blocks", "graph"},
+	"table":   {"blocks"},
+	"source":  {"blocks", "future", "graph", "sampler", "table"},
+	"client":  {"blocks", "future", "graph", "sampler", "table", "source"},
+	"server":  {"blocks", "future", "graph", "sampler", "table", "source", "client"},
+	"loader":  {"blocks", "future", "graph", "sampler", "table", "source"},
+}
+
+// goTool runs the go command in a folder, and returns the lines that it prints.
+func goTool(t *testing.T, dir string, args ...string) []string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", args...)
+	var complaints strings.Builder
+	command.Dir, command.Stderr = dir, &complaints
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, &complaints)
+	}
+	return strings.Split(strings.TrimSpace(string(output)), "\n")
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	checked := 0
+	for _, line := range goTool(t, harness.Root(t), "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...") {
+		paths := strings.Fields(strings.ReplaceAll(line, module, "/"))
+		name := paths[0][1:]
+		allowed, known := layers[name]
+		if !known {
+			if !strings.Contains(name, "/") && !slices.Contains([]string{"test", "examples", "bench"}, name) {
+				t.Errorf("package %s has no place among the layers", name)
+			}
+			continue
+		}
+		checked++
+		for _, path := range paths[1:] {
+			if strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "/internal/") && !slices.Contains(allowed, path[1:]) {
+				t.Errorf("%s depends on %s", name, path[1:])
+			}
+		}
+	}
+	if checked != len(layers) {
+		t.Errorf("found %d of the %d packages", checked, len(layers))
+	}
+}
