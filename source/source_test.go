@@ -46,7 +46,7 @@ func TestGoldenBatches(t *testing.T) {
 				continue
 			}
 			for _, set := range batch.NodeSets {
-				fmt.Fprint(hash, set.Rows, set.Features.Get("feat").Data)
+				fmt.Fprintf(hash, "%v %v", set.Rows, set.Features.Get("feat").Data)
 			}
 			for _, edges := range slices.Concat(batch.Blocks...) {
 				fmt.Fprint(hash, edges.Indptr, edges.Indices, edges.EdgeIDs)
@@ -91,7 +91,10 @@ func TestTheCacheKeepsItsBudgetAndChangesNoBatch(t *testing.T) {
 	const rows = 200
 	src, _ := beside(t, whole.Graph(), 2, source.Options{CacheBytes: rows * 16})
 	err := src.WarmCache(t.Context(), func(yield func(*source.Request) bool) {
-		for seed := uint64(0); seed < 30 && yield(twoHops(seed)); seed++ {
+		for seed := range uint64(30) {
+			if !yield(twoHops(seed)) {
+				return
+			}
 		}
 	})
 	warm := src.Stats()
