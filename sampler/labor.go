@@ -13,7 +13,6 @@ type tally struct{ stamp, row, count uint32 }
 
 type laborScratch struct {
 	rows, hopefuls []uint32
-	numbers        []int64
 	ordinals       []uint32
 	narrowed       []uint8
 	tallies        []tally
@@ -41,49 +40,70 @@ func (d *drawer) sampleLabor(k int, column *Values, low, high int) {
 			d.sampleUniform(k, slot, slot+1)
 			continue
 		}
-		numbers, best := d.laborNumbers(cache, slot), d.shortlist(k)
-		if column.absent() {
-			for _, position := range d.scratch.labor.smallAmong(numbers, k) {
-				best.offer(ranked{numbers[position], position})
-			}
-		} else {
-			for position, number := range numbers {
-				if weight := column.float(int(d.entry(slot, uint32(position)))); weight > 0 {
-					best.offer(ranked{floatKey(float64(number) / weight), uint32(position)})
-				}
-			}
-		}
-		d.pickShortlist(slot, &best)
+		d.laborNode(k, column, cache, slot)
 	}
 }
 
-// laborNumbers returns 63 random bits for each edge of a node. The ordinals of a list are cached,
-// unless one needs more than a byte.
-func (d *drawer) laborNumbers(cache *listCache[uint8], slot int) []int64 {
-	s, keys := &d.scratch.labor, keyed.Under(d.inContext(^d.hopKey, slot))
-	s.numbers = memory.Resize(s.numbers, int(d.degrees[slot]))
+// laborNode finds the ordinals of a node's edges, which are cached unless one needs more than a byte.
+func (d *drawer) laborNode(k int, column *Values, cache *listCache[uint8], slot int) {
 	uncut, shared := d.filter.uncut(d, slot)
 	if !shared {
 		cache = nil
 	}
 	index, start := d.indexes[d.first+slot], d.starts[slot]
 	if _, found := cache.lookup(index); found {
-		numberEdges(s.numbers, keys, d.neighborsOf(slot, d.degrees[slot]), cache.items[start:])
-		return s.numbers
+		pickSmallest(d, k, column, slot, d.neighborsOf(slot, d.degrees[slot]), cache.items[start:])
+		return
 	}
-	rows := d.neighborsOf(slot, uncut)
+	s, rows := &d.scratch.labor, d.neighborsOf(slot, uncut)
 	if largest := s.countOrdinals(rows); largest <= math.MaxUint8 {
 		cache.store(index, start, s.narrowed, 0)
 	}
-	numberEdges(s.numbers, keys, rows, s.ordinals)
-	return s.numbers
+	pickSmallest(d, k, column, slot, rows[:d.degrees[slot]], s.ordinals)
 }
 
-func numberEdges[T uint8 | uint32](numbers []int64, keys keyed.Family, rows []uint32, ordinals []T) {
-	rows, ordinals = rows[:len(numbers)], ordinals[:len(numbers)]
-	for i := range numbers {
-		numbers[i] = int64(keys.Key(uint64(ordinals[i])<<32|uint64(rows[i])) >> 1)
+// laborNumber returns an edge's 63 random bits.
+func laborNumber(keys keyed.Family, row, ordinal uint32) int64 {
+	return int64(keys.Key(uint64(ordinal)<<32|uint64(row)) >> 1)
+}
+
+func pickSmallest[T uint8 | uint32](d *drawer, k int, column *Values, slot int, rows []uint32, ordinals []T) {
+	s, keys, best := &d.scratch.labor, keyed.Under(d.inContext(^d.hopKey, slot)), d.shortlist(k)
+	if !column.absent() {
+		for i, row := range rows {
+			if weight := column.float(int(d.entry(slot, uint32(i)))); weight > 0 {
+				best.offer(ranked{floatKey(float64(laborNumber(keys, row, uint32(ordinals[i]))) / weight), uint32(i)})
+			}
+		}
+		d.pickShortlist(slot, &best)
+		return
 	}
+	// The numbers are uniform, so a bar can be set that few more than k are likely to pass.
+	s.hopefuls = memory.Resize(s.hopefuls, len(rows))
+	count := 0
+	for expected := k + k/2 + 3; count < k; expected *= 2 {
+		bar := int64(math.MaxInt64)
+		if expected < len(rows) {
+			bar = bar / int64(len(rows)) * int64(expected)
+		}
+		count = listUpTo(s.hopefuls, bar, keys, rows, ordinals)
+	}
+	for _, i := range s.hopefuls[:count] {
+		best.offer(ranked{laborNumber(keys, rows[i], uint32(ordinals[i])), i})
+	}
+	d.pickShortlist(slot, &best)
+}
+
+// listUpTo lists the edges whose numbers are at most bar. Alone, its loop fits in the registers.
+//
+//go:noinline
+func listUpTo[T uint8 | uint32](positions []uint32, bar int64, keys keyed.Family, rows []uint32, ordinals []T) (count int) {
+	ordinals = ordinals[:len(rows)]
+	for i, row := range rows {
+		positions[count] = uint32(i)
+		count += 1 + int((bar-laborNumber(keys, row, uint32(ordinals[i])))>>63)
+	}
+	return count
 }
 
 // neighborsOf returns the rows that a node's first edges lead to, valid until the next call.
@@ -121,24 +141,4 @@ func (s *laborScratch) countOrdinals(rows []uint32) (largest uint32) {
 		s.ordinals[i], s.narrowed[i], largest = ordinal, uint8(ordinal), max(largest, ordinal)
 	}
 	return largest
-}
-
-// smallAmong returns a few positions that include those of the k smallest of some uniform numbers.
-func (s *laborScratch) smallAmong(numbers []int64, k int) []uint32 {
-	s.hopefuls = memory.Resize(s.hopefuls, len(numbers))
-	hopefuls := s.hopefuls
-	for expected := k + k/2 + 2; ; expected *= 2 {
-		bar := int64(math.MaxInt64)
-		if expected < len(numbers) {
-			bar = bar / int64(len(numbers)) * int64(expected)
-		}
-		count := 0
-		for position, number := range numbers {
-			hopefuls[count] = uint32(position)
-			count += int(uint64(^(bar - number)) >> 63)
-		}
-		if count >= k {
-			return hopefuls[:count]
-		}
-	}
 }
