@@ -26,7 +26,7 @@ from peer import Arrays
 from prepare import Graph
 
 FANOUTS = [15, 10, 5]
-BATCHES = {"batch_size": 1024, "shuffle": True}
+BATCHES: dict[str, Any] = {"batch_size": 1024, "shuffle": True}
 CLASSES = 47
 WARMUP = 8
 # Without a tuned allocator, the peers lose much of their time to page faults.
@@ -37,25 +37,23 @@ class DGL:
     def __init__(self, hidden: int) -> None:
         import dgl
 
-        self.options = (
-            dgl.dataloading.NeighborSampler(FANOUTS[::-1], prefetch_node_feats=["feat"]),
-        )
+        self.sampler = dgl.dataloading.NeighborSampler(FANOUTS[::-1], prefetch_node_feats=["feat"])
         widths = itertools.pairwise([100, hidden, hidden, CLASSES])
         self.model = torch.nn.ModuleList(dgl.nn.SAGEConv(a, b, "mean") for a, b in widths)
 
-    def own(self, arrays: Arrays) -> Iterable[Any]:
+    def own(self, arrays: Arrays) -> Any:
         import dgl
 
         from peer_dgl import dgl_graph
 
         graph = dgl_graph(arrays, "csc")
         graph.ndata["feat"] = arrays("feat")
-        return dgl.dataloading.DataLoader(graph, arrays("train"), *self.options, **BATCHES)
+        return dgl.dataloading.DataLoader(graph, arrays("train"), self.sampler, **BATCHES)
 
     def adapter(self, client: hopfeed.Client, train: torch.Tensor, **more: Any) -> Iterable[Any]:
         import hopfeed.dgl
 
-        return hopfeed.dgl.DataLoader(client, train, *self.options, **BATCHES, **more)
+        return hopfeed.dgl.DataLoader(client, train, self.sampler, **BATCHES, **more)
 
     def size(self, batch: Any) -> tuple[int, int]:
         blocks = batch[2]
@@ -75,7 +73,7 @@ class PyG:
 
         self.model = GraphSAGE(100, hidden, 3, CLASSES)
 
-    def own(self, arrays: Arrays) -> Iterable[Any]:
+    def own(self, arrays: Arrays) -> Any:
         from torch_geometric.data import Data
         from torch_geometric.loader import NeighborLoader
 
@@ -116,12 +114,15 @@ def rate(
     loader: Iterable[Any], size: Callable[[Any], tuple[int, int]], seconds: float
 ) -> tuple[float, float, float]:
     """Returns batches per second, and the mean nodes and edges of a batch."""
-    sizes, timed = map(size, endless(loader)), []
+    sizes = map(size, endless(loader))
+    timed: list[tuple[int, int]] = []
     list(itertools.islice(sizes, WARMUP))
     began = time.perf_counter()
     while len(timed) % 2 or time.perf_counter() - began < seconds:  # two workers count alike
         timed.append(next(sizes))
-    return len(timed) / (time.perf_counter() - began), *np.mean(timed, axis=0)
+    per_second = len(timed) / (time.perf_counter() - began)
+    nodes, edges = np.mean(timed, axis=0)
+    return per_second, nodes, edges
 
 
 def train(library: DGL | PyG, loader: Iterable[Any], batches: int | None) -> float:
@@ -137,7 +138,7 @@ def train(library: DGL | PyG, loader: Iterable[Any], batches: int | None) -> flo
 
 
 def compare(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    library = {"dgl": DGL, "pyg": PyG}[args.library](args.hidden)
+    library = DGL(args.hidden) if args.library == "dgl" else PyG(args.hidden)
     arrays = Arrays(folder)
     with hopfeed.open(folder / "hopfeed") as client:
         sides = {"peer": library.own(arrays), "hopfeed": library.adapter(client, arrays("train"))}
