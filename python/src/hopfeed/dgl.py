@@ -18,7 +18,7 @@ from ._repeats import keep_repeated_seeds
 from ._request import type_name
 from ._tensors import TensorLoader, ToTensor
 
-__all__ = ["DataLoader", "MultiLayerFullNeighborSampler", "NeighborSampler"]
+__all__ = ["DataLoader"]
 
 _NAME = "hopfeed.dgl.DataLoader"
 
@@ -47,6 +47,7 @@ class DataLoader(TensorLoader[tuple[Any, Any, list[Any]]]):
         pin_prefetcher: bool | None = None,
         use_uva: bool = False,
         gpu_cache: None = None,
+        *,
         edge_ids: bool = True,
         **arguments: Any,
     ) -> None:
@@ -167,7 +168,9 @@ def _fanout(hop: Any, edge_types: list[dict[str, Any]]) -> Any:
 
 
 def _columns(types: list[dict[str, Any]]) -> list[str]:
-    return [f"{each['name']}:{column['name']}".lstrip(":") for each in types for column in each["columns"]]
+    """Returns every column but the ids that a subgraph keeps of its parent, which blocks replace with their own."""
+    pairs = [(each["name"], column["name"]) for each in types for column in each["columns"]]
+    return [f"{owner}:{name}".lstrip(":") for owner, name in pairs if name not in (dgl.NID, dgl.EID)]
 
 
 def _chosen(names: Any, types: list[dict[str, Any]]) -> list[str]:

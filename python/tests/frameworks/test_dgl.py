@@ -75,6 +75,10 @@ def test_blocks_equal_dgls(graph, fanouts):
     assert_same(graph, torch.arange(60, 20, -1), NeighborSampler(fanouts, fused=False))
 
 
+def test_a_subgraphs_blocks_hold_its_own_ids_not_its_parents(graph):
+    assert_same(graph.subgraph(torch.arange(100, 200)), torch.arange(40), NeighborSampler([-1, -1], fused=False))
+
+
 def test_typed_blocks_equal_dgls(hetero):
     fanouts = [{"buys": -1, "sold": 0, "lists": -1}, -1]
     assert_same(hetero, {"user": torch.arange(40)}, NeighborSampler(fanouts, fused=False))
