@@ -48,8 +48,9 @@ def test_errors_can_be_pickled(client):
 def test_tokens(plain, tmp_path, monkeypatch):
     token = "a-secret-of-some-length"
     with Server(plain, HOPFEED_READ_TOKEN=token) as server:
-        with pytest.raises(hopfeed.Error, match="needs a token"):
-            hopfeed.connect(server.url)
+        for reach in hopfeed.connect, hopfeed.open:
+            with pytest.raises(hopfeed.Error, match="needs a token"):
+                reach(server.url)
         (tmp_path / "tokens").write_text(f"# a comment\n\nread-only {token}\n")
         monkeypatch.setenv("HOPFEED_TOKEN_FILE", str(tmp_path / "tokens"))
         for client in hopfeed.connect(server.url), hopfeed.open(server.url):
@@ -70,12 +71,16 @@ def test_mutual_tls(client, plain, tmp_path):
     names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-out", cert, "-keyout", key, *names)
     with Server(plain, "--tls-cert", cert, "--tls-key", key, "--tls-client-ca", cert) as server:
-        url, files = "https://" + server.address, {"tls_ca": cert, "tls_cert": cert, "tls_key": key}
+        url, files = "https://" + server.address, {"tls_ca": cert, "client_cert": cert, "client_key": key}
         for reach in hopfeed.connect, hopfeed.open:
             with reach(url, **files) as secure:
                 assert sample(secure) == sample(secure) == sample(client)
-        with pytest.raises(hopfeed.Error, match="certificate verify failed"):
+        with pytest.raises(hopfeed.Error, match=r"certificate verify failed.*tls_ca="):
             hopfeed.connect(url)
+        with pytest.raises(FileNotFoundError, match=r"absent\.pem"):
+            hopfeed.connect(url, tls_ca=str(tmp_path / "absent.pem"))
+        with pytest.raises(hopfeed.Unavailable, match="starts with https://"):
+            hopfeed.connect(server.url, patience=0)
         with pytest.raises(hopfeed.Error, match="certificate required"):
             hopfeed.connect(url, tls_ca=cert)
 
@@ -114,6 +119,19 @@ def test_failures_to_start_say_why(plain, tmp_path, monkeypatch):
     monkeypatch.setenv("HOPFEED_BINARY", str(tmp_path / "absent"))
     with pytest.raises(hopfeed.Error, match="HOPFEED_BINARY"):
         hopfeed.open(plain)
+
+
+def test_arguments_in_the_wrong_place_are_explained(client, plain):
+    with pytest.raises(ValueError, match=r"is a folder; hopfeed\.open"):
+        hopfeed.connect(str(plain))
+    with pytest.raises(ValueError, match=r"hopfeed\.open takes several"):
+        hopfeed.connect(f"{client.url},{client.url}")
+    with pytest.raises(TypeError, match=r"a client from hopfeed\.open"):
+        hopfeed.Loader(plain, fanouts=[2], batch_size=1)
+    with pytest.raises(TypeError, match=r"such as \[15, 10\], not 10"):
+        client.sample([1], fanouts=10)
+    with pytest.raises(TypeError, match="the folder first"):
+        hopfeed.save(([0], [1]), plain)
 
 
 def test_a_dead_or_closed_private_server_fails_at_once(plain):

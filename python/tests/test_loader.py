@@ -214,7 +214,8 @@ def test_a_gateway_fails_over_and_caches(client, halves):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_ctrl_c_ends_a_wait_on_a_frozen_server(plain):
     code = """
-        import sys, hopfeed
+        import signal, sys, hopfeed
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it ignored
         loader = hopfeed.Loader(hopfeed.connect(sys.argv[1]), fanouts=[2], batch_size=1)
         print("ready")
         while True:

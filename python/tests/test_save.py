@@ -50,6 +50,7 @@ def test_an_existing_data_set_is_replaced_only_when_asked(tmp_path):
         (([0], [1]), {"edge_data": {"weight": [1, 2, 3]}}, "weight"),
         (([0], [1]), {"node_data": {"feat": [{}, {}]}}, "feat holds objects"),
         (([0], [1]), {"node_data": {"a=b": [1, 2]}}, "a=b"),
+        ({("gene/protein", "binds", "drug"): ([0], [1])}, {}, "gene/protein:binds:drug' holds /"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_left(tmp_path, graph, options, message):

@@ -150,7 +150,7 @@ def test_changes(client, name):
 
 def test_a_host_table_lies_over_features_for_every_process(client, plain, name):
     host = client.create_host_table(name, {"feat": ("float32", 64), "age": ("int16", ())})
-    host.put([3, 10**12], feat=np.full((2, 64), 7), age=[30, 40])
+    host.put([3, 10**12], {"feat": np.full((2, 64), 7), "age": [30, 40]})
     with hopfeed.open(plain) as other:
         fields, found = other.host_table(name).get([10**12, 4])
         assert (fields["age"].tolist(), found.tolist()) == ([40, 0], [True, False])
@@ -160,7 +160,7 @@ def test_a_host_table_lies_over_features_for_every_process(client, plain, name):
     assert np.array_equal(client.pull("feat", [3], overlay=[name]), client.pull("feat", [3]))
     assert host.info()["entries"] == 1
     with pytest.raises(hopfeed.InvalidRequest, match="age"):
-        host.put([1], feat=np.zeros((1, 64)))
-    host.remove()
+        host.put([1], {"feat": np.zeros((1, 64))})
+    host.drop()
     with pytest.raises(hopfeed.NotFound):
         host.get([1])

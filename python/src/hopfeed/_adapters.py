@@ -23,7 +23,20 @@ from ._errors import invalid
 from ._save import save
 
 # hopfeed's own arguments, which both adapters take beside their library's.
-_OWN = {"seed", "workers", "prefetch", "distributed", "rank", "world_size", "own_part", "half", "hide", "overlay"}
+_OWN = {
+    "seed",
+    "workers",
+    "prefetch",
+    "distributed",
+    "rank",
+    "world_size",
+    "own_part",
+    "half",
+    "hide",
+    "overlay",
+    "device",
+    "pin_memory",
+}
 
 _imported: weakref.WeakValueDictionary[Any, Client] = weakref.WeakValueDictionary()
 
@@ -87,7 +100,7 @@ def _remove(folder: str, owner: int, claim: IO[str] | None, _kept: object) -> No
 def loader_options(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """Translates the arguments of torch's DataLoader, and refuses any that would have no effect."""
     given = dict(arguments)
-    options = {key: given.pop(key) for key in _OWN | {"device", "pin_memory"} if key in given}
+    options = {key: given.pop(key) for key in _OWN if key in given}
     options["batch_size"] = given.pop("batch_size", 1)
     options["shuffle"], options["drop_last"] = bool(given.pop("shuffle", False)), bool(given.pop("drop_last", False))
     options.setdefault("workers", given.pop("num_workers", 0))
@@ -125,10 +138,10 @@ def seeds_of(client: Client, node_type: str, given: Any) -> Array:
 
 def check_indexed_by_id(ids: Array, values: Array, what: str) -> None:
     """Refuses a value per node unless entry i can only mean node i."""
-    if not np.array_equal(ids, np.arange(len(values))):
-        raise invalid(
-            f"{what} of {len(values)} entries needs the ids 0 to {len(values) - 1}; there are {len(ids)} nodes"
-        )
+    if len(values) != len(ids):
+        raise invalid(f"{what} has {len(values)} entries, but there are {len(ids)} nodes")
+    if not np.array_equal(ids, np.arange(len(ids))):
+        raise invalid(f"{what} needs the ids 0 to {len(ids) - 1}, and this data set has others")
 
 
 def has_text_ids(client: Client) -> bool:

@@ -15,7 +15,7 @@ A = TypeVar("A")  # the kind of array: NumPy's, or a tensor
 B = TypeVar("B")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class NodeSet(Generic[A]):
     """A batch's nodes of one type: the distinct seeds in the order given, then the others."""
 
@@ -31,7 +31,7 @@ class NodeSet(Generic[A]):
     num_sampled: list[int] | None  # in a subgraph: the seeds, then the new nodes of each hop
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Block(Generic[A]):
     """One hop's edges of one type. Destination d receives from indices[indptr[d]:indptr[d + 1]]."""
 
@@ -45,7 +45,7 @@ class Block(Generic[A]):
     features: dict[str, A]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Subgraph(Generic[A]):
     """The edges of one type in layout "subgraph", the seeds' hop first."""
 
@@ -57,7 +57,7 @@ class Subgraph(Generic[A]):
     features: dict[str, A]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Pairs(Generic[A]):
     """Where the pairs of link prediction are among a batch's nodes."""
 
@@ -67,7 +67,7 @@ class Pairs(Generic[A]):
     labels: A | None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Batch(Generic[A]):
     """A sampled neighbourhood with its rows. Its arrays are yours, and never change by themselves.
 
@@ -135,7 +135,7 @@ class Batch(Generic[A]):
         return f"Batch(seeds={seeds}, nodes={nodes}, features={features}, rng_seed={self.rng_seed})"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Walks:
     """Random walks, end to end: walk i is nodes[indptr[i]:indptr[i + 1]], which is walks[i]."""
 
@@ -223,7 +223,9 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
 
     pairs = None
     for name, positive in keyed(reply.get("pos_index")).items():
-        pairs = Pairs(name, positive, of("neg_index", name), of("pair_labels", name))
+        pairs = Pairs(
+            edge_type=name, pos_index=positive, neg_index=of("neg_index", name), labels=of("pair_labels", name)
+        )
     return Batch(
         rng_seed=reply["rng_seed"],
         node_sets={name: node_set(name, ids) for name, ids in keyed(reply["nodes"]).items()},

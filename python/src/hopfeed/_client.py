@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ._batch import Batch, Walks, ids_of
 from ._codec import Array, as_ids
-from ._errors import invalid
+from ._errors import Error, invalid
 from ._futures import Background
 from ._hosts import HostTable
 from ._process import ServerProcess, flags
@@ -37,24 +37,26 @@ def connect(
     patience: float = 60.0,
     shared_memory: bool = True,
     tls_ca: str | None = None,
-    tls_cert: str | None = None,
-    tls_key: str | None = None,
+    client_cert: str | None = None,
+    client_key: str | None = None,
 ) -> Client:
     """Returns a client of one running server, which answers for its whole cluster.
 
     The token and the files default to HOPFEED_TOKEN or HOPFEED_TOKEN_FILE, and to HOPFEED_TLS_CA,
     HOPFEED_CLIENT_CERT and HOPFEED_CLIENT_KEY.
 
-    A server may be silent for `timeout` seconds before a request
-    counts as failed, and a failed one is tried again until `patience` seconds have passed.
+    A server may be silent for `timeout` seconds before a request counts as failed, and a failed one
+    is tried again until `patience` seconds have passed.
     """
+    if os.path.isdir(url) and "://" not in url:
+        raise ValueError(f"{url} is a folder; hopfeed.open serves one")
     token = token or _token_of_environment()
     tls_ca = tls_ca or os.environ.get("HOPFEED_TLS_CA")
-    tls_cert = tls_cert or os.environ.get("HOPFEED_CLIENT_CERT")
-    tls_key = tls_key or os.environ.get("HOPFEED_CLIENT_KEY")
+    client_cert = client_cert or os.environ.get("HOPFEED_CLIENT_CERT")
+    client_key = client_key or os.environ.get("HOPFEED_CLIENT_KEY")
     if "://" not in url:
-        url = ("https://" if tls_ca or tls_cert else "http://") + url
-    client = Client(Endpoint(url, token, timeout, min(patience, 10), shared_memory, tls_ca, tls_cert, tls_key))
+        url = ("https://" if tls_ca or client_cert else "http://") + url
+    client = Client(Endpoint(url, token, timeout, min(patience, 10), shared_memory, tls_ca, client_cert, client_key))
     client.info  # noqa: B018 - a wrong address or token shows here and soon, not in the first epoch
     client._transport.endpoint.patience = patience
     return client
@@ -68,8 +70,8 @@ def open(
     patience: float = 60.0,
     shared_memory: bool = True,
     tls_ca: str | None = None,
-    tls_cert: str | None = None,
-    tls_key: str | None = None,
+    client_cert: str | None = None,
+    client_key: str | None = None,
     **settings: Any,
 ) -> Client:
     """Starts a private server, which ends with the client or with this process, however that ends.
@@ -79,10 +81,16 @@ def open(
     are the flags of `hopfeed serve`, such as state="tables" or cache="2GiB".
     """
     data = os.fspath(data)
-    token = token or (_token_of_environment() if "://" in data else None) or secrets.token_urlsafe()
-    settings |= {"tls_ca": tls_ca, "client_cert": tls_cert, "client_key": tls_key}
+    given = token or (_token_of_environment() if "://" in data else None)
+    token = given or secrets.token_urlsafe()
+    settings |= {"tls_ca": tls_ca, "client_cert": client_cert, "client_key": client_key}
     arguments = flags({"listen": "127.0.0.1:0", "log_level": "warn", "no_verify": True, **settings})
-    server = ServerProcess([*arguments, "--", data], token, patience)
+    try:
+        server = ServerProcess([*arguments, "--", data], token, patience)
+    except Error as error:
+        if not given and "the token is not" in str(error):  # the one made up above
+            raise Error(f"{data} needs a token: pass token=, or set HOPFEED_TOKEN", "unauthorized") from None
+        raise
     client = Client(Endpoint(server.url, token, timeout, patience, shared_memory))
     client._server, client._transport.why_gone = server, server.why_gone
     return client
@@ -97,7 +105,10 @@ def _token_of_environment() -> str | None:
 
 
 class Client:
-    """Samples, walks and tables. It is safe to use from any thread, after a fork, and to pickle."""
+    """Samples, walks and tables. `open` and `connect` make one.
+
+    It is safe to use from any thread, after a fork, and to pickle.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._transport = Transport(endpoint)
@@ -152,6 +163,7 @@ class Client:
     def sample_async(
         self, seeds: Any = None, *, fanouts: Any, rng_seed: int | None = None, **options: Unpack[SampleOptions]
     ) -> Future[Batch[Array]]:
+        """Starts `sample`, and returns at once."""
         request = Request(fanouts, {"seeds": seeds, "rng_seed": rng_seed, **options})
         return self._background.read(lambda: request.send(self._transport, request.fields, self._caller))
 
@@ -160,13 +172,15 @@ class Client:
         if metapath:
             options["metapath"] = [type_name(each) for each in metapath]
         reply = self._transport.call("POST", "/walk", {"starts": as_ids(starts), "length": length, **options})
-        return Walks(reply["rng_seed"], ids_of(reply["nodes"]), reply["indptr"], reply.get("types"))
+        return Walks(
+            rng_seed=reply["rng_seed"], nodes=ids_of(reply["nodes"]), indptr=reply["indptr"], types=reply.get("types")
+        )
 
     def pull(self, name: str, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Array:
         """Returns a row for each id, of a table or a node column."""
         return self.table(name).pull(ids, overlay=overlay)
 
-    def node_ids(self, node_type: str = "", part: int | None = None) -> Array:
+    def node_ids(self, node_type: str = "", *, part: int | None = None) -> Array:
         """Returns the ids of a type's nodes in ascending order: all of them, or those of one part."""
         parts = range(self.info["parts"]) if part is None else [part]
         owned = [self._transport.call("POST", "/owned", {"part": each, "node_type": node_type}) for each in parts]

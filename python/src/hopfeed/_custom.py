@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from ._codec import Array, as_array
 from ._errors import SamplerError
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Frontier:
     """All nodes of one hop and edge type. Node i's edges are entries indptr[i] to indptr[i + 1]."""
 
@@ -30,14 +30,14 @@ class Frontier:
     neighbor_columns: dict[str, Array]
 
     @cached_property
-    def owners(self) -> Array:
-        """The index of each entry's node."""
+    def node_index(self) -> Array:
+        """Each entry's index in `nodes`."""
         return np.repeat(np.arange(len(self.nodes)), np.diff(self.indptr))
 
     def random(self) -> Array:
         """Returns a number in [0, 1) for each entry, which depends only on its node's key and its place."""
-        places = np.arange(1, len(self.owners) + 1) - self.indptr[self.owners]
-        bits = self.keys[self.owners] + places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        places = np.arange(1, len(self.node_index) + 1) - self.indptr[self.node_index]
+        bits = self.keys[self.node_index] + places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):  # SplitMix64
             bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
         uniform: Array = (bits >> np.uint64(11)) * 2.0**-53
@@ -75,6 +75,7 @@ class Custom:
     """
 
     pick: Callable[[Any], ArrayLike]
+    _: KW_ONLY
     edge_columns: Sequence[str] = ()
     neighbor_columns: Sequence[str] = ()
     direction: Literal["in", "out"] | None = None  # by default the request's
@@ -96,7 +97,7 @@ class Custom:
             "edge_type": frontier.edge_type,
             "keys": frontier.keys,
             "indptr": np.searchsorted(entries, frontier.indptr),
-            "positions": (entries - frontier.indptr[frontier.owners[entries]]).astype(np.uint32),
+            "positions": (entries - frontier.indptr[frontier.node_index[entries]]).astype(np.uint32),
         }
 
     def _checked(self, argument: Node | Frontier, count: int, where: str) -> Array:

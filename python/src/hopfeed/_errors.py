@@ -25,6 +25,9 @@ class SamplerError(Error):
     """A custom sampler raised an exception or made an impossible pick."""
 
 
+for _class in (Error, *Error.__subclasses__()):
+    _class.__module__ = "hopfeed"  # the name to catch, in tracebacks and pickles
+
 _CLASSES: dict[str, type[Error]] = {
     "invalid_request": InvalidRequest,
     "limit_exceeded": InvalidRequest,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -26,10 +27,11 @@ class HostTable:
         self._path = "/hosts/" + quote(name, safe="")
 
     def info(self) -> dict[str, Any]:
+        """Returns the table's fields and size."""
         info: dict[str, Any] = self.client._transport.call("GET", self._path)
         return info
 
-    def put(self, ids: ArrayLike, /, **fields: ArrayLike) -> None:
+    def put(self, ids: ArrayLike, fields: Mapping[str, ArrayLike]) -> None:
         """Adds or changes entries, with a row per id for each field."""
         columns = {
             name: rows_as(rows, self._dtypes[name]) if name in self._dtypes else as_array(rows)
@@ -43,9 +45,10 @@ class HostTable:
         return reply["fields"], reply["found"]
 
     def delete(self, ids: ArrayLike) -> None:
+        """Removes these entries."""
         self._call("delete", ids)
 
-    def remove(self) -> None:
+    def drop(self) -> None:
         """Removes the table, which otherwise lasts until the machine restarts."""
         self.client._transport.call("DELETE", self._path)
 

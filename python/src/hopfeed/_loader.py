@@ -51,13 +51,17 @@ class BaseLoader(Generic[T]):
         own_part: bool = False,
         **options: Unpack[SampleOptions],
     ) -> None:
+        if not isinstance(client, Client):
+            raise TypeError(
+                f"a loader takes a client from hopfeed.open or hopfeed.connect, not {type(client).__name__}"
+            )
         if workers < 0 or prefetch < 0:
             raise ValueError(f"workers is {workers} and prefetch {prefetch}; each is a count, or 0 for automatic")
         if "rng_seed" in options:
             raise TypeError("a loader derives each batch's rng_seed from its own seed; give that")
         self.client = client
-        self.workers = workers or min(_cpu_count(), _MOST_DEFAULT_WORKERS)
-        self.prefetch = prefetch or self.workers + 1
+        self._workers = workers or min(_cpu_count(), _MOST_DEFAULT_WORKERS)
+        self._prefetch = prefetch or self._workers + 1
         self.rank, self.world_size = _place_in_world(distributed, rank, world_size)
         self._request = Request(fanouts, {"seeds": seeds, **options})
         self._settings: dict[str, Any] = {
@@ -78,7 +82,7 @@ class BaseLoader(Generic[T]):
         self._measure()
 
     def _start(self) -> None:
-        self._threads = Threads(self.workers)
+        self._threads = Threads(self._workers)
         self._caller = Caller()
         self._pending: deque[Future[T]] = deque()
 
@@ -134,7 +138,7 @@ class BaseLoader(Generic[T]):
         pushes = self.client._background.pushes_so_far
 
         def refill() -> None:
-            while len(pending) < self.prefetch and (number := next(numbers, None)) is not None:
+            while len(pending) < self._prefetch and (number := next(numbers, None)) is not None:
                 pending.append(self._threads.submit(partial(self._make, epoch, number, caller, pushes())))
 
         def deliver(number: int) -> T:
@@ -208,7 +212,8 @@ class Loader(BaseLoader[Batch[Array]]):
 
     The input is `seeds`, `pairs` or a `split`, or else every node. fanouts[0] applies to the seeds.
     Each iteration is a new epoch. `workers` threads keep up to `prefetch` batches ready. Seeds are
-    shared among ranks only with `distributed=True`, or with `rank` and `world_size`.
+    shared among ranks only with `distributed=True`, or with `rank` and `world_size`. Further keywords,
+    such as features, labels and negatives, are the fields of POST /sample.
     """
 
     def _convert(self, batch: Batch[Array]) -> Batch[Array]:
@@ -217,14 +222,14 @@ class Loader(BaseLoader[Batch[Array]]):
 
 def _length_of_list(fields: dict[str, Any]) -> int | None:
     """Returns the number of seeds or pairs, if they are one long list that is worth keeping here."""
-    lists = [fields[name] for name in PER_SEED if name in fields]
-    if "split" in fields or any(isinstance(each, dict) and len(each) != 1 for each in lists):
+    lists = {name: fields[name] for name in PER_SEED if name in fields}
+    if "split" in fields or any(isinstance(each, dict) and len(each) != 1 for each in lists.values()):
         return None
-    arrays = [next(iter(each.values())) if isinstance(each, dict) else each for each in lists]
-    lengths = {len(each) for each in arrays if each.ndim}
-    if len(lengths) > 1:
-        raise ValueError(f"the arguments with a row per seed or pair differ in length: {sorted(lengths)}")
-    count = max(lengths, default=0)
+    arrays = {name: next(iter(each.values())) if isinstance(each, dict) else each for name, each in lists.items()}
+    lengths = {name: len(each) for name, each in arrays.items() if each.ndim}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the arguments with a row per seed or pair differ in length: {lengths}")
+    count = max(lengths.values(), default=0)
     return count if count > _SHORT_LIST and fields.keys() & {"seeds", "pairs"} else None
 
 

@@ -94,7 +94,8 @@ class ServerProcess(ForkAware):
             watchdog.cancel()
         if not line.startswith("listening on "):
             self._process.wait(_STOP_SECONDS)
-            raise Error(self._log_tail() or f"the server did not start within {patience:g} s")
+            reason = self._log_tail().removeprefix("hopfeed: ").removeprefix("error: ")
+            raise Error(reason or f"the server did not start within {patience:g} s")
         return line.split()[-1]
 
     def _forked_child(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from ._batch import Batch, read_batch
@@ -74,6 +74,8 @@ class Request:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         if isinstance(fanouts, Mapping):
             self._samplers = Samplers(_with_type_names(fanouts))
+        elif not isinstance(fanouts, Iterable) or isinstance(fanouts, str):
+            raise TypeError(f"the fan-outs are a list with one for each hop, such as [15, 10], not {fanouts!r}")
         else:
             self._samplers = Samplers([_with_type_names(hop) for hop in fanouts])
         self.fields: dict[str, Any] = {"fanouts": self._samplers.fanouts}

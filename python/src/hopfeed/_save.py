@@ -52,6 +52,8 @@ def save(
     gives the id of each row of the node data, if it is not the row's number. With types, edges and
     the other arguments are keyed by type: node_data={"user": {"feat": x}}.
     """
+    if not isinstance(folder, str | os.PathLike):
+        raise TypeError(f"save takes the folder first and then the graph, but the first is a {type(folder).__name__}")
     if hasattr(graph, "canonical_etypes"):
         contents = _from_dgl(graph)
     elif hasattr(graph, "edge_stores"):
@@ -94,7 +96,8 @@ def _import(arguments: list[str], staging: str) -> None:
             raise
     if process.returncode:
         reason = complaint.rpartition("hopfeed: ")[2].strip().removeprefix("error: ")
-        raise invalid(reason.replace("--force", "overwrite=True") or f"import ended with status {process.returncode}")
+        reason = reason.replace("--force", "overwrite=True").replace("--nodes ", "nodes= ")
+        raise invalid(reason or f"import ended with status {process.returncode}")
 
 
 def _by_type(given: Any) -> dict[str, Any]:
@@ -114,6 +117,9 @@ def _stage(contents: _Contents, staging: Path) -> Iterator[str]:
         np.save(staging / f"{stem}.npy", array)
         return f"--{flag}={name}={stem}.npy" if name else f"--{flag}={stem}.npy"
 
+    for name in (*contents.num_nodes, *contents.nodes, *contents.edges):
+        if re.search(r"[/\\=]", name):
+            raise invalid(f"the type {name!r} holds /, \\ or =; give it another name")
     for name, ids in contents.nodes.items():
         yield write("nodes", name, ids)
     for name, count in contents.num_nodes.items():
@@ -142,7 +148,8 @@ def _storable(values: Any, what: str, *, of_ids: bool) -> Any:
     try:
         array = as_array(values.to_dense() if getattr(values, "is_sparse", False) else values)
     except (TypeError, ValueError) as error:  # bfloat16, or ragged lists
-        raise invalid(f"{what}: {error}") from None
+        hint = "; convert it with .float() or .half()" if "BFloat16" in str(error) else ""
+        raise invalid(f"{what}: {error}{hint}") from None
     if array.dtype == object and all(isinstance(each, str) for each in array.flat):
         array = array.astype(str)
     if array.dtype == object:

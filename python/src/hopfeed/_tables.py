@@ -24,7 +24,7 @@ Op = Literal["assign", "add", "gradient", "delete", "leave"]
 _POLL_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Receipt:
     """The answer to a push."""
 
@@ -32,7 +32,7 @@ class Receipt:
     step: int  # the table's step after it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Change:
     """The rows that one push has changed. If `lost`, changes were missed and any row may differ."""
 
@@ -79,6 +79,7 @@ class Table:
         return self._pull(self._pull_body(ids, overlay=list(overlay)))[0]
 
     def pull_async(self, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Future[Array]:
+        """Starts `pull`, and returns at once."""
         body = self._pull_body(ids, overlay=list(overlay))
         return self.client._background.read(lambda: self._pull(body)[0])
 
@@ -126,9 +127,9 @@ class Table:
             reply = self.client._transport.call("POST", "/changes", ask, wait=_POLL_SECONDS)
             cursor = reply["cursor"]
             if reply.get("lost"):
-                yield Change("", np.empty(0, np.int64), "", lost=True)
+                yield Change(op="", ids=np.empty(0, np.int64), client="", lost=True)
             for change in reply["changes"]:
-                yield Change(change["op"], ids_of(change["ids"]), change.get("client", ""))
+                yield Change(op=change["op"], ids=ids_of(change["ids"]), client=change.get("client", ""))
 
     def _call(self, method: str, path: str, message: Any = None) -> Any:
         self.client._background.pushes_so_far().wait()
@@ -159,7 +160,7 @@ class Table:
         if rows is not None:
             fields["data"] = rows_as(rows, self._spec["dtype"])
         return self.client._background.push(
-            fields, lambda reply: Receipt(reply["accepted"], reply["step"]), awaited=awaited
+            fields, lambda reply: Receipt(accepted=reply["accepted"], step=reply["step"]), awaited=awaited
         )
 
 

@@ -27,7 +27,7 @@ class TensorLoader(BaseLoader[T]):
         self.device = torch.device("cpu" if device is None else device)
         if self.device.type == "cuda" and self.device.index is None:
             self.device = torch.device("cuda", torch.cuda.current_device())  # which a worker thread would not know
-        self.pin_memory = self.device.type == "cuda" or (pin_memory and torch.cuda.is_available())
+        self._pin_memory = self.device.type == "cuda" or (pin_memory and torch.cuda.is_available())
         super().__init__(client, seeds, **options)
 
     def _start(self) -> None:
@@ -53,7 +53,7 @@ class TensorLoader(BaseLoader[T]):
 
     def _tensor(self, array: Array) -> torch.Tensor:
         tensor = torch.from_numpy(array)
-        if self.pin_memory:
+        if self._pin_memory:
             tensor = tensor.pin_memory()
         if self.device.type != "cuda":
             return tensor.to(self.device)

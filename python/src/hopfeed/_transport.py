@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
+import os
 import random
 import socket
 import ssl
@@ -39,8 +40,8 @@ class Endpoint:
     patience: float = 60.0
     shared_memory: bool = True
     tls_ca: str | None = None
-    tls_cert: str | None = None
-    tls_key: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
     data_set: str | None = None  # learnt from the first reply; a server with another is refused
 
 
@@ -56,13 +57,17 @@ class Transport(ForkAware):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._address = urlsplit(endpoint.url)
-        if self._address.scheme not in ("http", "https") or not self._address.hostname or "," in endpoint.url:
+        if "," in endpoint.url:
+            raise ValueError(f"{endpoint.url!r} is not one server's address; hopfeed.open takes several")
+        if self._address.scheme not in ("http", "https") or not (self._address.hostname or "").strip("."):
             raise ValueError(f"{endpoint.url!r} is not one server's address, such as http://127.0.0.1:7070")
         self._tls = None
         if self._address.scheme == "https":
+            for path in filter(None, (endpoint.tls_ca, endpoint.client_cert, endpoint.client_key)):
+                os.stat(path)  # ssl's own error does not name the file
             self._tls = ssl.create_default_context(cafile=endpoint.tls_ca)
-            if endpoint.tls_cert:
-                self._tls.load_cert_chain(endpoint.tls_cert, endpoint.tls_key)
+            if endpoint.client_cert:
+                self._tls.load_cert_chain(endpoint.client_cert, endpoint.client_key)
         self.closed = False
         self.why_gone: Callable[[], str | None] = lambda: None  # a reason, if the server will never be back
         self._idle: deque[http.client.HTTPConnection] = deque()
@@ -101,9 +106,13 @@ class Transport(ForkAware):
                 if isinstance(error, Error):
                     raise
                 if isinstance(error, ssl.SSLError) and error.errno == ssl.SSL_ERROR_SSL:  # no retry mends a handshake
-                    raise Error(f"{self.endpoint.url}: {error}", "unauthorized") from None
+                    distrusted = isinstance(error, ssl.SSLCertVerificationError) and not self.endpoint.tls_ca
+                    hint = "; name its authority with tls_ca= or HOPFEED_TLS_CA" if distrusted else ""
+                    raise Error(f"{self.endpoint.url}: {error}{hint}", "unauthorized") from None
                 _close_all(self._idle)  # they are as likely to be dead
-                failure = Unavailable(f"{self.endpoint.url} does not answer: {error}", "unavailable")
+                maybe_tls = isinstance(error, ConnectionResetError) and not self._tls and not self.endpoint.data_set
+                hint = "; if it has TLS, its address starts with https://" if maybe_tls else ""
+                failure = Unavailable(f"{self.endpoint.url} does not answer: {error}{hint}", "unavailable")
             if reason := self.why_gone():
                 raise Unavailable(reason, "unavailable")
             started += min(wait, time.monotonic() - began)

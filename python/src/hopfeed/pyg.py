@@ -1,13 +1,13 @@
 """PyG's NeighborLoader and LinkNeighborLoader, served by hopfeed.
 
-`data` is a client, a URL, a data set's folder, or a Data or HeteroData, which is imported first.
+`data` is a client, a URL, a data set's folder, or a Data or HeteroData, which is copied first.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from torch_geometric.data import Data, HeteroData
@@ -67,7 +67,7 @@ class _SubgraphLoader(TensorLoader[Any]):
         if hasattr(num_neighbors, "values") and hasattr(num_neighbors, "default"):  # PyG's NumNeighbors
             values, default = num_neighbors.values, num_neighbors.default
             num_neighbors = values if default is None else {**values, "default": default}
-        self.transform = transform
+        self.transform, self.batch_size = transform, arguments.get("batch_size", 1)
         self._typed = client.info["node_types"][0]["name"] != ""
         self._constants = _constants_of(data)
         self._node_attrs = _attributes(client.info["node_types"], node_attrs, _USUAL_NAMES if data is None else {})
@@ -89,6 +89,28 @@ class _SubgraphLoader(TensorLoader[Any]):
             weight=weight_attr,
             **inputs,
             **_adapters.loader_options(name, arguments),
+        )
+
+    @property
+    def dataset(self) -> range:
+        """As in PyG, the numbers of the input nodes or pairs; of all ranks together."""
+        fields = self._request.fields
+        if "split" not in fields:
+            given = fields["seeds" if "seeds" in fields else "pairs"]
+            return range(len(next(iter(given.values())) if self._typed else given))
+        counts = {
+            _qualified(each["name"], split["name"]): split["count"]
+            for each in self.client.info["edge_types" if isinstance(self, LinkNeighborLoader) else "node_types"]
+            for split in each["splits"]
+        }
+        return range(counts[fields["split"]])
+
+    @property
+    def data(self) -> NoReturn:
+        """PyG's scripts change the graph through this, which could have no effect here."""
+        raise AttributeError(
+            "hopfeed's loaders have no .data: change the graph before you build one, or choose columns "
+            "with node_attrs= and edge_attrs="
         )
 
     def __iter__(self) -> Iterator[Any]:
@@ -187,18 +209,16 @@ class LinkNeighborLoader(_SubgraphLoader):
         time_attr = arguments.get("time_attr")
         if (edge_label_time is None) != (time_attr is None) and not (time_attr and isinstance(pairs, str)):
             raise ValueError("edge_label_time and time_attr go together")
-        self.neg_sampling = NegativeSampling.cast(
-            ("binary", neg_sampling_ratio) if neg_sampling_ratio else neg_sampling
-        )
+        self._negatives = NegativeSampling.cast(("binary", neg_sampling_ratio) if neg_sampling_ratio else neg_sampling)
         labels = None if edge_label is None else as_array(edge_label)
-        if self.neg_sampling is not None:
-            if labels is not None and self.neg_sampling.is_triplet():
+        if self._negatives is not None:
+            if labels is not None and self._negatives.is_triplet():
                 raise ValueError("triplet sampling takes no edge_label")
             if labels is not None and labels.size and labels.min() == 0:
                 labels = labels + 1  # as in PyG, 0 now means a negative
             ends = client._describe("edge_types", self._edge_type)
             self._sources, self._destinations = (
-                Candidates(client, ends[end], getattr(self.neg_sampling, f"{end}_weight", None), time_attr)
+                Candidates(client, ends[end], getattr(self._negatives, f"{end}_weight", None), time_attr)
                 for end in ("src", "dst")
             )
         if isinstance(pairs, str):
@@ -212,7 +232,7 @@ class LinkNeighborLoader(_SubgraphLoader):
         return {self._edge_type: value} if self._edge_type else value
 
     def _fetch(self, epoch: dict[str, Any], caller: Caller) -> Batch[Array]:
-        if self.neg_sampling is None:
+        if self._negatives is None:
             return super()._fetch(epoch, caller)
         # A batch without hops tells which pairs are due; the negatives join them in a second request.
         bare = self._fetch_with(epoch, caller, fanouts=[], features=[], edge_features=[], overlay=[])
@@ -222,9 +242,9 @@ class LinkNeighborLoader(_SubgraphLoader):
         src, dst = bare.pairs.pos_index.T
         pairs = _side_by_side(sources.ids[src], destinations.ids[dst])
         times, labels = None if sources.times is None else sources.times[src], bare.pairs.labels
-        rng, count = np.random.default_rng(bare.rng_seed), math.ceil(len(pairs) * self.neg_sampling.amount)
+        rng, count = np.random.default_rng(bare.rng_seed), math.ceil(len(pairs) * self._negatives.amount)
         fields = {name: value for name, value in self._request.fields.items() if name not in ("split", "pair_labels")}
-        if self.neg_sampling.is_triplet():
+        if self._negatives.is_triplet():
             each = None if times is None else np.repeat(times, count // len(pairs))
             fields["negatives"] = self._destinations.draw(rng, count, each).reshape(len(pairs), -1)
         else:
@@ -251,7 +271,7 @@ class LinkNeighborLoader(_SubgraphLoader):
         times = batch.node_sets[ends["src"]].times
         time = None if times is None else tensor(times[positions[0]])
         store.input_id = tensor(index)
-        if self.neg_sampling is not None and self.neg_sampling.is_triplet():
+        if self._negatives is not None and self._negatives.is_triplet():
             src.src_index, dst.dst_pos_index = tensor(positions[0]), tensor(positions[1])
             dst.dst_neg_index = tensor(int64(pairs.neg_index[:, 1]).reshape(len(index), -1)).squeeze(-1)
             src.seed_time = dst.seed_time = time
@@ -275,9 +295,10 @@ def _pairs_of(client: Client, data: Any, given: Any) -> tuple[str, Any]:
     """Returns the edge type, and the name of a split or an array [pairs, 2]."""
     edge_type = ""
     if client.info["node_types"][0]["name"]:
-        if not isinstance(given, tuple | list):
-            raise ValueError("with types, edge_label_index is an edge type, or (edge type, pairs)")
-        key, given = given if len(given) == 2 and not isinstance(given[0], str) else (given, None)
+        keyed = isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[0], str)
+        key, given = given if keyed else (given, None)
+        if not isinstance(key, tuple | list) or not all(isinstance(each, str) for each in key):
+            raise ValueError("with types, edge_label_index is (src, relation, dst), or ((src, relation, dst), pairs)")
         if data is not None:
             key = data._to_canonical(*key)
         edge_type = client._describe("edge_types", type_name(tuple(key)))["name"]

@@ -30,7 +30,7 @@ class Cluster:
 
     urls: list[str]
     token: str = field(repr=False)
-    actors: list[Any] = field(repr=False)
+    _actors: list[Any] = field(repr=False)
     _group: Any = field(repr=False)
 
     def connect(self, **settings: Any) -> Client:
@@ -39,7 +39,7 @@ class Cluster:
 
     def shutdown(self) -> None:
         """Ends the servers. They also end with the job that started them."""
-        for actor in self.actors:
+        for actor in self._actors:
             ray.kill(actor)
         remove_placement_group(self._group)
 
@@ -80,8 +80,8 @@ def serve(folder: str | os.PathLike[str], *, num_cpus: float = 1, timeout: float
             if "state" in own:
                 own["state"] = Path(settings["state"], f"part-{part}").absolute()
             actor = ray.remote(_Server).options(max_restarts=-1, **place)
-            cluster.actors.append(actor.remote([*flags(own), path], cluster.token, timeout))
-        ray.get([actor.pid.remote() for actor in cluster.actors], timeout=timeout)
+            cluster._actors.append(actor.remote([*flags(own), path], cluster.token, timeout))
+        ray.get([actor.pid.remote() for actor in cluster._actors], timeout=timeout)
         for url in cluster.urls:
             with _client.connect(url, token=cluster.token, patience=timeout) as client:
                 client._transport.call("GET", "/readyz")

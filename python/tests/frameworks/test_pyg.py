@@ -74,7 +74,7 @@ def canonical(batch):
 
 def assert_same(kind, *arguments, **options):
     mine, pygs = (getattr(library, kind)(*arguments, batch_size=16, **options) for library in (ours, theirs))
-    assert len(mine) == len(pygs)
+    assert (len(mine), len(mine.dataset), mine.batch_size) == (len(pygs), len(pygs.dataset), pygs.batch_size)
     for got, expected in zip(mine, pygs, strict=True):
         assert type(got) is type(expected) and canonical(got) == canonical(expected)
 
@@ -177,6 +177,22 @@ def test_a_served_data_set_with_splits(client, typed):
     options = {"batch_size": 8, "time_attr": "time", "neg_sampling": "binary"}
     batch = next(iter(ours.LinkNeighborLoader(client, [3], "valid_links", **options)))
     assert batch.edge_label.tolist() == [1] * 8 + [0] * 8
+
+
+def test_a_splits_length_is_the_datasets(client):
+    nodes, pairs = ours.NeighborLoader(client, [1], "train"), ours.LinkNeighborLoader(client, [1], "valid_links")
+    assert (len(nodes.dataset), len(pairs.dataset)) == (len(nodes), len(pairs))
+
+
+def test_usual_mistakes_are_explained(data, hetero):
+    with pytest.raises(AttributeError, match="node_attrs="):
+        del ours.NeighborLoader(data, [2]).data.x
+    with pytest.raises(ValueError, match="a mask has 10 entries, but there are 200 nodes"):
+        ours.NeighborLoader(data, [2], data.train_mask[:10])
+    with pytest.raises(ValueError, match=r"\(\(src, relation, dst\), pairs\)"):
+        ours.LinkNeighborLoader(hetero, [2], ("buys", hetero[BUYS].edge_index))
+    with pytest.raises(ValueError, match=r"node-data x: .*\.float\(\)"):
+        ours.NeighborLoader(Data(data.x.bfloat16(), data.edge_index), [2])
 
 
 def test_a_killed_runs_import_is_removed_by_the_next(data, tmp_path, monkeypatch):

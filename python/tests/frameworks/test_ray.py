@@ -38,7 +38,7 @@ def test_a_job_whose_servers_are_killed_gets_the_same_batches(client, halves, tm
     ray.init(num_cpus=2, include_dashboard=False)
     try:
         with hopfeed.ray.serve(halves, state=tmp_path) as cluster, cluster.connect(no_map=True, patience=240) as remote:
-            first = ray.get([actor.pid.remote() for actor in cluster.actors])
+            first = ray.get([actor.pid.remote() for actor in cluster._actors])
             table = remote.create_table("kept", 1)
             table.push("assign", range(10), range(10))
             got = []
@@ -47,11 +47,11 @@ def test_a_job_whose_servers_are_killed_gets_the_same_batches(client, halves, tm
                 if len(got) == 3:
                     os.kill(first[1], 9)
                 elif len(got) == 10:
-                    ray.kill(cluster.actors[0], no_restart=False)
+                    ray.kill(cluster._actors[0], no_restart=False)
             eventually(lambda: not any(map(is_running, first)))
             assert got == digests(wide_loader(client, batch_size=30))
             assert table.pull(range(10)).ravel().tolist() == list(range(10))
-            second = ray.get([actor.pid.remote() for actor in cluster.actors])
+            second = ray.get([actor.pid.remote() for actor in cluster._actors])
         eventually(lambda: not any(map(is_running, second)))
     finally:
         ray.shutdown()
