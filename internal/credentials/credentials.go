@@ -3,10 +3,12 @@
 package credentials
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"example.com/hopfeed/internal/fault"
@@ -18,40 +20,55 @@ type Token struct {
 	ReadOnly bool
 }
 
-// Tokens returns those of a file, if one is named, then those of HOPFEED_TOKEN and
-// HOPFEED_READ_TOKEN. Each line of the file is a token, optionally after "read-only" or
-// "read-write"; blank lines and those that start with # are skipped.
-func Tokens(path string) ([]Token, error) {
-	var tokens []Token
-	if path != "" {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("the token file: %w", err)
-		}
-		for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
-			words := strings.Fields(line)
-			if len(words) == 0 || words[0][0] == '#' {
-				continue
-			}
-			labelled := words[0] == "read-only" || words[0] == "read-write"
-			if secret := words[len(words)-1]; (labelled && len(words) == 2 || !labelled && len(words) == 1) && isToken(secret) {
-				tokens = append(tokens, Token{secret, words[0] == "read-only"})
-			} else {
-				return nil, fault.Invalidf("%s, line %d: expected a token of printable ASCII, optionally after read-only or read-write", path, i+1)
-			}
-		}
-		if len(tokens) == 0 {
-			return nil, fault.Invalidf("%s has no tokens", path)
-		}
+// Listed returns the tokens of a file, or none if the path is empty. Each line is a token, optionally
+// after "read-only" or "read-write"; blank lines and those that start with # are skipped.
+func Listed(path string) (tokens []Token, err error) {
+	if path == "" {
+		return nil, nil
 	}
-	for i, name := range []string{"HOPFEED_TOKEN", "HOPFEED_READ_TOKEN"} {
-		if secret := strings.TrimSpace(os.Getenv(name)); secret != "" && !isToken(secret) {
-			return nil, fault.Invalidf("%s must be printable ASCII without spaces", name)
-		} else if secret != "" {
-			tokens = append(tokens, Token{secret, i == 1})
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("the token file: %w", err)
+	}
+	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
+		words := strings.Fields(line)
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
 		}
+		readOnly := words[0] == "read-only"
+		if readOnly || words[0] == "read-write" {
+			words = words[1:]
+		}
+		if len(words) != 1 || !isToken(words[0]) {
+			return nil, fault.Invalidf("%s, line %d: expected a token of printable ASCII, optionally after read-only or read-write", path, i+1)
+		}
+		tokens = append(tokens, Token{words[0], readOnly})
+	}
+	if len(tokens) == 0 {
+		return nil, fault.Invalidf("%s has no tokens", path)
 	}
 	return tokens, nil
+}
+
+// Tokens returns those that a server admits: those of a file, if one is named, then those of
+// HOPFEED_TOKEN and HOPFEED_READ_TOKEN.
+func Tokens(path string) ([]Token, error) {
+	listed, err := Listed(path)
+	writer, badWriter := inVariable("HOPFEED_TOKEN", false)
+	reader, badReader := inVariable("HOPFEED_READ_TOKEN", true)
+	return slices.Concat(listed, writer, reader), cmp.Or(err, badWriter, badReader)
+}
+
+// inVariable returns one token or none.
+func inVariable(name string, readOnly bool) ([]Token, error) {
+	switch secret := strings.TrimSpace(os.Getenv(name)); {
+	case secret == "":
+		return nil, nil
+	case !isToken(secret):
+		return nil, fault.Invalidf("%s must be printable ASCII without spaces", name)
+	default:
+		return []Token{{secret, readOnly}}, nil
+	}
 }
 
 func isToken(secret string) bool {
@@ -108,13 +125,17 @@ func Authority(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// OfClient fills in, from the environment, whichever of a client's credentials is not given.
+// OfClient fills in, from the environment, whichever of a client's credentials is not given. As in
+// the Python client, HOPFEED_TOKEN comes before HOPFEED_TOKEN_FILE, and HOPFEED_READ_TOKEN last.
 func OfClient(token string, config *tls.Config) (string, *tls.Config, error) {
 	if !isToken(token) {
 		return "", nil, fault.Invalidf("the token must be printable ASCII without spaces")
 	}
 	if token == "" {
-		tokens, err := Tokens(os.Getenv("HOPFEED_TOKEN_FILE"))
+		tokens, err := inVariable("HOPFEED_TOKEN", false)
+		if tokens == nil && err == nil {
+			tokens, err = Tokens(os.Getenv("HOPFEED_TOKEN_FILE"))
+		}
 		if err != nil {
 			return "", nil, err
 		}

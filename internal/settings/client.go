@@ -10,7 +10,7 @@ import (
 
 // Access is the flags of a command that calls a server.
 type Access struct {
-	TokenFile  string        `placeholder:"FILE" env:"HOPFEED_TOKEN_FILE" help:"Read the bearer token from this file, not from HOPFEED_TOKEN."`
+	TokenFile  string        `placeholder:"FILE" help:"Read the bearer token from this file, not from HOPFEED_TOKEN or HOPFEED_TOKEN_FILE."`
 	TLSCA      string        `name:"tls-ca" placeholder:"FILE" env:"HOPFEED_TLS_CA" help:"Trust this authority for the servers' certificates."`
 	ClientCert string        `placeholder:"FILE" env:"HOPFEED_CLIENT_CERT" help:"Present this certificate, for mutual TLS."`
 	ClientKey  string        `placeholder:"FILE" env:"HOPFEED_CLIENT_KEY" help:"Its key."`
@@ -19,7 +19,7 @@ type Access struct {
 
 // Options returns the client's options.
 func (a *Access) Options() (client.Options, error) {
-	tokens, err := credentials.Tokens(a.TokenFile)
+	tokens, err := credentials.Listed(a.TokenFile)
 	if err != nil {
 		return client.Options{}, err
 	}
