@@ -54,6 +54,7 @@ type importer struct {
 type input struct {
 	*tabular.Table
 	Source
+	role    tabular.Role
 	purpose string
 	types   []*nodeSet // of its keys
 	ids     *input     // the keys, if they are in files of their own
@@ -195,7 +196,7 @@ func (o *opener) open(source Source, role tabular.Role, purpose string, types ..
 	if o.err != nil {
 		return nil
 	}
-	in := &input{Source: source, purpose: purpose, types: types}
+	in := &input{Source: source, role: role, purpose: purpose, types: types}
 	if source.keys != nil {
 		in.ids, role = o.open(Source{Files: source.keys}, tabular.Members, purpose+", ids", types...), tabular.Plain
 	}
@@ -249,6 +250,9 @@ func (im *importer) load() error {
 			return err
 		}
 		im.report.add(in)
+		if in.Rows == 0 && in.role == tabular.Members {
+			im.warn("%s (%s) is empty", in.Table.Name, in.purpose)
+		}
 	}
 	if im.report.Partial { // the first rows of different files have nothing to do with each other
 		for _, n := range im.nodes {

@@ -2,11 +2,14 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
 	"strconv"
 	"sync"
+
+	"golang.org/x/text/unicode/norm"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/build"
@@ -69,6 +72,9 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 		n.ids = nil
 	}
 	n.tabulate()
+	if n.text && n.ids != nil {
+		im.warnOfTwins(n.ids)
+	}
 	*out = build.Nodes{Name: n.Type, Count: n.count, IDs: n.ids}
 	if n.list != nil {
 		var err error
@@ -93,6 +99,21 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 	return nil
 }
 
+// warnOfTwins reports two text ids that differ only in how Unicode composes their accents, as in a
+// file that has been through macOS and one that has not. Nobody could see why they are two nodes.
+func (im *importer) warnOfTwins(ids *build.IDs) {
+	for row := range uint32(ids.Len()) {
+		if id := ids.TextOf(row); !norm.NFC.IsNormal(id) {
+			composed := string(norm.NFC.Bytes(id))
+			if _, found := ids.FindText(composed); found {
+				im.warn("the ids %+.60q and %+.60q look the same but are different nodes; normalise the files' Unicode to NFC to join them", id, composed)
+				return
+			}
+		}
+	}
+}
+
+// tabulate gives ids that lie close together a table, which is quicker than their index.
 func (n *nodeSet) tabulate() {
 	if n.ids == nil || n.text {
 		return
@@ -335,5 +356,5 @@ func (n *nodeSet) unknown(place, id string) error {
 	if n.list == nil && n.ids == nil && n.count > 0 {
 		message += fmt.Sprintf("; their ids are 0 to %d, unless --nodes lists others", n.count-1)
 	}
-	return fmt.Errorf("%s", message)
+	return errors.New(message)
 }

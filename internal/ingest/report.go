@@ -53,6 +53,9 @@ func (r *Report) add(in *input) {
 	if len(in.Keys) > 0 && in.Keys[0].IsText() || len(in.Keys) > 1 && in.Keys[1].IsText() {
 		notes = append(notes, "text ids")
 	}
+	if in.MayHaveHeader && len(in.Keys) > 0 && in.hints == nil {
+		notes = append(notes, fmt.Sprintf("if the first row is a header, give --header %q", in.Files[0]+"=yes"))
+	}
 	for i, c := range in.Columns {
 		holds := c.DType.String()
 		if c.IsText() {

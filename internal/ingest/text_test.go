@@ -223,6 +223,30 @@ func TestNumberedHeaderOfPandas(t *testing.T) {
 	expectError(t, files("edges", edges, "nodes", write(t, "n", "1\n0\n"), "y", labels), "--header")
 }
 
+func TestNumberedHeaderAboveIDs(t *testing.T) {
+	shards := filepath.Dir(write(t, "a", "0,1\n7,1000\n", "b", "0,1\n-2,7\n"))
+	expect(t, withHints(files("edges", shards), tabular.Hints{Header: "yes"}), graph.Data{Edges: []graph.EdgeData{twoEdges}})
+
+	for text, doubtful := range map[string]bool{"0,1\n1,0\n": true, "1,0\n0,1\n": false, "# SNAP\n0 1\n1 0\n": false} {
+		report, err := ingest.Import(t.Context(), t.TempDir(), files("edges", write(t, "e", text)))
+		if err != nil || report.Edges[0].Count != 2 || len(report.Warnings) > 0 || strings.Contains(report.String(), "--header") != doubtful {
+			t.Errorf("%q gives %v, %v", text, report, err)
+		}
+	}
+}
+
+func TestWarningsOfWhatCannotBeSeen(t *testing.T) {
+	for want, options := range map[string]ingest.Options{
+		"look the same": files("edges", write(t, "e", "src,dst\nZo\u00eb,ann\nann,Zoe\u0308\n")),
+		"is empty":      files("edges", write(t, "e", "1,2\n"), "train", write(t, "s", "")),
+	} {
+		report, err := ingest.Import(t.Context(), t.TempDir(), options)
+		if err != nil || len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], want) {
+			t.Errorf("got %v, %v; want a warning with %q", report, err, want)
+		}
+	}
+}
+
 func TestNodeFiles(t *testing.T) {
 	edges := write(t, "e", "7,1000\n-2,7\n")
 	age := blocks.Columns{{Name: "age", Tensor: blocks.TensorOf([]int64{30, 20, 10, 20})}}
@@ -238,7 +262,7 @@ func TestNodeFiles(t *testing.T) {
 		expect(t, files("edges", edges, "nodes", nodes, "age", write(t, "a", text)), listed)
 	}
 	listed.Nodes[0].Splits = map[string]blocks.IDs{"train": ints(7, 5)}
-	for _, text := range []string{"7\n5\n", "node_id\n7\n5\n", ",0\n0,7\n1,5\n", "false\nTrue\nFalse\nTRUE\n", "0\n1\n0\n1\n"} {
+	for _, text := range []string{"7\n5\n", "node_id\n7\n5\n", "My split\n\"\"\nid\n7\n5\n", ",0\n0,7\n1,5\n", "false\nTrue\nFalse\nTRUE\n", "0\n1\n0\n1\n"} {
 		expect(t, files("edges", edges, "nodes", nodes, "age", write(t, "a", "30\n20\n10\n20\n"), "train", write(t, "s", text)), listed)
 	}
 

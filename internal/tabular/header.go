@@ -59,6 +59,9 @@ func (t *Table) skipTitle(body []row, width int, separator byte) int {
 		return 0
 	}
 	for i, r := range body[:min(len(body), preambleRows)] {
+		if r.blank() && t.role == Members { // a spreadsheet's empty row, in a file of one column
+			continue
+		}
 		if !r.hasText() {
 			break
 		}
@@ -124,6 +127,7 @@ func (t *Table) isHeader(h *head, body []row) (bool, error) {
 		t.MayHaveHeader = !fractions
 		return fractions, nil
 	case !first.hasText():
+		t.MayHaveHeader = first.line == 1 && countsFromZero(first.cells)
 		return false, nil
 	case usual >= 2 && usual == first.filled() && len(first.cells[0]) > 1 && !hasDigit(first.cells[0]):
 		return true, nil

@@ -219,7 +219,7 @@ func (t *Table) openShard(c *content) (*head, []*Column, error) {
 		if r.comment || r.blank() {
 			continue
 		}
-		if header == nil || !r.hasText() && r.cells[0] != "" {
+		if header == nil || !r.hasText() && r.cells[0] != "" && !slices.Equal(r.cells, header) { // pandas' is numbers
 			break
 		}
 		var fields []*Column
