@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/dustin/go-humanize"
 
 	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/progress"
 )
 
 type generateCommand struct {
@@ -23,7 +20,7 @@ type generateCommand struct {
 	Classes       int     `default:"8" help:"Number of classes in the node column label."`
 	CommunitySize int64   `default:"1000" help:"Nodes in a community, which holds nine in ten of their edges."`
 	Train         float64 `default:"0.1" help:"Share of the split train; valid and test have half as much each."`
-	Seed          uint64  `help:"The same seed and options give the same graph."`
+	Seed          uint64  `placeholder:"N" help:"The same seed and options give the same graph."`
 
 	Directed bool `help:"Do not add each edge's reverse."`
 	Weights  bool `help:"Add the edge column weight."`
@@ -31,14 +28,18 @@ type generateCommand struct {
 	Links    bool `help:"Add the edge splits train_links, valid_links and test_links."`
 	Types    bool `help:"Make users and items, joined by user:buys:item and user:follows:user."`
 
-	Memory bytesize.Size `default:"2GiB" help:"Memory for sorting edges; the rest goes through the disk."`
-	Force  bool          `help:"Replace a data set that is already there."`
+	buildFlags
 }
 
-func (c *generateCommand) Run(ctx context.Context) error {
+// Validate refuses the zeros that generate.Options would take for its defaults.
+func (c *generateCommand) Validate() error {
 	if c.Degree == 0 || c.Features == 0 || c.Classes == 0 || c.CommunitySize == 0 || c.Train == 0 {
 		return errors.New("--degree, --features, --classes, --community-size and --train must be above 0")
 	}
+	return nil
+}
+
+func (c *generateCommand) Run(ctx context.Context) error {
 	in, err := generate.Input(generate.Options{
 		Nodes: c.Nodes, Degree: c.Degree, Features: c.Features, Classes: c.Classes, CommunitySize: c.CommunitySize,
 		Train: c.Train, Seed: c.Seed, Directed: c.Directed, Weights: c.Weights, Times: c.Times, Links: c.Links, Types: c.Types,
@@ -46,7 +47,7 @@ func (c *generateCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = build.Save(ctx, c.Dir, in, build.Options{Replace: c.Force, Memory: int64(c.Memory), Progress: progress.New(os.Stderr)})
+	_, err = build.Save(ctx, c.Dir, in, c.options())
 	if err != nil {
 		return withForceHint(err)
 	}
@@ -61,11 +62,4 @@ func (c *generateCommand) Run(ctx context.Context) error {
 	fmt.Printf("%s: %s nodes, %s %s edges, %d features, %d classes\n",
 		c.Dir, humanize.Comma(c.Nodes), humanize.Comma(edges), kind, c.Features, c.Classes)
 	return nil
-}
-
-func withForceHint(err error) error {
-	if errors.Is(err, build.ErrExists) {
-		return fmt.Errorf("%w; --force replaces it", err)
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,16 +10,13 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/ingest"
-	"example.com/hopfeed/internal/progress"
 	"example.com/hopfeed/internal/summary"
 )
 
 type importCommand struct {
-	Folder string `arg:"" help:"The data set to make."`
-	From   string `arg:"" optional:"" help:"A folder or zip with a whole data set: OGB's, GraphBolt's, or that of hopfeed export."`
+	Dir  string `arg:"" help:"The folder to create."`
+	From string `arg:"" optional:"" help:"A folder or zip with a whole data set: OGB's, GraphBolt's, or that of hopfeed export."`
 
 	Edges     []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST=]FILE" help:"An edge list. Any FILE may be a folder or glob of shards, ARCHIVE/MEMBER, or - for standard input."`
 	Nodes     []string `group:"Files" sep:"none" placeholder:"[TYPE=]FILE" help:"The node ids, in the order of the node arrays' rows. Further columns become node columns."`
@@ -41,34 +37,27 @@ type importCommand struct {
 
 	Hints hintFlags `embed:"" group:"Reading (detected unless given; write FILE=VALUE to set one file alone)"`
 
-	Memory bytesize.Size `default:"2GiB" help:"Memory to use. What does not fit spills to disk, beside the data set."`
-	DryRun bool          `help:"Say what is understood from the first rows, and write nothing."`
-	Force  bool          `help:"Replace a data set that is already there."`
-	JSON   bool          `help:"Print the report as JSON, for programs."`
+	buildFlags
+	DryRun bool `help:"Say what is understood from the first rows, and write nothing."`
+	JSON   bool `help:"Print JSON, for programs."`
 }
 
-const leastImportMemory = 64 * bytesize.MB
+func (c *importCommand) Validate() error {
+	return c.Hints.check(slices.Concat(c.Edges, c.Nodes, c.NodeData, c.EdgeData, c.Split, c.EdgeSplit, c.HeldOut))
+}
 
 func (c *importCommand) Run(ctx context.Context) error {
-	if c.Memory < leastImportMemory {
-		return fmt.Errorf("--memory %s is too little; give at least %s", c.Memory, leastImportMemory)
-	}
-	if err := c.Hints.check(slices.Concat(c.Edges, c.Nodes, c.NodeData, c.EdgeData, c.Split, c.EdgeSplit, c.HeldOut)); err != nil {
-		return err
-	}
 	debug.SetMemoryLimit(min(int64(c.Memory), debug.SetMemoryLimit(-1)))
-	report, err := ingest.Import(ctx, c.Folder, ingest.Options{
-		Options: build.Options{Replace: c.Force, Memory: int64(c.Memory), Progress: progress.New(os.Stderr)},
+	report, err := ingest.Import(ctx, c.Dir, ingest.Options{
+		Options: c.options(),
 		From:    c.From, Amend: c.amend, Hints: c.Hints.apply, Fill: c.Fill, Stdin: os.Stdin,
 		TextIDs: c.TextIDs, DropSelfLoops: c.DropSelfLoops, DropRepeats: c.DropRepeats, DryRun: c.DryRun,
 	})
 	switch {
-	case errors.Is(err, build.ErrExists):
-		return fmt.Errorf("%w; --force replaces it", err)
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted; nothing was written")
 	case err != nil:
-		return err
+		return withForceHint(err)
 	case c.JSON:
 		return printJSON(report)
 	}
@@ -84,12 +73,6 @@ func (c *importCommand) Run(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-func printJSON(value any) error {
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	return out.Encode(value)
 }
 
 // cutType splits "TYPE=FILE". A path that exists is left whole, since Spark's have a "=".

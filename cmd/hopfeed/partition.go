@@ -2,9 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 
 	"example.com/hopfeed/graph"
@@ -22,14 +23,14 @@ type partitionCommand struct {
 	Method  string   `enum:"multilevel,hash" default:"multilevel" help:"multilevel cuts few edges; hash ignores them."`
 	Balance string   `enum:"all,nodes" default:"all" help:"Keep nodes, edges and seeds (all) or only nodes within 4% of the mean."`
 	Split   []string `placeholder:"NAME" help:"The splits that hold the seeds to balance (default: train, if there is one)."`
-	Seed    uint64   `help:"The same seed and options give the same cut."`
+	Seed    uint64   `placeholder:"N" help:"The same seed and options give the same cut."`
 
 	Assignment        []string `sep:"none" placeholder:"[TYPE=]FILE.npy" help:"Use a cut made elsewhere: a part for each node row."`
 	SaveAssignment    string   `placeholder:"FILE.npy" help:"Also save the part of each node row, one type after another."`
 	ReplicateTopology bool     `help:"Give every server all neighbour lists, so that only columns are remote."`
 
 	Force bool `help:"Replace a data set that is already there."`
-	JSON  bool `help:"Print the result as JSON."`
+	JSON  bool `help:"Print JSON, for programs."`
 }
 
 func (c *partitionCommand) Validate() error {
@@ -46,6 +47,9 @@ func (c *partitionCommand) Validate() error {
 
 func (c *partitionCommand) Run(ctx context.Context) error {
 	debug.SetGCPercent(25) // the heap is a few large arrays without pointers, which cost little to collect
+	if _, err := os.Stat(filepath.Dir(c.SaveAssignment)); err != nil {
+		return fmt.Errorf("--save-assignment: %w", err) // now, and not after the cut
+	}
 	g, err := graph.Open(c.Dir)
 	if err != nil {
 		return err
@@ -79,7 +83,7 @@ func (c *partitionCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		return json.NewEncoder(os.Stdout).Encode(summary)
+		return printJSON(summary)
 	}
 	return summary.Print(os.Stdout)
 }

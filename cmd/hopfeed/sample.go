@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -16,44 +17,44 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/client"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/cli"
 	"example.com/hopfeed/internal/settings"
 	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/sampler"
 )
 
 type sampleCommand struct {
-	Data    string     `arg:"" help:"A data set's folder, or a server's URL."`
-	Seeds   numberList `placeholder:"ID,..." help:"Node ids; with types, each as TYPE:ID."`
-	Split   string     `placeholder:"NAME" help:"Take a whole split as the seeds."`
-	Fanouts numberList `placeholder:"K,..." help:"Edges per node at each hop, -1 for all. The first applies to the seeds, as in PyG and unlike DGL."`
-	RNGSeed *uint64    `name:"rng-seed" placeholder:"N" help:"Repeat the batch that reported this seed."`
+	Data    string           `arg:"" help:"A data set's folder, or a server's URL."`
+	Seeds   []string         `placeholder:"ID,..." help:"Node ids; with types, each as TYPE:ID."`
+	Split   string           `placeholder:"NAME" help:"Take a whole split as the seeds."`
+	Fanouts settings.Fanouts `placeholder:"K,..." help:"Edges per node at each hop, -1 for all. The first applies to the seeds, as in PyG and unlike DGL."`
+	RNGSeed *uint64          `name:"rng-seed" placeholder:"N" help:"Repeat the batch that reported this seed."`
 
 	Replace      bool     `help:"Draw with replacement."`
 	Direction    string   `enum:"in,out" default:"in" help:"Which edges to follow: in or out."`
 	Weight       string   `placeholder:"COLUMN" help:"Draw in proportion to this edge column."`
-	Sampler      string   `placeholder:"NAME" help:"uniform, labor or top."`
+	Sampler      string   `placeholder:"NAME" help:"uniform, labor, top, or a name that the servers have registered."`
 	Features     []string `placeholder:"COLUMN" help:"Attach these for every node."`
 	Labels       []string `placeholder:"COLUMN" help:"Attach these for every seed."`
 	EdgeFeatures []string `placeholder:"COLUMN" help:"Attach these for every edge."`
 	EdgeIDs      bool     `name:"edge-ids" help:"Attach each edge's row in the input."`
 	Layout       string   `enum:"blocks,subgraph" default:"blocks" help:"blocks, as in DGL, or subgraph, as in PyG."`
-	UnknownSeeds string   `enum:"refuse,isolated" default:"refuse" help:"refuse, or isolated."`
+	UnknownSeeds string   `enum:"refuse,isolated" default:"refuse" help:"For a seed that is no node: refuse, or isolated, which gives it no edges and zeros."`
 
 	Request         string `placeholder:"FILE" help:"Read a JSON body of POST /sample, with any of its fields but epoch, in place of the flags above; - is standard input."`
 	settings.Access `group:"With a URL"`
 }
 
-// numberList is a list separated by commas, which unlike kong's own may start with a minus sign.
-type numberList []string
-
-func (l *numberList) Decode(parse *kong.DecodeContext) error {
-	token := parse.Scan.Pop()
-	text := fmt.Sprint(token.Value)
-	if token.IsEOL() || strings.HasPrefix(text, "--") {
-		return fmt.Errorf("expected a list separated by commas")
+func (c *sampleCommand) Validate(parse *kong.Context) error {
+	if c.Request == "" {
+		if c.Fanouts == nil || cli.Given(parse, "seeds") == (c.Split != "") {
+			return errors.New("give --fanouts and either --seeds or --split, as in --seeds 8,3 --fanouts 10,5")
+		}
+		return nil
 	}
-	if *l = append(numberList{}, *l...); text != "" {
-		*l = append(*l, kong.SplitEscaped(text, ',')...)
+	for _, flag := range parse.Selected().Flags {
+		if flag.Group == nil && flag.Name != "request" && cli.Given(parse, flag.Name) {
+			return fmt.Errorf("--request is the whole request; put what --%s says into it", flag.Name)
+		}
 	}
 	return nil
 }
@@ -94,27 +95,13 @@ func (c *sampleCommand) Run(ctx context.Context) error {
 
 // body returns the request as JSON, so that it means just what it would to a server.
 func (c *sampleCommand) body(g *graph.Graph) ([]byte, error) {
-	switch given := c.Seeds != nil || c.Split != "" || c.Fanouts != nil; {
-	case c.Request != "" && given:
-		return nil, fmt.Errorf("give either --request, or seeds and fan-outs as flags")
-	case c.Request == "-":
+	if c.Request == "-" {
 		return io.ReadAll(os.Stdin)
-	case c.Request != "":
+	} else if c.Request != "" {
 		return os.ReadFile(c.Request)
-	case c.Fanouts == nil || (c.Seeds == nil) == (c.Split == ""):
-		return nil, fmt.Errorf("give --fanouts and either --seeds or --split, as in --seeds 8,3 --fanouts 10,5")
-	}
-	fanouts := make([]int, len(c.Fanouts))
-	for i, text := range c.Fanouts {
-		var err error
-		if fanouts[i], err = strconv.Atoi(strings.TrimSpace(text)); text == "null" {
-			fanouts[i] = sampler.All
-		} else if err != nil {
-			return nil, fmt.Errorf("--fanouts: %q is not an integer", text)
-		}
 	}
 	fields := map[string]any{
-		"fanouts": fanouts, "rng_seed": c.RNGSeed, "replace": c.Replace, "direction": c.Direction, "weight": c.Weight,
+		"fanouts": []int(c.Fanouts), "rng_seed": c.RNGSeed, "replace": c.Replace, "direction": c.Direction, "weight": c.Weight,
 		"sampler": c.Sampler, "features": c.Features, "labels": c.Labels, "edge_features": c.EdgeFeatures,
 		"edge_ids": c.EdgeIDs, "layout": c.Layout, "unknown_seeds": c.UnknownSeeds,
 	}

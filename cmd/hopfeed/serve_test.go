@@ -81,6 +81,7 @@ func TestSampleAndServeNameWhatIsWrong(t *testing.T) {
 		"-2":         {"sample", dir, "--seeds", "1", "--fanouts", "-2"},
 		`"nope"`:     {"sample", dir, "--seeds", "1", "--fanouts", "1", "--features", "nope"},
 		"--fanouts":  {"sample", dir, "--seeds", "1"},
+		"--rng-seed": {"sample", dir, "--request", "-", "--rng-seed", "1"},
 		taken:        {"serve", dir, "--listen", taken},
 		"nosuchdata": {"serve", "nosuchdata", "--listen", "127.0.0.1:0"},
 	} {

@@ -20,8 +20,8 @@ import (
 )
 
 type command struct {
-	DataSet string `arg:"" optional:"" name:"data" help:"A folder, or the URL of a server."`
-	Config  string `placeholder:"FILE" help:"Read settings from a YAML file; see configs/bench.yaml."`
+	Data   string `arg:"" optional:"" help:"A data set's folder, or a server's URL."`
+	Config string `placeholder:"FILE" help:"A YAML file of settings, named as the flags are. Flags come first, then variables such as SAMPLER_BENCH_BATCH_SIZE, then the file."`
 
 	samplingFlags `group:"Sampling"`
 	rowFlags      `group:"Columns"`
@@ -42,9 +42,6 @@ func main() {
 }
 
 func (c *command) Run(ctx context.Context) (err error) {
-	if err := c.check(); err != nil {
-		return err
-	}
 	if c.CPUProfile != "" {
 		file, createErr := os.Create(c.CPUProfile)
 		if createErr != nil {

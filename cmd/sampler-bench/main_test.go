@@ -160,6 +160,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"--features colour":                `"colour"`,
 		"--split trian":                    `"trian"`,
 		"--batches 0":                      "--batches is 0",
+		"--walk-q 2":                       "needs --walk-length",
+		"--map-own --no-map":               "leave out --no-map",
 		"--sampler mine":                   `"mine"`,
 		"--cache 1GB":                      "is no URL",
 		"--fanouts-for a:b:c=1":            "1 hops, but --fanouts has 3",

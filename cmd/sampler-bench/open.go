@@ -15,18 +15,18 @@ type serverFlags struct {
 }
 
 func (c *command) open(ctx context.Context, rank, worldSize int) (*source.Source, error) {
-	if !client.IsURL(c.DataSet) {
+	if !client.IsURL(c.Data) {
 		if c.NoMap || c.MapOwn || len(c.MapParts) > 0 || c.Cache > 0 {
-			return nil, fmt.Errorf("--no-map, --map-parts, --map-own and --cache apply to servers, but %s is no URL", c.DataSet)
+			return nil, fmt.Errorf("--no-map, --map-parts, --map-own and --cache apply to servers, but %s is no URL", c.Data)
 		}
-		return source.Open(c.DataSet, source.Options{})
+		return source.Open(c.Data, source.Options{})
 	}
 	o, err := c.Options()
 	if err != nil {
 		return nil, err
 	}
 	if c.MapOwn {
-		cluster, err := client.Connect(ctx, c.DataSet, o)
+		cluster, err := client.Connect(ctx, c.Data, o)
 		if err != nil {
 			return nil, err
 		}
@@ -39,5 +39,5 @@ func (c *command) open(ctx context.Context, rank, worldSize int) (*source.Source
 			o.MapParts = append(o.MapParts, part)
 		}
 	}
-	return client.Connect(ctx, c.DataSet, o)
+	return client.Connect(ctx, c.Data, o)
 }

@@ -2,6 +2,7 @@
 package bytesize
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -15,9 +16,7 @@ type Size int64
 
 // The units.
 const (
-	KB  Size = 1e3
 	MB  Size = 1e6
-	GB  Size = 1e9
 	KiB Size = 1 << 10
 	MiB Size = 1 << 20
 	GiB Size = 1 << 30
@@ -47,8 +46,8 @@ func (s Size) MarshalText() ([]byte, error) {
 // UnmarshalText reads a number with an optional unit.
 func (s *Size) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size; write it like 512MB or 2GiB", text)
+	if err != nil || n > math.MaxInt64 || bytes.ContainsRune(text, ',') { // humanize reads 1,5GB as 15 GB
+		return fmt.Errorf("%q is not a size; write it like 512MB or 1.5GiB", text)
 	}
 	*s = Size(n)
 	return nil

@@ -1,4 +1,5 @@
-// Package settings lets a command's flags also come from the environment or a YAML file.
+// Package settings has the flags that several commands share, and lets a command's flags also come
+// from the environment or a YAML file.
 package settings
 
 import (
@@ -79,7 +80,7 @@ func read(path string, known map[string]bool) (map[string]any, error) {
 		key := root.Content[i]
 		name := strings.ReplaceAll(key.Value, "_", "-")
 		if !known[name] {
-			return nil, fmt.Errorf("%s, line %d: unknown setting %q; --help lists them", path, key.Line, key.Value)
+			return nil, fmt.Errorf("%s, line %d: unknown setting %q", path, key.Line, key.Value)
 		}
 		if _, repeated := values[name]; repeated {
 			return nil, fmt.Errorf("%s, line %d: the setting %q is repeated", path, key.Line, key.Value)

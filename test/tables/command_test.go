@@ -20,7 +20,7 @@ load extra --ids 5,6 --data feat=@two.npy => ! "age": data is missing
 load extra --ids @two.npy --data feat=@two.npy => ! list of integers
 load ../x --ids 5,6 --data feat=@two.npy => ! no table name
 info extra => feat float32[2], age int64[]
-get extra --ids=-7,1 => "found":[true,false],"fields":{"feat":{"dtype":"float32","shape":[2,2],"data":[3,4,0,0]}
+get extra --ids -7,1 => "found":[true,false],"fields":{"feat":{"dtype":"float32","shape":[2,2],"data":[3,4,0,0]}
 export extra @out.npy --ids-to @out.json --field feat =>
 remove extra --ids= =>
 remove extra --ids 1099511627776 =>
@@ -31,6 +31,8 @@ load bad --data @two.npy --at URL => ! has 2 rows, for 24 ids
 load feat --data @two.npy --ids 0,1000 --at URL => loaded 2 rows
 load fixed --data @two.npy --ids 0,1000 --at URL => ! --mutable
 get emb --ids=-7,1000 --at URL => "data":[3,4,6,-6]
+get emb --ids ids.CSV --at URL => ! must be a .npy array
+get emb --ids 1 --at URL --token-file @absent => ! the token file
 get emb --ids 1 => ! add --at URL
 list --at URL => emb    sharded  26
 list --at URL --json => "host_tables":[{"name":"extra"
@@ -38,6 +40,7 @@ checkpoint emb @emb.ckpt --at URL =>
 checkpoint emb @emb.ckpt => ! needs --at
 restore emb @emb.ckpt --at URL => ! exists
 restore emb @emb.ckpt --at DIR => ! needs --state
+list --at DIR --state @state => ! --state
 restore emb @emb.ckpt --at DIR --state @state =>
 export emb @nodes.npy --at DIR --state @state =>
 export emb @rows.npy --ids-to @written.npy --at DIR --state @state =>

@@ -5,17 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/npy"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/summary"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )
@@ -23,67 +20,11 @@ import (
 // pieceBytes of rows are moved at a time, so that a file can be larger than memory.
 const pieceBytes = 16 << 20
 
-// readIDs takes ids as they are, or the name of one file of them.
-func readIDs(words ...string) (ids blocks.IDs, err error) {
-	if len(words) == 1 && slices.Contains([]string{".npy", ".json"}, filepath.Ext(words[0])) {
-		if ids, err = readIDFile(words[0]); err != nil {
-			err = fmt.Errorf("--ids %s: %w", words[0], err)
-		}
-		return ids, err
-	}
-	for _, word := range words {
-		id, err := strconv.ParseInt(word, 10, 64)
-		if err != nil || strconv.FormatInt(id, 10) != word {
-			return blocks.IDs{Text: words}, nil
-		}
-		ids.Ints = append(ids.Ints, id)
-	}
-	return ids, nil
-}
-
-func readIDFile(path string) (ids blocks.IDs, err error) {
-	if filepath.Ext(path) == ".json" {
-		text, err := os.ReadFile(path)
-		if err == nil {
-			err = wire.Unmarshal(wire.JSON, text, &ids)
-		}
-		return ids, err
-	}
-	array, err := npy.Read(path)
-	if err != nil {
-		return ids, err
-	}
-	if array.DType.IsFloat() || array.DType == blocks.Bool || array.Width() != 1 {
-		return ids, fmt.Errorf("ids must be a list of integers, not %s of shape %v", array.DType, array.Shape)
-	}
-	if array, err = wire.Convert(array, blocks.Int64); err == nil {
-		ids.Ints, err = blocks.View[int64](array)
-	}
-	return ids, err
-}
-
-func writeIDFile(path string, ids blocks.IDs) error {
-	switch {
-	case filepath.Ext(path) == ".json":
-		return os.WriteFile(path, wire.Marshal(wire.JSON, ids), 0o666)
-	case len(ids.Text) > 0:
-		return fmt.Errorf("--ids-to %s: these ids are text, so name a .json file", path)
-	}
-	return npy.Write(path, blocks.TensorOf(ids.Ints))
-}
-
-func needIntegers(ids blocks.IDs) error {
-	if len(ids.Text) > 0 {
-		return errors.New("--ids: a host table has integer ids only")
-	}
-	return nil
-}
-
 type tableLoad struct {
 	Name     string   `arg:"" help:"The table, or with --at a mutable column."`
 	Data     []string `required:"" sep:"none" placeholder:"[FIELD=]FILE" help:"A .npy file with a row per id. A host table takes one for each field."`
 	IDs      []string `name:"ids" placeholder:"ID" help:"The ids, or one .npy or .json file of them. With --at, row i is otherwise that of node i."`
-	NodeType string   `help:"The node type of a new table, in a graph with types."`
+	NodeType string   `placeholder:"TYPE" help:"The node type of a new table, in a graph with types."`
 	tablePlace
 }
 
@@ -94,6 +35,7 @@ type rowFile struct {
 }
 
 func (c *tableLoad) Run(ctx context.Context) error {
+	c.mayStartState = true
 	ids, err := readIDs(c.IDs...)
 	if err != nil {
 		return err
@@ -125,7 +67,7 @@ func (c *tableLoad) Run(ctx context.Context) error {
 	}
 	err = c.use(ctx, func() error { return c.loadHost(ctx, ids, files) }, func(src *source.Source) error { return c.loadShared(ctx, src, ids, files) })
 	if err == nil {
-		_, err = fmt.Printf("loaded %d rows into %s\n", files[0].Shape[0], printable(c.Name))
+		_, err = fmt.Printf("loaded %d rows into %s\n", files[0].Shape[0], summary.Printable(c.Name))
 	}
 	return err
 }
@@ -162,8 +104,8 @@ func eachPiece(ctx context.Context, ids blocks.IDs, files []rowFile, write func(
 }
 
 func (c *tableLoad) loadHost(ctx context.Context, ids blocks.IDs, files []rowFile) error {
-	if len(c.IDs) == 0 {
-		return errors.New("a host table needs --ids")
+	if len(c.IDs) == 0 || c.NodeType != "" {
+		return errors.New("a host table needs --ids, and has no --node-type; for a server's table, add --at URL")
 	}
 	if err := cmp.Or(needIntegers(ids), checkLengths(files, ids.Len())); err != nil {
 		return err
@@ -246,64 +188,4 @@ func everyID(src *source.Source, spec *table.Spec, count int) (ids blocks.IDs, e
 	}
 	nodes.AppendIDs(&ids, rows)
 	return ids, nil
-}
-
-type tableExport struct {
-	Name  string `arg:"" help:"The table, or with --at a mutable column."`
-	File  string `arg:"" help:"The .npy file. Without --ids-to, row i is that of node i."`
-	IDsTo string `name:"ids-to" placeholder:"FILE" help:"Export the rows that have been written, and their ids to this .npy or .json file."`
-	Field string `help:"The field of a host table that has several."`
-	tablePlace
-}
-
-func (c *tableExport) Run(ctx context.Context) error {
-	if filepath.Clean(c.IDsTo) == filepath.Clean(c.File) {
-		return errors.New("--ids-to must be another file than the rows'")
-	}
-	return c.use(ctx, onHost(c.Name, c.exportHost), func(src *source.Source) error {
-		if c.IDsTo == "" {
-			return src.Export(ctx, c.Name, nil, c.File)
-		}
-		ids, err := src.WrittenIDs(ctx, c.Name)
-		if err == nil {
-			err = writeIDFile(c.IDsTo, ids)
-		}
-		if err != nil {
-			return err
-		}
-		return src.Export(ctx, c.Name, &ids, c.File)
-	})
-}
-
-func (c *tableExport) exportHost(h *table.Host) error {
-	fields := h.Fields()
-	f := slices.IndexFunc(fields, func(f table.Field) bool { return f.Name == c.Field || c.Field == "" && len(fields) == 1 })
-	if f < 0 || c.IDsTo == "" {
-		return errors.New("a host table needs --ids-to, and --field with one of the fields that hopfeed table info shows")
-	}
-	view, err := h.View()
-	if err != nil {
-		return err
-	}
-	defer view.Release()
-	file, err := npy.Create(c.File, fields[f].DType, fields[f].Shape...)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	entries := maps.Collect(view.All())
-	ids := slices.Sorted(maps.Keys(entries))
-	var piece []byte
-	for i, id := range ids {
-		if piece = append(piece, entries[id].Field(fields[f].Name).Data...); len(piece) >= pieceBytes || i == len(ids)-1 {
-			if _, err := file.Write(piece); err != nil {
-				return err
-			}
-			piece = piece[:0]
-		}
-	}
-	if err := writeIDFile(c.IDsTo, blocks.IDs{Ints: ids}); err != nil {
-		return err
-	}
-	return file.Close()
 }

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"example.com/hopfeed/internal/build"
+	"example.com/hopfeed/internal/bytesize"
+	"example.com/hopfeed/internal/progress"
+)
+
+// buildFlags are those of the commands that make a new data set.
+type buildFlags struct {
+	Memory memoryLimit `default:"2GiB" help:"Memory to use. What does not fit spills to disk, beside the data set."`
+	Force  bool        `help:"Replace a data set that is already there."`
+}
+
+func (f *buildFlags) options() build.Options {
+	return build.Options{Replace: f.Force, Memory: int64(f.Memory), Progress: progress.New(os.Stderr)}
+}
+
+// memoryLimit refuses a size that has lost its unit, with which the work would crawl.
+type memoryLimit bytesize.Size
+
+func (m *memoryLimit) UnmarshalText(text []byte) error {
+	const least = 64 * bytesize.MB
+	size := (*bytesize.Size)(m)
+	err := size.UnmarshalText(text)
+	if err == nil && *size < least {
+		return fmt.Errorf("%s is too little; give at least %s", size, least)
+	}
+	return err
+}
+
+func withForceHint(err error) error {
+	if errors.Is(err, build.ErrExists) {
+		return fmt.Errorf("%w; --force replaces it", err)
+	}
+	return err
+}
