@@ -5,20 +5,19 @@ import (
 	"fmt"
 	"os"
 
-	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/build"
 	"example.com/hopfeed/internal/export"
 	"example.com/hopfeed/internal/progress"
 )
 
 type exportCommand struct {
-	Dir    string      `arg:"" help:"The data set."`
+	Dir    string      `arg:"" help:"The data set's folder."`
 	Out    string      `arg:"" help:"A new folder for the files. hopfeed import NEW OUT reads it again."`
 	Memory memoryLimit `default:"2GiB" help:"Memory to use, beside the mapped data set."`
 }
 
 func (c *exportCommand) Run(ctx context.Context) error {
-	g, err := graph.Open(c.Dir)
+	g, err := openFolder(c.Dir)
 	if err != nil {
 		return err
 	}

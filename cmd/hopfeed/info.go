@@ -3,18 +3,17 @@ package main
 import (
 	"fmt"
 
-	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/summary"
 )
 
 type infoCommand struct {
-	Dir  string `arg:"" help:"The data set."`
+	Dir  string `arg:"" help:"The data set's folder."`
 	Part []int  `placeholder:"N" help:"Open only these parts, where the others are not on this host."`
 	JSON bool   `help:"Print JSON, for programs."`
 }
 
 func (c *infoCommand) Run() error {
-	g, err := graph.Open(c.Dir, c.Part...)
+	g, err := openFolder(c.Dir, c.Part...)
 	if err != nil {
 		return err
 	}

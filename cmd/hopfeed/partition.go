@@ -50,7 +50,7 @@ func (c *partitionCommand) Run(ctx context.Context) error {
 	if _, err := os.Stat(filepath.Dir(c.SaveAssignment)); err != nil {
 		return fmt.Errorf("--save-assignment: %w", err) // now, and not after the cut
 	}
-	g, err := graph.Open(c.Dir)
+	g, err := openFolder(c.Dir)
 	if err != nil {
 		return err
 	}

@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"os"
 
-	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/progress"
 )
 
 type verifyCommand struct {
-	Dir  string `arg:"" help:"The data set."`
+	Dir  string `arg:"" help:"The data set's folder."`
 	Part []int  `placeholder:"N" help:"Check only these parts, and the shared files."`
 }
 
 func (c *verifyCommand) Run(ctx context.Context) error {
-	g, err := graph.Open(c.Dir, c.Part...)
+	g, err := openFolder(c.Dir, c.Part...)
 	if err != nil {
 		return err
 	}

@@ -143,7 +143,7 @@ func (o *Options) edges(relation string, from, to *population, count int64) buil
 	if o.Times {
 		edges.Columns = append(edges.Columns, column("time", blocks.Int64, nil, count, func(id int64, row []int64) {
 			src, dst := ends(id)
-			row[0] = max(from.created(src), to.created(dst)) + int64(keyed.Key(key, forTimes, uint64(id))%(TimeSpan/2))
+			row[0] = max(from.created(src), to.created(dst)) + int64(keyed.Key(key, forTimes, uint64(id))%(timeSpan/2))
 		}))
 	}
 	return edges

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// TimeSpan bounds all times. Nodes are created in its first half, and edges after their ends.
-	TimeSpan = 1_000_000
+	// timeSpan bounds all times. Nodes are created in its first half, and edges after their ends.
+	timeSpan = 1_000_000
 	// strayShare of the edges, in percent, pay no heed to communities.
 	strayShare = 10
 	// separation is the length of a class's mean, against noise of deviation 1 in each feature.
@@ -45,7 +45,7 @@ func (p *population) label(row int64) int64 {
 }
 
 func (p *population) created(row uint32) int64 {
-	return int64(keyed.Key(p.Seed, forCreation, uint64(p.index), uint64(row)) % (TimeSpan / 2))
+	return int64(keyed.Key(p.Seed, forCreation, uint64(p.index), uint64(row)) % (timeSpan / 2))
 }
 
 // drawRank squares a uniform number, which gives degrees a power law of exponent 3.

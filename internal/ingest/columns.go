@@ -66,20 +66,28 @@ func lookalikes(classes []string) (a, b string) {
 	return "", ""
 }
 
-// dataColumn makes one column of a whole table: its only column, the one called as the result
-// will be, or else all of them side by side.
-func (im *importer) dataColumn(in *input) (build.Column, error) {
-	name, parts := in.Source.Name, in.Columns
-	if i := slices.IndexFunc(parts, func(c *tabular.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
-		parts = parts[i : i+1]
+// chosen returns the columns of a table that make up the one asked for: its only column, the one of
+// that name, or else all but those of text, which it returns too.
+func (in *input) chosen() (parts, text []*tabular.Column) {
+	for _, c := range in.Columns {
+		switch {
+		case len(in.Columns) == 1 || strings.EqualFold(c.Name, in.Source.Name):
+			return []*tabular.Column{c}, nil
+		case c.IsText():
+			text = append(text, c)
+		default:
+			parts = append(parts, c)
+		}
 	}
-	if len(parts) > 1 {
-		parts = slices.DeleteFunc(slices.Clone(parts), func(c *tabular.Column) bool {
-			if c.IsText() {
-				im.warn("%s: column %q holds text, and is left out of %q", in.Table.Name, c.Name, name)
-			}
-			return c.IsText()
-		})
+	return parts, text
+}
+
+// dataColumn makes one column of a table's chosen ones, side by side.
+func (im *importer) dataColumn(in *input) (build.Column, error) {
+	name := in.Source.Name
+	parts, text := in.chosen()
+	for _, c := range text {
+		im.warn("%s: column %q holds text, and is left out of %q", in.Table.Name, c.Name, name)
 	}
 	if len(parts) == 0 {
 		return build.Column{}, fmt.Errorf("%s has no column of numbers", in.Table.Name)

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/hopfeed/internal/summary"
+	"example.com/hopfeed/internal/tabular"
 )
 
 // Report says what an import understood and made.
@@ -47,8 +48,10 @@ type EdgeCounts struct {
 	DroppedRepeats   int64  `json:"dropped_repeats"`
 }
 
+// shownColumns bounds how many of a file's columns the report names.
+const shownColumns = 8
+
 func (r *Report) add(in *input) {
-	const shown = 8
 	notes := slices.Clone(in.Notes)
 	if len(in.Keys) > 0 && in.Keys[0].IsText() || len(in.Keys) > 1 && in.Keys[1].IsText() {
 		notes = append(notes, "text ids")
@@ -63,16 +66,30 @@ func (r *Report) add(in *input) {
 		} else if c.IsDate() {
 			holds = "dates as seconds since 1970, UTC"
 		}
-		if i == shown {
-			notes = append(notes, fmt.Sprintf("%d more columns", len(in.Columns)-shown))
+		if i == shownColumns {
+			notes = append(notes, fmt.Sprintf("%d more columns", len(in.Columns)-shownColumns))
 			break
 		} else if len(in.Names()) > 1 {
 			holds = fmt.Sprintf("%.40q: %s", c.Name, holds)
 		}
 		notes = append(notes, holds)
 	}
+	if parts, _ := in.chosen(); len(in.Columns) > 1 && (in.role == tabular.NodeData || in.role == tabular.Plain) {
+		notes = append(notes, in.Source.Name+" is made of "+listColumns(parts))
+	}
 	r.Files = append(r.Files, FileReport{Name: in.Table.Name, Purpose: in.purpose, Rows: in.Rows, Understood: notes})
 	r.Warnings, r.Partial = append(r.Warnings, in.Warnings...), r.Partial || in.Partial
+}
+
+func listColumns(columns []*tabular.Column) string {
+	var names []string
+	for _, c := range columns[:min(shownColumns, len(columns))] {
+		names = append(names, fmt.Sprintf("%.40q", c.Name))
+	}
+	if rest := len(columns) - len(names); rest > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
+	}
+	return strings.Join(names, ", ")
 }
 
 // String lays the report out for a person, without the warnings.

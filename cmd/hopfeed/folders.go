@@ -5,10 +5,20 @@ import (
 	"fmt"
 	"os"
 
+	"example.com/hopfeed/client"
+	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/build"
 	"example.com/hopfeed/internal/bytesize"
 	"example.com/hopfeed/internal/progress"
 )
+
+// openFolder is for the commands that need the files themselves.
+func openFolder(dir string, parts ...int) (*graph.Graph, error) {
+	if client.IsURL(dir) {
+		return nil, fmt.Errorf("%s is a URL, but this command takes a data set's folder; a server describes its own at GET /info", dir)
+	}
+	return graph.Open(dir, parts...)
+}
 
 // buildFlags are those of the commands that make a new data set.
 type buildFlags struct {
