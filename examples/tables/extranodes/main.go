@@ -10,29 +10,27 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log"
-	"os"
 	"slices"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/client"
+	"example.com/hopfeed/examples/internal/program"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )
 
-func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: extranodes FOLDER|URL")
-	}
-	ctx := context.Background()
-	src, err := client.Open(ctx, os.Args[1], client.Options{})
+type command struct {
+	Data string `arg:"" help:"A data set's folder, or the URL of a server."`
+}
+
+func main() { program.Main("Mix nodes outside the graph into pulls and batches.", new(command)) }
+
+func (c *command) Run(ctx context.Context) error {
+	src, err := program.Open(ctx, c.Data)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
-	if err := errors.Join(run(ctx, src), src.Close()); err != nil {
-		log.Fatal(err)
-	}
+	return errors.Join(run(ctx, src), src.Close())
 }
 
 func run(ctx context.Context, src *source.Source) (err error) {

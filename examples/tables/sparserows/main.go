@@ -9,13 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"math"
 	"math/rand/v2"
-	"os"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/client"
+	"example.com/hopfeed/examples/internal/program"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
@@ -23,19 +21,19 @@ import (
 
 const name, width, steps, batchSize = "sparserows", 16, 200, 256
 
-func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: sparserows FOLDER|URL")
-	}
-	ctx := context.Background()
-	src, err := client.Open(ctx, os.Args[1], client.Options{})
+type command struct {
+	Data string `arg:"" help:"A data set's folder, or the URL of a server."`
+}
+
+func main() { program.Main("Learn embeddings by row-sparse pull and push.", new(command)) }
+
+func (c *command) Run(ctx context.Context) error {
+	src, err := program.Open(ctx, c.Data)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
 	// Close delivers the pushes still on their way, and reports any that failed.
-	if err := errors.Join(run(ctx, src), src.Close()); err != nil {
-		log.Fatal(err)
-	}
+	return errors.Join(run(ctx, src), src.Close())
 }
 
 func run(ctx context.Context, src *source.Source) error {
