@@ -14,15 +14,16 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"strings"
 	"time"
 
+	"example.com/hopfeed/internal/cluster"
+	"example.com/hopfeed/internal/peer"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
+	"example.com/hopfeed/table"
 )
 
 // Options configures a connection. The zero value is fine.
@@ -51,34 +52,28 @@ type Options struct {
 	Samplers   sampler.Registry
 	Limits     sampler.Limits
 
-	MaxPendingBytes int64               // of asynchronous calls; see [source.Options]
-	Tables          source.TableOptions // for a folder that [Open] opens; servers have their own
+	MaxPendingBytes int64         // of asynchronous calls; see [source.Options]
+	Tables          table.Options // for a folder that [Open] opens; servers have their own
 }
-
-const (
-	defaultPatience        = time.Minute
-	defaultConnectPatience = 10 * time.Second
-	defaultTimeout         = 2 * time.Minute
-)
 
 // Connect returns a source whose data is on servers. The address is host:port or a URL; several,
 // separated by commas, are tried in turn. The context bounds only the connecting.
 func Connect(ctx context.Context, address string, o Options) (*source.Source, error) {
-	cluster, err := Discover(ctx, address, o)
+	return connect(ctx, address, o, false)
+}
+
+func connect(ctx context.Context, address string, o Options, following bool) (*source.Source, error) {
+	servers, err := cluster.Discover(ctx, address, cluster.Options{
+		Token: o.Token, TLS: o.TLS, Patience: o.Patience, Timeout: o.Timeout,
+		NoMap: o.NoMap, MapParts: o.MapParts, Dir: o.Dir, Following: following,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return cluster.source()
-}
-
-func (c *Cluster) source() (*source.Source, error) {
-	o := &c.options
-	src, err := source.New(c.graph, source.Options{
-		Remote: c, Delegate: !o.SampleHere, CacheBytes: o.CacheBytes, Samplers: o.Samplers, Limits: o.Limits,
-		MaxPendingBytes: o.MaxPendingBytes,
-	})
+	options := source.Options{CacheBytes: o.CacheBytes, Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes}
+	src, _, err := source.NewInCluster(servers.Graph(), options, peer.Role{Remote: servers, Delegate: !o.SampleHere})
 	if err != nil {
-		return nil, errors.Join(err, c.Close(), c.graph.Close())
+		return nil, errors.Join(err, servers.Close(), servers.Graph().Close())
 	}
 	return src, nil
 }
@@ -92,8 +87,4 @@ func Open(ctx context.Context, target string, o Options) (*source.Source, error)
 }
 
 // IsURL reports whether target names servers and not a folder.
-func IsURL(target string) bool {
-	return strings.HasPrefix(target, "http://") || strings.HasPrefix(target, "https://")
-}
-
-func (o *Options) patience() time.Duration { return cmp.Or(o.Patience, defaultPatience) }
+func IsURL(target string) bool { return cluster.IsURL(target) }

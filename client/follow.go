@@ -1,11 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/cluster"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/lease"
 	"example.com/hopfeed/source"
@@ -31,12 +33,7 @@ func Follow(ctx context.Context, address string, o Options) (*Follower, error) {
 }
 
 func (f *Follower) connect(ctx context.Context) error {
-	cluster, err := Discover(ctx, f.address, f.options)
-	if err != nil {
-		return err
-	}
-	cluster.following = true
-	src, err := cluster.source()
+	src, err := connect(ctx, f.address, f.options, true)
 	if err == nil {
 		f.current.Set(src)
 	}
@@ -46,11 +43,11 @@ func (f *Follower) connect(ctx context.Context) error {
 // Use calls use with a source, which it must not keep. If that fails because the servers have
 // another import by now, it calls use again with a source for that one.
 func (f *Follower) Use(ctx context.Context, use func(*source.Source) error) error {
-	giveUp := time.Now().Add(f.options.patience())
-	for wait := time.Duration(0); ; wait = min(max(2*wait, firstBackoff), maxBackoff) {
+	giveUp := time.Now().Add(cmp.Or(f.options.Patience, cluster.DefaultPatience))
+	for wait := time.Duration(0); ; wait = min(max(2*wait, 20*time.Millisecond), time.Second/2) {
 		src, release, open := f.current.Get()
 		if !open {
-			return errClosed
+			return cluster.ErrClosed
 		}
 		err := func() error {
 			defer release()
@@ -59,7 +56,7 @@ func (f *Follower) Use(ctx context.Context, use func(*source.Source) error) erro
 		if fault.CodeOf(err) != fault.Mismatch || time.Now().After(giveUp) {
 			return err
 		}
-		pause(ctx, wait)
+		cluster.Pause(ctx, wait)
 		if err := f.moveOn(ctx, src); err != nil && fault.CodeOf(err) != fault.Mismatch {
 			return err
 		}
@@ -72,7 +69,7 @@ func (f *Follower) moveOn(ctx context.Context, outdated *source.Source) error {
 	defer f.moving.Unlock()
 	src, release, open := f.current.Get()
 	if !open {
-		return errClosed
+		return cluster.ErrClosed
 	}
 	if release(); src != outdated {
 		return nil

@@ -53,7 +53,7 @@ func Build(data Data) (*Graph, error) {
 	if _, err := build.Write(context.Background(), folder, in); err != nil {
 		return nil, err
 	}
-	return OpenAt(Location{
+	return OpenAt(format.Location{
 		Manifest: folder.Contents(format.ManifestName),
 		Parts:    map[int]string{0: ""},
 		Fetch:    func(path string, _ int64, _ string) ([]byte, error) { return folder.Contents(path), nil },

@@ -16,8 +16,8 @@ import (
 
 // Open maps the data set in dir: the given parts of it, or all if none is given.
 func Open(dir string, parts ...int) (*Graph, error) {
-	at := Location{Shared: cmp.Or(dir, "."), Parts: map[int]string{}}
-	manifest, err := at.parseManifest()
+	at := format.Location{Shared: cmp.Or(dir, "."), Parts: map[int]string{}}
+	manifest, err := parseManifest(&at)
 	if err != nil {
 		return nil, err
 	}
@@ -30,9 +30,10 @@ func Open(dir string, parts ...int) (*Graph, error) {
 	return OpenAt(at)
 }
 
-// OpenAt opens a data set whose pieces lie in several places.
-func OpenAt(at Location) (*Graph, error) {
-	manifest, err := at.parseManifest()
+// OpenAt opens a data set whose pieces lie in several places, for package client. Its argument is
+// internal, so other programs cannot use it, and it may change.
+func OpenAt(at format.Location) (*Graph, error) {
+	manifest, err := parseManifest(&at)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +86,7 @@ func (g *Graph) markCold(budget int64) {
 	}
 }
 
-// Location returns where the graph's files are. The caller must not change it.
-func (g *Graph) Location() Location { return g.files.Location }
-
-func (at *Location) parseManifest() (*format.Manifest, error) {
+func parseManifest(at *format.Location) (*format.Manifest, error) {
 	path := filepath.Join(at.Shared, format.ManifestName)
 	if at.Manifest == nil {
 		var err error

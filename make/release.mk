@@ -32,7 +32,7 @@ test-arm64:
 
 # Needs Wine.
 test-windows:
-	GOOS=windows WINEDEBUG=-all go test -exec wine $(PORTABLE_TESTS) ./table ./internal/build
+	GOOS=windows WINEDEBUG=-all go test -exec wine $(PORTABLE_TESTS) ./table ./internal/store ./internal/build
 
 # Records new names of the Go API, flags and routes as promised.
 pin-promises:

@@ -7,11 +7,12 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/picking"
 )
 
 // Draw answers an ask whose nodes all belong to a part at hand. It checks the ask, which may
 // have come from a peer.
-func (e *Engine) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) error {
+func (e *Engine) Draw(ctx context.Context, part int, ask *picking.Ask, answer *picking.Answer) error {
 	if err := e.checkAsk(ask); err != nil {
 		return err
 	}
@@ -27,16 +28,10 @@ func (e *Engine) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) e
 	return d.run(ctx, answer)
 }
 
-// ListsFor returns the ask for all that the layer of ask may look at.
-func ListsFor(ask Ask) Ask {
-	ask.Layer, ask.Contexts, ask.EdgeIDs, ask.Columns = full, nil, true, true
-	return ask
-}
-
 var full Layer = Full()
 
-// DrawFrom is Draw for nodes of any part, given the answer to ListsFor(ask).
-func (e *Engine) DrawFrom(ctx context.Context, lists *Answer, ask *Ask, answer *Answer) error {
+// DrawFrom is Draw for nodes of any part, given their whole lists with edge ids and columns.
+func (e *Engine) DrawFrom(ctx context.Context, lists *picking.Answer, ask *picking.Ask, answer *picking.Answer) error {
 	d := e.startDrawer(ask, &graph.Adjacency{Neighbors: lists.Rows, EdgeIDs: blocks.TensorOf(lists.EdgeIDs), Columns: lists.Columns}, fetched)
 	defer d.stop()
 	d.scratch.offsets, d.scratch.indexes = d.scratch.offsets[:0], d.scratch.indexes[:0]
@@ -47,8 +42,8 @@ func (e *Engine) DrawFrom(ctx context.Context, lists *Answer, ask *Ask, answer *
 	return d.run(ctx, answer)
 }
 
-func (e *Engine) checkAsk(ask *Ask) error {
-	if ask.EdgeType < 0 || ask.EdgeType >= len(e.graph.EdgeTypes) || ask.Direction > graph.Out || ask.Layer == nil {
+func (e *Engine) checkAsk(ask *picking.Ask) error {
+	if _, isLayer := ask.Layer.(Layer); ask.EdgeType < 0 || ask.EdgeType >= len(e.graph.EdgeTypes) || ask.Direction > graph.Out || !isLayer {
 		return fault.Invalidf("there is no edge type %d with direction %d and a layer", ask.EdgeType, ask.Direction)
 	}
 	n := len(ask.Rows)
@@ -67,7 +62,7 @@ func (e *Engine) checkAsk(ask *Ask) error {
 }
 
 // CheckAnswer returns an error unless what a peer sent has the shape of an answer to the ask.
-func (e *Engine) CheckAnswer(ask *Ask, answer *Answer) error {
+func (e *Engine) CheckAnswer(ask *picking.Ask, answer *picking.Answer) error {
 	offsets, picks := answer.Offsets, len(answer.Rows)
 	_, neighbors := e.graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
 	fits := len(offsets) == len(ask.Rows)+1 && offsets[0] == 0 && int(offsets[len(ask.Rows)]) == picks && slices.IsSorted(offsets) &&

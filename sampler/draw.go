@@ -11,6 +11,7 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 )
 
 // chunkNodes is the step of the pipeline: while one chunk draws, the next one's offsets and the
@@ -27,7 +28,7 @@ const (
 // drawer answers one Ask from one run of lists.
 type drawer struct {
 	engine            *Engine
-	ask               *Ask
+	ask               *picking.Ask
 	edgeType          *graph.EdgeType
 	owners, neighbors *graph.NodeType
 	lists             *graph.Adjacency
@@ -73,7 +74,7 @@ func newDrawer(e *Engine) *drawer {
 	return d
 }
 
-func (e *Engine) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *drawer {
+func (e *Engine) startDrawer(ask *picking.Ask, lists *graph.Adjacency, part int) *drawer {
 	d := e.drawers.Get().(*drawer)
 	d.ask, d.edgeType, d.lists, d.part = ask, e.graph.EdgeTypes[ask.EdgeType], lists, part
 	d.owners, d.neighbors = d.edgeType.Ends(ask.Direction)
@@ -110,12 +111,12 @@ func (d *drawer) locate() error {
 	return nil
 }
 
-func (d *drawer) run(ctx context.Context, answer *Answer) error {
+func (d *drawer) run(ctx context.Context, answer *picking.Answer) error {
 	d.startAnswer(answer)
 	if err := d.filter.start(d); err != nil {
 		return err
 	}
-	layer := d.ask.Layer
+	layer := d.ask.Layer.(Layer)
 	if fanout, ok := layer.(Fanout); ok && !fanout.builtIn() {
 		var err error
 		if layer, err = d.engine.registered(fanout); err != nil {
@@ -151,7 +152,7 @@ func (d *drawer) run(ctx context.Context, answer *Answer) error {
 	return nil
 }
 
-func (d *drawer) startAnswer(answer *Answer) {
+func (d *drawer) startAnswer(answer *picking.Answer) {
 	answer.Offsets = memory.Resize(answer.Offsets, len(d.indexes)+1)
 	answer.Offsets[0] = 0
 	answer.Rows, answer.EdgeIDs, answer.Columns = answer.Rows[:0], answer.EdgeIDs[:0], answer.Columns[:0]
@@ -308,7 +309,7 @@ func (d *drawer) prefetchPicks() {
 }
 
 // collect appends to the answer what the last chunk's picks point at.
-func (d *drawer) collect(answer *Answer) {
+func (d *drawer) collect(answer *picking.Answer) {
 	first := len(answer.Rows)
 	answer.Rows = memory.Extend(answer.Rows, first+len(d.waiting))
 	rows, neighbors, largest := answer.Rows[first:][:len(d.waiting)], d.lists.Neighbors, d.largestRow

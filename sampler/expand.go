@@ -6,20 +6,21 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 )
 
 // expansion is the state of one batch on its way out from the seeds, and is then recycled.
 type expansion struct {
 	engine *Engine
-	picker Picker
+	picker picking.Picker
 	job    *Job
 	batch  *blocks.Batch
 
 	nodes     []nodeList // by node type
 	expanded  []int      // by node type: how many nodes had their turn, in a subgraph
 	frontiers []frontier // by edge type, as are the next two
-	asks      []Ask
-	answers   []Answer
+	asks      []picking.Ask
+	answers   []picking.Answer
 	edges     int
 	allowed   int // edges
 
@@ -43,13 +44,13 @@ func newExpansion(e *Engine) *expansion {
 	nodeTypes, edgeTypes := len(e.graph.NodeTypes), len(e.graph.EdgeTypes)
 	return &expansion{
 		engine: e, nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
-		frontiers: make([]frontier, edgeTypes), asks: make([]Ask, edgeTypes), answers: make([]Answer, edgeTypes),
+		frontiers: make([]frontier, edgeTypes), asks: make([]picking.Ask, edgeTypes), answers: make([]picking.Answer, edgeTypes),
 	}
 }
 
 // Expand fills a batch with the job's nodes and edges, in the batch's own memory. It is the one
 // expansion loop: each hop's whole frontier goes to the picker, and the picks are relabelled.
-func (e *Engine) Expand(ctx context.Context, picker Picker, job *Job, batch *blocks.Batch) error {
+func (e *Engine) Expand(ctx context.Context, picker picking.Picker, job *Job, batch *blocks.Batch) error {
 	if err := e.Check(job); err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ func (x *expansion) prepare(t *graph.EdgeType, hop int, layer Layer, direction g
 	f.owners, f.neighbors = t.Ends(direction)
 	f.low, f.high = low, high
 	owners := &x.nodes[f.owners.Index]
-	ask := Ask{
+	ask := picking.Ask{
 		EdgeType: t.Index, Direction: direction, Layer: layer, RNGSeed: job.RNGSeed, Hop: hop,
 		Rows: owners.rows[low:high], Hide: job.Hide, Exclude: x.exclusions(f),
 		Time: job.Time, TimeInclusive: job.TimeInclusive, FloatTimes: x.contexts.floatTimes,

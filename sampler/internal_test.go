@@ -12,6 +12,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 )
 
 func TestRelabellingMatchesAMapWhileTheBaseWraps(t *testing.T) {
@@ -84,8 +85,8 @@ func TestAListMayStartPastOffsetTwoToThe31(t *testing.T) {
 	copy(neighbors[start:], []uint32{2, 1})
 	copy(ids[start:], []uint32{start, 1<<32 - 1})
 	*g.EdgeTypes[0].Lists(graph.In, 0) = graph.Adjacency{Offsets: []uint64{0, start, start + 2, start + 2}, Neighbors: neighbors, EdgeIDs: blocks.TensorOf(ids)}
-	var answer Answer
-	err = NewEngine(g, nil, Limits{}).Draw(context.Background(), 0, &Ask{Layer: Fixed(5), Rows: []uint32{1}, EdgeIDs: true, MaxEdges: 9}, &answer)
+	var answer picking.Answer
+	err = NewEngine(g, nil, Limits{}).Draw(context.Background(), 0, &picking.Ask{Layer: Fixed(5), Rows: []uint32{1}, EdgeIDs: true, MaxEdges: 9}, &answer)
 	if err != nil || !slices.Equal(answer.Rows, []uint32{2, 1}) || !slices.Equal(answer.EdgeIDs, []int64{start, 1<<32 - 1}) {
 		t.Errorf("got %+v, %v", answer, err)
 	}

@@ -200,7 +200,7 @@ func resolve(layer Layer, t *graph.EdgeType) (Layer, graph.Direction, error) {
 }
 
 // nameOf returns what an error calls a layer.
-func nameOf(layer Layer) string {
+func nameOf(layer any) string {
 	switch l := layer.(type) {
 	case Fanout:
 		return l.Sampler

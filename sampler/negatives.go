@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 )
 
 // negativeDraws keeps the streams of negatives apart from those of hops.
@@ -170,12 +171,12 @@ func (x *expansion) drawNegatives(ctx context.Context) error {
 }
 
 // trueDestinations returns the out-lists, at any time, of the pairs' distinct sources, ascending.
-func (x *expansion) trueDestinations(ctx context.Context) (*Answer, error) {
+func (x *expansion) trueDestinations(ctx context.Context) (*picking.Answer, error) {
 	t, f := x.seeding.pairType, &x.frontiers[0]
 	f.rows = slices.DeleteFunc(append(f.rows[:0], x.seeding.src...), func(row uint32) bool { return int64(row) >= int64(t.Src.Count) })
 	slices.Sort(f.rows)
 	f.rows = slices.Compact(f.rows)
-	x.asks[0] = Ask{EdgeType: t.Index, Direction: graph.Out, Layer: full, Rows: f.rows, Hide: x.job.Hide, MaxEdges: x.engine.limits.Edges}
+	x.asks[0] = picking.Ask{EdgeType: t.Index, Direction: graph.Out, Layer: full, Rows: f.rows, Hide: x.job.Hide, MaxEdges: x.engine.limits.Edges}
 	return &x.answers[0], x.picker.Pick(ctx, x.asks[:1], x.answers[:1])
 }
 

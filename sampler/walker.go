@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 )
 
 // These keep the streams of a walk's choices apart from each other and from those of hops.
@@ -22,7 +23,7 @@ const (
 type walker struct {
 	*Walk
 	engine    *Engine
-	picker    Picker
+	picker    picking.Picker
 	path      []*graph.EdgeType
 	direction graph.Direction
 	layer     Layer
@@ -32,13 +33,13 @@ type walker struct {
 	phases  []int32  // likewise, the place in the metapath; nil in a graph without types
 	lengths []int32
 
-	asks    []Ask // by phase, as are the next two
-	answers []Answer
+	asks    []picking.Ask // by phase, as are the next two
+	answers []picking.Answer
 	movers  [][]int32 // the walk of each row asked about
 }
 
 // Walk takes random walks.
-func (e *Engine) Walk(ctx context.Context, picker Picker, walk *Walk) (*Walks, error) {
+func (e *Engine) Walk(ctx context.Context, picker picking.Picker, walk *Walk) (*Walks, error) {
 	w := &walker{Walk: walk, engine: e, picker: picker, direction: graph.Out, layer: Fanout{K: 1, Weight: walk.Weight}}
 	if walk.Backward {
 		w.direction = graph.In
@@ -132,7 +133,7 @@ func (w *walker) start() error {
 	for i := range w.count {
 		w.visited[i], w.lengths[i] = rows[i/repeats], 1
 	}
-	w.asks, w.answers, w.movers = make([]Ask, len(w.path)), make([]Answer, len(w.path)), make([][]int32, len(w.path))
+	w.asks, w.answers, w.movers = make([]picking.Ask, len(w.path)), make([]picking.Answer, len(w.path)), make([][]int32, len(w.path))
 	return nil
 }
 
@@ -167,7 +168,7 @@ func (w *walker) restarts(step int, walk int32) bool {
 func (w *walker) startAsks(step int) {
 	for phase, t := range w.path {
 		ask := &w.asks[phase]
-		*ask = Ask{
+		*ask = picking.Ask{
 			EdgeType: t.Index, Direction: w.direction, Layer: w.layer, RNGSeed: w.RNGSeed, Hop: step,
 			Rows: ask.Rows[:0], Contexts: ask.Contexts[:0], Hide: w.Hide, MaxEdges: w.engine.limits.Edges,
 		}
@@ -264,8 +265,8 @@ func (w *walker) judge(ctx context.Context, step int) ([]bool, error) {
 			lookup.Rows, lookup.Only, doubtful = append(lookup.Rows, previous), append(lookup.Only, next), append(doubtful, at)
 		}
 	}
-	found := make([]Answer, 1)
-	if err := w.picker.Pick(ctx, []Ask{lookup}, found); err != nil {
+	found := make([]picking.Answer, 1)
+	if err := w.picker.Pick(ctx, []picking.Ask{lookup}, found); err != nil {
 		return nil, err
 	}
 	for i, at := range doubtful {

@@ -176,3 +176,10 @@ func (b *replyBody) Write(p []byte) (total int, err error) {
 	b.call.sent += int64(total)
 	return total, err
 }
+
+func (c *call) replyUnless(message any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.reply(message)
+}

@@ -132,3 +132,16 @@ func (c *call) settle(bytes int64) error {
 	}
 	return nil
 }
+
+// withRows runs read with room for a result of that many bytes.
+func (c *call) withRows(bytes int64, read func(context.Context) error) error {
+	if limit := int64(c.server.config.MaxBytes); bytes > limit {
+		return fault.Exceeded("bytes", limit)
+	}
+	return c.work(bytes, func(ctx context.Context) error {
+		if err := c.settle(bytes); err != nil {
+			return err
+		}
+		return c.timed(gathering, func() error { return read(ctx) })
+	})
+}

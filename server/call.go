@@ -200,3 +200,14 @@ func (c *call) Close() error {
 		Int64("bytes", c.sent).Dur("ms", took).Stringer("client", c.http.RemoteAddr()).Msg("request")
 	return nil
 }
+
+// longPoll runs a wait, which holds neither memory nor a worker, and ends when the server drains.
+func (c *call) longPoll(wait func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.server.draining, func() { cancel(errStopping) })()
+	return wait(ctx)
+}
+
+// longestWait leaves a long poll the time to answer.
+func (c *call) longestWait() time.Duration { return c.server.config.RequestTimeout * 9 / 10 }

@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/wire"
 	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/table"
 )
 
 // Size is a number of bytes. In flags and files it may have a unit, as in 512MB or 2GiB.
@@ -114,4 +115,11 @@ func (c *Config) isGateway() bool { return client.IsURL(c.Data) }
 
 func (c *Config) limits() sampler.Limits {
 	return sampler.Limits{Seeds: c.MaxSeeds, Hops: c.MaxHops, Nodes: c.MaxNodes, Edges: c.MaxEdges, Bytes: int64(c.MaxBytes)}
+}
+
+func (c *Config) tables() table.Options {
+	return table.Options{
+		State: c.State, Mutable: c.Mutable, NoSync: c.NoSync, MaxBytes: int64(c.MaxTableBytes), MaxTables: c.MaxTables,
+		MaxClients: c.MaxTableClients, MaxChanges: c.MaxTableChanges, LogBytes: int64(c.TableLogBytes),
+	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -10,9 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"example.com/hopfeed/client"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/cluster"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/peer"
 	"example.com/hopfeed/internal/summary"
 	"example.com/hopfeed/internal/wire"
 	"example.com/hopfeed/source"
@@ -21,9 +23,10 @@ import (
 // dataSet is one import, as the server has opened it. A request keeps to the one it began with.
 type dataSet struct {
 	src      *source.Source
+	owner    peer.Owner
 	graph    *graph.Graph
-	cluster  *client.Cluster // without members if there are no peers
-	header   string          // the value of wire.DataSetHeader
+	cluster  *cluster.Cluster // without members if there are no peers
+	header   string           // the value of wire.DataSetHeader
 	self     wire.Member
 	summary  func() *summary.Summary
 	plans    plans
@@ -33,12 +36,12 @@ type dataSet struct {
 
 func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	c := &s.config
-	cluster, err := s.openCluster(ctx)
+	peers, err := s.openCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	g := cluster.Graph()
-	d := &dataSet{graph: g, cluster: cluster, header: wire.DataSet(g.Fingerprint(), g.Assignment())}
+	g := peers.Graph()
+	d := &dataSet{graph: g, cluster: peers, header: wire.DataSet(g.Fingerprint(), g.Assignment())}
 	d.self = wire.Member{ReadOnly: c.ReadOnly || c.isGateway()}
 	if !c.isGateway() {
 		d.self.Host, _ = os.Hostname() // without either, clients just do not map the files
@@ -57,32 +60,34 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 		_ = described.AddDegrees(g) // they are left out where the lists are elsewhere
 		return described
 	})
-	d.src, err = source.New(g, source.Options{
-		Remote: cluster, Delegate: c.isGateway(), CacheBytes: int64(c.Cache), Samplers: c.Samplers, Limits: c.limits(),
-		Tables: c.tables(&d.self),
-	})
+	role := peer.Role{Remote: peers, Delegate: c.isGateway()}
+	if !d.self.ReadOnly {
+		role.TableParts = d.self.Parts
+	}
+	options := source.Options{CacheBytes: int64(c.Cache), Samplers: c.Samplers, Limits: c.limits(), Tables: c.tables()}
+	d.src, d.owner, err = source.NewInCluster(g, options, role)
 	if err != nil {
-		return nil, errors.Join(err, cluster.Close(), g.Close())
+		return nil, errors.Join(err, peers.Close(), g.Close())
 	}
 	s.announceTables(d)
 	return d, nil
 }
 
-func (s *Server) openCluster(ctx context.Context) (*client.Cluster, error) {
+func (s *Server) openCluster(ctx context.Context) (*cluster.Cluster, error) {
 	c := &s.config
-	options := client.Options{Token: s.access.peerToken, TLS: s.access.calling, Timeout: c.RequestTimeout, Patience: c.PeerTimeout, NoMap: c.NoMap}
+	options := cluster.Options{Token: s.access.peerToken, TLS: s.access.calling, Timeout: c.RequestTimeout, Patience: c.PeerTimeout, NoMap: c.NoMap}
 	if c.isGateway() {
-		return client.Discover(ctx, c.Data, options)
+		return cluster.Discover(ctx, c.Data, options)
 	}
 	g, err := graph.Open(c.Data, c.Part...)
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := client.Join(g, c.Peers, options)
+	peers, err := cluster.Join(g, c.Peers, options)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("--peers: %w", err), g.Close())
 	}
-	return cluster, nil
+	return peers, nil
 }
 
 func (d *dataSet) Close() error { return d.src.Close() }
@@ -115,4 +120,18 @@ func guarded(run func() error) (err error) {
 type panicked struct {
 	error
 	stack []byte
+}
+
+// announceTables completes a server's description of itself, and says where its tables are.
+func (s *Server) announceTables(d *dataSet) {
+	d.self.Instance = rand.Text()
+	for _, name := range s.config.Mutable {
+		columns, _ := d.graph.NodeColumns(name) // the source has checked the names
+		for _, column := range columns {
+			d.self.Mutable = append(d.self.Mutable, column.String())
+		}
+	}
+	if !d.self.ReadOnly && s.config.State == "" {
+		s.log.Info().Msg("tables are in memory only; --state DIR keeps them across restarts")
+	}
 }

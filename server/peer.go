@@ -11,8 +11,9 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/format"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/peer"
 	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/source"
+	"example.com/hopfeed/sampler"
 )
 
 func init() {
@@ -88,12 +89,13 @@ func (c *call) pick() error {
 	expected := 0.0
 	for i := range request.Asks {
 		if ask := &request.Asks[i]; ask.EdgeType >= 0 && ask.EdgeType < len(c.graph.EdgeTypes) {
-			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], ask.Layer)) * bytesPerEdge
+			layer, _ := ask.Layer.(sampler.Layer)
+			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], layer)) * bytesPerEdge
 		}
 	}
 	buffers.answers = memory.Extend(buffers.answers, len(request.Asks))
 	err = c.work(int64(min(expected, 1<<60)), func(ctx context.Context) error {
-		err := c.timed(sampling, func() error { return c.src.PickPart(ctx, request.Part, request.Asks, buffers.answers) })
+		err := c.timed(sampling, func() error { return c.owner.Pick(ctx, request.Part, request.Asks, buffers.answers) })
 		if err == nil {
 			err = c.settle(buffers.answers.Bytes())
 		}
@@ -112,7 +114,7 @@ func (c *call) pick() error {
 func (c *call) rows() error {
 	const bytesAtATime = 256 << 10
 	buffers := c.peerBuffers()
-	request := wire.Rows{Indexes: buffers.indexes}
+	request := peer.RowsAsk{Indexes: buffers.indexes}
 	err := c.decode(&request)
 	if buffers.indexes = request.Indexes; err == nil {
 		err = c.checkPart(request.Part)
@@ -121,8 +123,9 @@ func (c *call) rows() error {
 		return err
 	}
 	gather := func(indexes []uint64) error {
-		ask := source.RowsAsk{Column: request.Column, OfEdges: request.OfEdges, Indexes: indexes, Half: request.Half}
-		return c.timed(gathering, func() error { return c.src.PartRows(request.Part, &ask, &buffers.rows) })
+		ask := request
+		ask.Indexes = indexes
+		return c.timed(gathering, func() error { return c.owner.Rows(&ask, &buffers.rows) })
 	}
 	// If the highest index is good, all are; afterwards it is too late for a status.
 	var highest []uint64

@@ -24,7 +24,6 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/term"
 
-	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/lease"
 	"example.com/hopfeed/internal/segment"
 )
@@ -164,32 +163,6 @@ func (s *Server) free() error {
 		_ = s.listener.Close() // draining has usually closed it
 	}
 	return errors.Join(s.budget.close(), s.data.Close())
-}
-
-// Reload serves what the folder holds now, once it has passed its checksums. Requests under way
-// finish on the import that they began with, and none fails. A server with peers cannot reload,
-// since they would not all change at once.
-func (s *Server) Reload(ctx context.Context) error {
-	if len(s.config.Peers) > 0 || s.config.isGateway() {
-		return fault.Invalidf("only a server without peers reloads; start a second cluster on the new import")
-	}
-	s.reloading.Lock()
-	defer s.reloading.Unlock()
-	if err := s.unlessTables(ctx, func(*dataSet) {}); err != nil {
-		return err
-	}
-	data, err := s.openDataSet(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.verify(ctx, data); err != nil {
-		return errors.Join(err, data.Close())
-	}
-	if err := s.unlessTables(ctx, func(old *dataSet) { old.replaced = true; s.data.Set(data) }); err != nil {
-		return errors.Join(err, data.Close())
-	}
-	s.log.Info().Str("data_set", data.header).Msg("reloaded")
-	return nil
 }
 
 func newLog(c *Config) (zerolog.Logger, error) {

@@ -1,23 +1,14 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
-	"io"
 	"net/url"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/frame"
-	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/wire"
 	"example.com/hopfeed/internal/workers"
-	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )
 
@@ -30,10 +21,8 @@ func init() {
 		route{method: "PATCH", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).setRate)},
 		route{method: "DELETE", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).dropTable)},
 		route{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull},
-		route{method: "POST", path: "/push", needs: mayWrite, handle: (*call).push},
 		route{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
 		route{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},
-		route{method: "POST", path: "/peer/table", needs: mayRead, handle: (*call).partTable, fromPeer: true},
 	)
 }
 
@@ -46,80 +35,6 @@ func named(handle func(*call) error) func(*call) error {
 		}
 		return handle(c)
 	}
-}
-
-func (c *Config) tables(self *wire.Member) source.TableOptions {
-	return source.TableOptions{
-		Mutable: c.Mutable, Parts: self.Parts, ReadOnly: self.ReadOnly,
-		Options: table.Options{
-			State: c.State, NoSync: c.NoSync, MaxBytes: int64(c.MaxTableBytes), MaxTables: c.MaxTables,
-			MaxClients: c.MaxTableClients, MaxChanges: c.MaxTableChanges, LogBytes: int64(c.TableLogBytes),
-		},
-	}
-}
-
-// announceTables completes a server's description of itself, and says where its tables are.
-func (s *Server) announceTables(d *dataSet) {
-	d.self.Instance = rand.Text()
-	for _, name := range s.config.Mutable {
-		columns, _ := d.graph.NodeColumns(name) // the source has checked the names
-		for _, column := range columns {
-			d.self.Mutable = append(d.self.Mutable, column.String())
-		}
-	}
-	if !d.self.ReadOnly && s.config.State == "" {
-		s.log.Info().Msg("tables are in memory only; --state DIR keeps them across restarts")
-	}
-}
-
-// unlessTables calls reload while no table can change, unless a reload would lose rows, which
-// belong to the import that they were made for.
-func (s *Server) unlessTables(ctx context.Context, reload func(old *dataSet)) error {
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	data, release, open := s.data.Get()
-	if !open {
-		return errStopping
-	}
-	defer release()
-	infos, _ := data.src.Tables(ctx) // a server that cannot list them holds none
-	if s.config.State != "" || slices.ContainsFunc(infos, func(t table.Info) bool { return t.Kind != table.Column || t.Stored > 0 }) {
-		return fault.New(fault.Conflict, "a server with tables or --state does not reload; checkpoint them, and restore them on the new import")
-	}
-	reload(data)
-	return nil
-}
-
-// beginChange keeps a reload waiting until the request has been answered. It refuses to touch
-// tables while another server owns those of one of this one's parts.
-func (c *call) beginChange() error {
-	c.server.changing.RLock()
-	if c.afterReply(c.server.changing.RUnlock); c.replaced {
-		return fault.New(fault.Unavailable, "the server has just moved to a new import; try again")
-	}
-	self := c.self
-	self.Address = "this one"
-	for _, part := range self.Parts {
-		if err := c.cluster.CheckOneWriter(part, self); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// decodeChange is decode for a request that changes tables.
-func (c *call) decodeChange(message any) error {
-	if err := c.decode(message); err != nil {
-		return err
-	}
-	return c.beginChange()
-}
-
-func (c *call) replyUnless(message any, err error) error {
-	if err != nil {
-		return err
-	}
-	return c.reply(message)
 }
 
 func (c *call) listTables() error {
@@ -152,30 +67,6 @@ func (c *call) dropTable() error {
 	return c.replyUnless(struct{}{}, c.src.DropTable(c.ctx, c.wildcard))
 }
 
-// longPoll runs a wait, which holds neither memory nor a worker, and ends when the server drains.
-func (c *call) longPoll(wait func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(c.ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.server.draining, func() { cancel(errStopping) })()
-	return wait(ctx)
-}
-
-// longestWait leaves a long poll the time to answer.
-func (c *call) longestWait() time.Duration { return c.server.config.RequestTimeout * 9 / 10 }
-
-// withRows runs read with room for a result of that many bytes.
-func (c *call) withRows(bytes int64, read func(context.Context) error) error {
-	if limit := int64(c.server.config.MaxBytes); bytes > limit {
-		return fault.Exceeded("bytes", limit)
-	}
-	return c.work(bytes, func(ctx context.Context) error {
-		if err := c.settle(bytes); err != nil {
-			return err
-		}
-		return c.timed(gathering, func() error { return read(ctx) })
-	})
-}
-
 func (c *call) pull() error {
 	var request wire.Pull
 	if err := c.decode(&request); err != nil {
@@ -187,7 +78,7 @@ func (c *call) pull() error {
 	if columns, _ := c.graph.NodeColumns(request.Table); len(columns) == 1 {
 		return c.pullRows(&request, &table.Spec{DType: columns[0].DType, Shape: columns[0].Shape})
 	}
-	return c.src.WithSpec(c.ctx, request.Table, func(spec *table.Spec) error { return c.pullRows(&request, spec) })
+	return c.owner.WithSpec(c.ctx, request.Table, func(spec *table.Spec) error { return c.pullRows(&request, spec) })
 }
 
 func (c *call) pullRows(request *wire.Pull, spec *table.Spec) error {
@@ -217,66 +108,6 @@ func (c *call) pullRows(request *wire.Pull, spec *table.Spec) error {
 	})
 	buffers.rows = reply.Tensor
 	return c.replyUnless(reply, err)
-}
-
-// alias is an identity under which the server passes on a push that has none, so that its own
-// retries apply it once. Each is used for one push at a time.
-type alias struct {
-	client string
-	seq    uint64
-}
-
-type aliases struct {
-	mu   sync.Mutex
-	idle []alias
-}
-
-func (a *aliases) take() alias {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	last := len(a.idle) - 1
-	if last < 0 {
-		return alias{client: "server-" + rand.Text()}
-	}
-	taken := a.idle[last]
-	a.idle = a.idle[:last]
-	return alias{taken.client, taken.seq + 1}
-}
-
-func (a *aliases) put(used alias) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.idle = append(a.idle, used)
-}
-
-func (c *call) push() error {
-	buffers := c.peerBuffers()
-	var request wire.Push
-	request.Data.Data = buffers.rows.Data[:0]
-	err := c.decodeChange(&request)
-	if buffers.rows.Data = request.Data.Data; err != nil {
-		return err
-	}
-	var push table.Push
-	err = c.src.WithSpec(c.ctx, request.Table, func(spec *table.Spec) (err error) {
-		if push, err = request.For(spec); err == nil {
-			err = spec.Check(&push)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if push.Client != "" {
-		return c.replyUnless(c.src.Push(c.ctx, push))
-	}
-	as := c.aliases.take()
-	push.Client, push.Seq = as.client, as.seq
-	receipt, err := c.src.Push(c.ctx, push)
-	if fault.CodeOf(err) != fault.Conflict || push.Op == table.Gradient && request.Step != nil { // else an owner has forgotten it
-		c.aliases.put(as)
-	}
-	return c.replyUnless(receipt, err)
 }
 
 func (c *call) changes() error {
@@ -312,71 +143,4 @@ func (c *call) owned() error {
 		reply.IDs, err = c.src.OwnedIDs(request.NodeType, request.Part)
 		return err
 	}))
-}
-
-// readPartCall reads a call's frame, and its rows only from a caller who may write.
-func (c *call) readPartCall(buffers *peerBuffers) (request wire.PartCall, err error) {
-	take, err := c.openBody(1)
-	if err == nil {
-		err = take(max(c.body.size, 0))
-	}
-	if err != nil {
-		return request, err
-	}
-	request.Call = new(table.Call)
-	ids, left, err := frame.ReadHead(&c.body, c.body.size, c.body.size, &request)
-	if request.IDs = ids; err != nil {
-		return request, err
-	}
-	if !slices.Contains([]table.Verb{table.VerbList, table.VerbPull, table.VerbChanges, table.VerbScan}, request.Verb) {
-		if err := cmp.Or(c.server.access.admit(&c.http.Request.Header, mayWrite), c.beginChange()); err != nil {
-			return request, err
-		}
-	}
-	buffers.rows.Data = memory.Resize(buffers.rows.Data, int(left))
-	request.Data = buffers.rows.Data
-	if _, err := io.ReadFull(&c.body, request.Data); err != nil {
-		return request, frame.CutOff(err)
-	}
-	if err = c.checkPart(request.Part); err == nil && c.self.ReadOnly {
-		err = fault.New(fault.Unavailable, "this server is read-only, and owns no tables")
-	}
-	return request, err
-}
-
-func (c *call) partTable() error {
-	buffers := c.peerBuffers()
-	request, err := c.readPartCall(buffers)
-	if err != nil {
-		return err
-	}
-	reply := table.Reply{Data: buffers.rows.Data[:0]}
-	answer := func(ctx context.Context) error { return c.src.PartTable(ctx, request.Part, request.Call, &reply) }
-	ids := request.IDs
-	switch request.Verb {
-	case table.VerbChanges:
-		err = c.longPoll(answer)
-	case table.VerbScan:
-		const page = 8 << 20
-		err = c.work(page, answer)
-	case table.VerbPull:
-		request.IDs = nil // the wait for a step comes first
-		if err = c.longPoll(answer); err == nil && reply.Accepted && len(ids) > 0 {
-			request.IDs, request.Wait = ids, 0
-			err = c.withRows(int64(len(ids))*int64(reply.RowBytes), answer)
-		}
-	default:
-		err = answer(c.ctx)
-	}
-	if errors.Is(err, source.ErrClosed) {
-		return errStopping
-	} else if err != nil {
-		return err
-	}
-	buffers.rows.Data = reply.Data
-	pieces, err := frame.Encode(&reply, reply.IDs, reply.Data)
-	if err != nil {
-		return err
-	}
-	return c.stream(octetStream, pieces.Len(), pieces.Write)
 }

@@ -12,6 +12,7 @@ import (
 	"example.com/hopfeed/internal/frame"
 	"example.com/hopfeed/internal/journal"
 	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/table"
 )
 
@@ -25,14 +26,14 @@ type checkpointHeader struct {
 }
 
 // scan calls visit with each page of a table's written rows, part after part.
-func (s *Source) scan(ctx context.Context, t *tableRef, visit func(page *table.Reply) error) error {
+func (s *Source) scan(ctx context.Context, t *tableRef, visit func(page *store.Reply) error) error {
 	if err := s.pushes.last(t.Name).wait(ctx); err != nil {
 		return err
 	}
-	var page table.Reply
+	var page store.Reply
 	for _, part := range s.owners(t) {
-		call := table.Call{Verb: table.VerbScan, Table: t.Name, Tag: t.tag}
-		for more := true; more; more = call.Cursor != (table.Cursor{}) {
+		call := store.Call{Verb: store.VerbScan, Table: t.Name, Tag: t.tag}
+		for more := true; more; more = call.Cursor != (store.Cursor{}) {
 			if err := cmp.Or(context.Cause(ctx), s.callPart(ctx, part, &call, &page)); err != nil {
 				return err
 			}
@@ -50,7 +51,7 @@ func (s *Source) scan(ctx context.Context, t *tableRef, visit func(page *table.R
 // for others; but all rows of a synchronous table are of one step, or it is an error.
 func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
 	_, err := onTable(ctx, s, name, func(ctx context.Context, t *tableRef) (none struct{}, err error) {
-		info, err := s.describe(ctx, table.Call{Verb: table.VerbList, Table: t.Name, Tag: t.tag})
+		info, err := s.describe(ctx, store.Call{Verb: store.VerbList, Table: t.Name, Tag: t.tag})
 		if err != nil {
 			return none, err
 		}
@@ -71,7 +72,7 @@ func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
 				return err
 			}
 			step := int64(-1)
-			return s.scan(ctx, t, func(page *table.Reply) error {
+			return s.scan(ctx, t, func(page *store.Reply) error {
 				if t.Sync != nil && step >= 0 && page.Step != step {
 					return fault.New(fault.Conflict, "table %q left step %d while it was being read; take the checkpoint between steps", t.Name, step)
 				}
@@ -95,7 +96,7 @@ func readCheckpoint(path string, visit func(step int64, keys []int64, data []byt
 		case first.Table == nil:
 			first = header
 			return nil
-		case len(data) != len(keys)*first.Table.StateBytes():
+		case len(data) != len(keys)*store.StateBytes(&first.Table.Spec):
 			return wrong
 		}
 		return visit(header.Step, keys, data)
@@ -135,7 +136,7 @@ func (s *Source) Restore(ctx context.Context, name, path string) error {
 }
 
 func (s *Source) restoreTable(ctx context.Context, name string, saved *table.Info, path string) error {
-	spec := saved.Clone()
+	spec := store.CloneSpec(saved.Spec)
 	if spec.Optimizer != nil {
 		spec.Optimizer.LR = saved.InitialLR
 	}
@@ -156,7 +157,7 @@ func (s *Source) restoreTable(ctx context.Context, name string, saved *table.Inf
 }
 
 func (s *Source) restoreColumn(ctx context.Context, t *tableRef, path string) error {
-	err := s.scan(ctx, t, func(page *table.Reply) error {
+	err := s.scan(ctx, t, func(page *store.Reply) error {
 		_, err := s.Push(ctx, table.Push{Table: t.Name, Op: table.Delete, IDs: t.idsOf(page.IDs)})
 		return err
 	})
@@ -174,8 +175,8 @@ func (s *Source) load(ctx context.Context, t *tableRef, path string) error {
 		}
 		shares, err := t.route(s.graph.Parts(), ids, nil, nil)
 		if err == nil {
-			call := table.Call{Verb: table.VerbLoad, Table: t.Name, Tag: t.tag, Step: step, Data: data}
-			_, err = s.scatter(ctx, s.owners(t), shares, call, t.StateBytes())
+			call := store.Call{Verb: store.VerbLoad, Table: t.Name, Tag: t.tag, Step: step, Data: data}
+			_, err = s.scatter(ctx, s.owners(t), shares, call, store.StateBytes(&t.Spec))
 		}
 		return cmp.Or(err, context.Cause(ctx))
 	})
@@ -187,7 +188,7 @@ func (s *Source) load(ctx context.Context, t *tableRef, path string) error {
 func (s *Source) WrittenIDs(ctx context.Context, name string) (blocks.IDs, error) {
 	return onTable(ctx, s, name, func(ctx context.Context, t *tableRef) (blocks.IDs, error) {
 		var keys []int64
-		err := s.scan(ctx, t, func(page *table.Reply) error {
+		err := s.scan(ctx, t, func(page *store.Reply) error {
 			keys = append(keys, page.IDs...)
 			return nil
 		})

@@ -9,6 +9,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/peer"
 )
 
 // wanted names some rows of a column: those of nodes or those of edges.
@@ -231,8 +232,8 @@ func (g *gather) doHere(_ context.Context, part int) error {
 
 func (g *gather) doThere(ctx context.Context, part int) error {
 	s, share, size := g.source, &g.shares[part], g.rowBytes()
-	ask := RowsAsk{Column: g.column.String(), OfEdges: g.column.Edges != nil, Indexes: share.indexes, Half: g.halved()}
-	err := s.options.Remote.Rows(ctx, part, &ask, func(reply io.Reader) error {
+	ask := peer.RowsAsk{Part: part, Column: g.column.String(), OfEdges: g.column.Edges != nil, Indexes: share.indexes, Half: g.halved()}
+	err := s.role.Remote.Rows(ctx, &ask, func(reply io.Reader) error {
 		return memory.ReadRows(reply, g.into, share.positions, size)
 	})
 	if err == nil {
@@ -240,43 +241,4 @@ func (g *gather) doThere(ctx context.Context, part int) error {
 		s.remoteBytes.Add(int64(len(share.indexes) * size))
 	}
 	return err
-}
-
-// PartRows answers a peer's ask for rows of a part at hand, reusing the tensor's memory. It never
-// waits for the network.
-func (s *Source) PartRows(part int, ask *RowsAsk, into *blocks.Tensor) error {
-	return s.reading(func() error {
-		w := wanted{column: s.columnNamed(ask.Column, ask.OfEdges), half: ask.Half}
-		switch {
-		case w.column == nil:
-			return fault.Invalidf("unknown column %q", ask.Column)
-		case !ask.OfEdges && s.isMutable(w.column):
-			return fault.New(fault.Conflict, "column %q has become mutable; connect again, and give every server the same --mutable", ask.Column)
-		case !s.graph.HoldsRows(part):
-			return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
-		case int64(len(ask.Indexes)) > s.Limits().Bytes/int64(w.rowBytes()):
-			return fault.Exceeded("bytes", s.Limits().Bytes)
-		}
-		stored := w.column.Part(part)
-		if rows := uint64(len(stored) / w.column.RowBytes()); len(ask.Indexes) > 0 && slices.Max(ask.Indexes) >= rows {
-			return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, ask.Column, slices.Max(ask.Indexes))
-		}
-		into.Reset(w.dtype(), len(ask.Indexes), w.column.Shape...)
-		g := s.gathers.Get().(*gather)
-		defer g.recycle()
-		g.pending = ascending(g.pending, len(ask.Indexes))
-		w.copyRows(into.Data, g.pending, stored, ask.Indexes)
-		return nil
-	})
-}
-
-// columnNamed returns the column of a full name, or nil.
-func (s *Source) columnNamed(name string, ofEdges bool) (column *graph.Column) {
-	for i := 0; column == nil && ofEdges && i < len(s.graph.EdgeTypes); i++ {
-		column = s.graph.EdgeTypes[i].Column(name)
-	}
-	for i := 0; column == nil && !ofEdges && i < len(s.graph.NodeTypes); i++ {
-		column = s.graph.NodeTypes[i].Column(name)
-	}
-	return column
 }

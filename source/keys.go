@@ -11,6 +11,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/internal/workers"
 	"example.com/hopfeed/table"
 )
@@ -53,7 +54,7 @@ func (s *Source) findTable(ctx context.Context, name string) (t *tableRef, cache
 	if cached {
 		return known.(*tableRef), true, nil
 	}
-	nearest := max(firstPart, slices.IndexFunc(s.tables.stores, func(store *table.Store) bool { return store != nil }))
+	nearest := max(firstPart, slices.IndexFunc(s.tables.stores, func(own *store.Store) bool { return own != nil }))
 	err = workers.Away(ctx, func(ctx context.Context) (err error) {
 		t, err = s.fetchTable(ctx, name, nearest)
 		return err
@@ -70,8 +71,8 @@ func (s *Source) fetchTable(ctx context.Context, name string, part int) (*tableR
 		return nil, fault.Invalidf("several types have a column %q; name one, such as %q", name, columns[0])
 	}
 	name = s.fullName(name)
-	var reply table.Reply
-	err := s.callPart(ctx, part, &table.Call{Verb: table.VerbList, Table: name}, &reply)
+	var reply store.Reply
+	err := s.callPart(ctx, part, &store.Call{Verb: store.VerbList, Table: name}, &reply)
 	switch {
 	case fault.CodeOf(err) == fault.NotFound && len(columns) == 1:
 		return nil, fault.Invalidf("column %q is read-only; to change it, serve it with --mutable %s, or open it with Options.Tables.Mutable", name, name)
@@ -81,12 +82,12 @@ func (s *Source) fetchTable(ctx context.Context, name string, part int) (*tableR
 	return s.remember(name, &reply)
 }
 
-func (s *Source) remember(name string, reply *table.Reply) (t *tableRef, err error) {
+func (s *Source) remember(name string, reply *store.Reply) (t *tableRef, err error) {
 	if len(reply.Tables) != 1 || len(reply.Tags) != 1 || reply.Tables[0].RowBytes() <= 0 {
 		return nil, fault.New(fault.Corrupt, "the owner's description of table %q is malformed", name)
 	}
 	t = &tableRef{Info: reply.Tables[0], tag: reply.Tags[0]}
-	t.Spec, t.Workers = t.Clone(), nil
+	t.Spec, t.Workers = store.CloneSpec(t.Spec), nil
 	switch only := s.graph.NodeTypes[0]; {
 	case t.NodeType != "":
 		if t.nodes, err = s.graph.NodeType(t.NodeType); err != nil {
@@ -253,7 +254,7 @@ func (s *Source) owners(t *tableRef) []int {
 	if t.Sync != nil {
 		return []int{firstPart}
 	}
-	return s.allParts()
+	return allParts(s.graph)
 }
 
 // busyParts returns those that have a share.

@@ -23,7 +23,7 @@ type sharedWork interface {
 func (s *Source) atOnce(ctx context.Context, work sharedWork) error {
 	for part := range s.graph.Parts() {
 		if some, atHand := work.share(part); some && !atHand {
-			if s.options.Remote == nil {
+			if s.role.Remote == nil {
 				return fault.New(fault.Unavailable, "part %d: %w, and no peer is set", part, graph.ErrNotAtHand)
 			}
 			return s.withPeers(ctx, work)

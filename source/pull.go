@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/internal/workers"
 	"example.com/hopfeed/table"
 )
@@ -100,10 +101,10 @@ func (s *Source) pullStep(ctx context.Context, t *tableRef, pull *table.Pull, re
 	result.Synchronous = true
 	result.Reset(t.DType, pull.IDs.Len(), t.Shape...)
 	timeout := cmp.Or(pull.Timeout, time.Duration(t.Sync.Timeout*float64(time.Second)))
-	call := table.Call{Verb: table.VerbPull, Table: t.Name, Tag: t.tag, IDs: pull.IDs.Ints, Step: pull.MinStep}
+	call := store.Call{Verb: store.VerbPull, Table: t.Name, Tag: t.tag, IDs: pull.IDs.Ints, Step: pull.MinStep}
 	deadline := time.Now().Add(timeout)
 	for seen := int64(-1); ; seen = result.Step {
-		reply := table.Reply{Data: result.Data}
+		reply := store.Reply{Data: result.Data}
 		call.Wait = min(time.Until(deadline), pollWait)
 		if err := s.callPart(ctx, firstPart, &call, &reply); err != nil {
 			return err
@@ -119,7 +120,7 @@ func (s *Source) pullStep(ctx context.Context, t *tableRef, pull *table.Pull, re
 	}
 }
 
-func stalled(t *tableRef, reply *table.Reply, wanted int64, timeout time.Duration) error {
+func stalled(t *tableRef, reply *store.Reply, wanted int64, timeout time.Duration) error {
 	const most = 64
 	missing := fmt.Sprint(reply.Missing[:min(most, len(reply.Missing))])
 	if len(reply.Missing) > most {
@@ -171,11 +172,11 @@ func (r *tableRead) share(part int) (some, atHand bool) {
 }
 
 func (r *tableRead) doHere(ctx context.Context, part int) error {
-	call := table.Call{Verb: table.VerbPull, Table: r.name(), IDs: r.shares[part].keys}
+	call := store.Call{Verb: store.VerbPull, Table: r.name(), IDs: r.shares[part].keys}
 	if r.table != nil {
 		call.Tag = r.table.tag
 	}
-	return r.source.callPart(ctx, part, &call, &table.Reply{Data: r.into, Places: r.shares[part].places})
+	return r.source.callPart(ctx, part, &call, &store.Reply{Data: r.into, Places: r.shares[part].places})
 }
 
 func (r *tableRead) doThere(ctx context.Context, part int) error {

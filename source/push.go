@@ -14,6 +14,7 @@ import (
 	"example.com/hopfeed/future"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/table"
 )
 
@@ -189,7 +190,7 @@ var errForgotten = errors.New("the push was not applied there")
 // deliver checks a whole push, then hands each owner its share.
 func (s *Source) deliver(ctx context.Context, push *table.Push) (table.Receipt, error) {
 	return onTable(ctx, s, push.Table, func(ctx context.Context, t *tableRef) (table.Receipt, error) {
-		if err := cmp.Or(s.checkRowCount(push.IDs.Len(), 0), t.Check(push)); err != nil {
+		if err := cmp.Or(s.checkRowCount(push.IDs.Len(), 0), store.CheckPush(&t.Spec, push)); err != nil {
 			return table.Receipt{}, err
 		}
 		shares, err := t.route(s.graph.Parts(), push.IDs, nil, nil)
@@ -200,8 +201,8 @@ func (s *Source) deliver(ctx context.Context, push *table.Push) (table.Receipt, 
 		if push.Op == table.Gradient || t.Sync != nil || len(parts) == 0 {
 			parts = s.owners(t) // every part counts every step, with rows or without
 		}
-		call := table.Call{
-			Verb: table.VerbPush, Table: t.Name, Tag: t.tag, Op: push.Op, Data: push.Rows.Data,
+		call := store.Call{
+			Verb: store.VerbPush, Table: t.Name, Tag: t.tag, Op: push.Op, Data: push.Rows.Data,
 			Worker: push.Worker, Step: push.Step, Client: push.Client, Seq: push.Seq,
 		}
 		receipt, err := s.scatter(ctx, parts, shares, call, t.RowBytes())
@@ -213,10 +214,10 @@ func (s *Source) deliver(ctx context.Context, push *table.Push) (table.Receipt, 
 }
 
 // scatter sends each of parts a call with its share of the ids and of the rows in call.Data.
-func (s *Source) scatter(ctx context.Context, parts []int, shares []share, whole table.Call, rowBytes int) (table.Receipt, error) {
-	replies := make([]table.Reply, len(shares))
+func (s *Source) scatter(ctx context.Context, parts []int, shares []share, whole store.Call, rowBytes int) (table.Receipt, error) {
+	replies := make([]store.Reply, len(shares))
 	err := eachPart(parts, func(part int) error {
-		call := table.Share{Call: new(whole), Places: shares[part].places, RowBytes: rowBytes}
+		call := store.Share{Call: new(whole), Places: shares[part].places, RowBytes: rowBytes}
 		if call.IDs = shares[part].keys; len(call.IDs) == 0 || len(call.Data) == 0 {
 			call.Data, call.Places = nil, nil
 		}

@@ -6,6 +6,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 	"example.com/hopfeed/sampler"
 )
 
@@ -24,12 +25,12 @@ type router struct {
 
 // askShare is what one part is asked, with an entry per ask of the hop.
 type askShare struct {
-	asks    []sampler.Ask
-	answers []sampler.Answer
+	asks    []picking.Ask
+	answers []picking.Answer
 	nodes   int
 	// For a remote part: what was sent, which for a layer that cannot travel asks for whole lists.
-	sent  []sampler.Ask
-	lists sampler.Answer
+	sent  []picking.Ask
+	lists picking.Answer
 	next  int // the node that the merge takes next
 }
 
@@ -38,7 +39,7 @@ func (r *router) recycle() {
 	r.source.routers.Put(r)
 }
 
-func (r *router) Pick(ctx context.Context, asks []sampler.Ask, answers []sampler.Answer) error {
+func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking.Answer) error {
 	s := r.source
 	if len(r.shares) == 1 && s.graph.HoldsLists(0) {
 		return s.drawPart(ctx, 0, asks, answers)
@@ -58,7 +59,7 @@ func (r *router) Pick(ctx context.Context, asks []sampler.Ask, answers []sampler
 	return nil
 }
 
-func (s *Source) drawPart(ctx context.Context, part int, asks []sampler.Ask, answers []sampler.Answer) error {
+func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
 	drawn := 0
 	for i := range asks {
 		ask := &asks[i]
@@ -73,7 +74,7 @@ func (s *Source) drawPart(ctx context.Context, part int, asks []sampler.Ask, ans
 	return nil
 }
 
-func (r *router) split(asks []sampler.Ask) {
+func (r *router) split(asks []picking.Ask) {
 	for part := range r.shares {
 		share := &r.shares[part]
 		share.asks, share.answers, share.nodes = memory.Extend(share.asks, len(asks)), memory.Extend(share.answers, len(asks)), 0
@@ -129,15 +130,21 @@ func (r *router) doHere(ctx context.Context, part int) error {
 	return r.source.drawPart(ctx, part, r.shares[part].asks, r.shares[part].answers)
 }
 
+// travels reports whether an ask's layer can run on its nodes' owner.
+func travels(ask *picking.Ask) bool {
+	_, builtInOrNamed := ask.Layer.(sampler.Fanout)
+	return builtInOrNamed
+}
+
 func (r *router) doThere(ctx context.Context, part int) error {
 	share := &r.shares[part]
 	for _, ask := range share.asks {
-		if !sampler.Portable(ask.Layer) {
-			ask = sampler.ListsFor(ask)
+		if !travels(&ask) {
+			ask.Layer, ask.Contexts, ask.EdgeIDs, ask.Columns = sampler.Full(), nil, true, true
 		}
 		share.sent = append(share.sent, ask)
 	}
-	if err := r.source.options.Remote.Pick(ctx, part, share.sent, share.answers); err != nil {
+	if err := r.source.role.Remote.Pick(ctx, part, share.sent, share.answers); err != nil {
 		return err
 	}
 	for i := range share.sent {
@@ -158,7 +165,7 @@ func (r *router) doThere(ctx context.Context, part int) error {
 func (r *router) drawFromLists(ctx context.Context, ask int) error {
 	for part := range r.shares {
 		share := &r.shares[part]
-		if len(share.sent) == 0 || sampler.Portable(share.asks[ask].Layer) {
+		if len(share.sent) == 0 || travels(&share.asks[ask]) {
 			continue
 		}
 		share.lists, share.answers[ask] = share.answers[ask], share.lists
@@ -169,7 +176,7 @@ func (r *router) drawFromLists(ctx context.Context, ask int) error {
 	return nil
 }
 
-func (r *router) merge(i int, ask *sampler.Ask, answer *sampler.Answer) error {
+func (r *router) merge(i int, ask *picking.Ask, answer *picking.Answer) error {
 	total := 0
 	for part := range r.shares {
 		if share := &r.shares[part]; share.nodes > 0 {

@@ -58,7 +58,7 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 			return err
 		}
 		var err error
-		if s.options.Delegate && !slices.ContainsFunc(request.Layers, staysHere) {
+		if s.role.Delegate && !slices.ContainsFunc(request.Layers, staysHere) {
 			err = s.delegate(ctx, &r.job, batch)
 		} else {
 			err = s.engine.Expand(ctx, r, &r.job, batch)
@@ -84,7 +84,7 @@ func (s *Source) delegate(ctx context.Context, job *sampler.Job, batch *blocks.B
 		batch.NodeSets[i].Rows = batch.NodeSets[i].Rows[:0]
 	}
 	s.rounds.Add(1)
-	err := workers.Away(ctx, func(ctx context.Context) error { return s.options.Remote.Expand(ctx, job, batch) })
+	err := workers.Away(ctx, func(ctx context.Context) error { return s.role.Remote.Expand(ctx, job, batch) })
 	if err != nil {
 		return err
 	}
@@ -143,9 +143,4 @@ func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (walks *sampler.W
 		return err
 	})
 	return walks, err
-}
-
-// PickPart answers a peer's asks about a part at hand. It never waits for the network.
-func (s *Source) PickPart(ctx context.Context, part int, asks []sampler.Ask, answers []sampler.Answer) error {
-	return s.reading(func() error { return s.drawPart(ctx, part, asks, answers) })
 }

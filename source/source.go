@@ -14,6 +14,8 @@
 //
 // Rows that change live in tables: see [Source.CreateTable], [Source.Push] and [Source.Pull].
 // Sample, Push and Pull each have an Async form, which copies its arguments and returns a future.
+//
+// [CodeOf] tells the kinds of error apart, in process and over HTTP alike.
 package source
 
 import (
@@ -27,29 +29,20 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/peer"
 	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/table"
 )
-
-// Error is the type of most errors. Its Code is a string, the one that HTTP replies carry, such
-// as "invalid_request", "limit_exceeded" or "unavailable"; docs/http.md lists them.
-type Error = fault.Error
-
-// ErrClosed is returned by any call after Close.
-var ErrClosed = errors.New("the source is closed")
 
 // Options configures a source. The zero value suits a folder in process.
 type Options struct {
 	Samplers sampler.Registry // for fan-outs that name a sampler
 	Limits   sampler.Limits
 
-	// Remote reaches the parts that the graph does not hold.
-	Remote Remote
-	// Delegate hands whole expansions to Remote, unless a layer has to run in this process.
-	Delegate bool
 	// CacheBytes is the budget for copies of remote rows. See [Source.WarmCache].
 	CacheBytes int64
 
-	Tables TableOptions
+	Tables table.Options // for the tables and mutable columns that the source owns
 	// MaxPendingBytes bounds what asynchronous calls have copied and not finished with; 1 GiB
 	// unless set. Past it, or past 4,096 calls, the next one waits for room.
 	MaxPendingBytes int64
@@ -60,6 +53,7 @@ type Source struct {
 	graph   *graph.Graph
 	engine  *sampler.Engine
 	options Options
+	role    peer.Role
 	batches *blocks.Pool
 	cache   cache
 	tables  tables
@@ -96,21 +90,28 @@ func Open(dir string, options Options) (*Source, error) {
 	return s, nil
 }
 
-// New returns a source for an open graph. Closing the source closes the graph and the Remote.
+// New returns a source for an open graph. Closing the source closes the graph.
 func New(g *graph.Graph, options Options) (*Source, error) {
+	s, _, err := NewInCluster(g, options, peer.Role{TableParts: allParts(g)})
+	return s, err
+}
+
+// NewInCluster is [New] for packages client and server. Its types are internal, so other programs
+// cannot use it, and it may change.
+func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, peer.Owner, error) {
 	if l := options.Limits; min(int64(min(l.Seeds, l.Hops, l.Nodes, l.Edges)), l.Bytes, options.CacheBytes, options.MaxPendingBytes) < 0 {
-		return nil, fault.Invalidf("neither a limit (%+v) nor the cache's size (%d) can be negative", l, options.CacheBytes)
+		return nil, nil, fault.Invalidf("neither a limit (%+v) nor the cache's size (%d) can be negative", l, options.CacheBytes)
 	}
-	s := &Source{graph: g, options: options, batches: blocks.NewPool(idleBytes)}
+	s := &Source{graph: g, options: options, role: role, batches: blocks.NewPool(idleBytes)}
 	s.engine = sampler.NewEngine(g, options.Samplers, options.Limits)
 	s.routers.New = func() any { return &router{source: s, shares: make([]askShare, g.Parts())} }
 	s.gathers.New = func() any { return &gather{source: s, shares: make([]rowShare, g.Parts())} }
 	s.pending = newPending(options.MaxPendingBytes)
 	if err := s.openTables(options.Tables); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s.life, s.end = context.WithCancel(context.Background())
-	return s, nil
+	return s, owner{s}, nil
 }
 
 // Graph returns the data set's types, columns and splits. It is valid until Close.
@@ -143,8 +144,8 @@ func (s *Source) Close() error {
 	if s.end(); again {
 		return err
 	}
-	if s.options.Remote != nil {
-		err = errors.Join(err, s.options.Remote.Close())
+	if s.role.Remote != nil {
+		err = errors.Join(err, s.role.Remote.Close())
 	}
 	s.calls.Wait()
 	s.batches.Drain()

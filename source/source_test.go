@@ -19,8 +19,11 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/format"
 	"example.com/hopfeed/internal/generate"
 	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/picking"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -192,12 +195,12 @@ func TestABadWeightInAFetchedListIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := harness.Partition(t, g, 2, partition.WriteOptions{})
-	whole := open(t, harness.Open(t, dir), source.Options{})
-	partless, err := graph.OpenAt(graph.Location{Shared: dir})
+	whole := ownerOf(t, harness.Open(t, dir))
+	partless, err := graph.OpenAt(format.Location{Shared: dir})
 	if err != nil {
 		t.Fatal(err)
 	}
-	src := open(t, partless, source.Options{Remote: owners{parts: []*source.Source{whole, whole}}})
+	src, _ := openInCluster(t, partless, source.Options{}, owners{parts: []peer.Owner{whole, whole}})
 	_, err = src.Sample(t.Context(), &source.Request{Seeds: sampler.Nodes(2), Layers: []sampler.Layer{wrapped(sampler.Fanout{K: 1, Weight: "w"})}})
 	if err == nil || !strings.Contains(err.Error(), `"w" is -1 for edge 2`) {
 		t.Errorf("got %v", err)
@@ -205,25 +208,26 @@ func TestABadWeightInAFetchedListIsRefused(t *testing.T) {
 }
 
 func TestAsksFromAPeerAreChecked(t *testing.T) {
-	src, _ := beside(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 100})), 2, source.Options{})
+	dir := harness.Partition(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 100})), 2, partition.WriteOptions{})
+	owner := ownerOf(t, harness.Open(t, dir, 0))
 	every := make([]uint32, 100)
 	for row := range every {
 		every[row] = uint32(row)
 	}
-	for want, ask := range map[string]sampler.Ask{
+	for want, ask := range map[string]picking.Ask{
 		"no edge type 7":     {EdgeType: 7, Layer: sampler.Full()},
 		"no node of row 100": {Layer: sampler.Full(), Rows: []uint32{100}},
 		"belongs to part 1":  {Layer: sampler.Full(), Rows: every},
 		"1 contexts":         {Layer: sampler.Full(), Contexts: []uint64{1}},
 	} {
-		if err := src.PickPart(t.Context(), 0, []sampler.Ask{ask}, make([]sampler.Answer, 1)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := owner.Pick(t.Context(), 0, []picking.Ask{ask}, make([]picking.Answer, 1)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if err := src.PartRows(1, &source.RowsAsk{Column: "feat"}, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
+	if err := owner.Rows(&peer.RowsAsk{Part: 1, Column: "feat"}, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
 		t.Errorf("rows of another part: %v", err)
 	}
-	if err := src.PartRows(0, &source.RowsAsk{Column: "feat", Indexes: []uint64{100}}, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
+	if err := owner.Rows(&peer.RowsAsk{Column: "feat", Indexes: []uint64{100}}, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("a row past the end: %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/table"
 )
 
@@ -39,15 +40,15 @@ func (s *Source) Changes(ctx context.Context, name, cursor string, wait time.Dur
 }
 
 // poll asks every part for changes and moves its cursor. The first with news ends the others' wait.
-func (s *Source) poll(ctx context.Context, t *tableRef, parts []int, cursors []table.Cursor, wait time.Duration) (changes []table.Change, err error) {
+func (s *Source) poll(ctx context.Context, t *tableRef, parts []int, cursors []store.Cursor, wait time.Duration) (changes []table.Change, err error) {
 	polling, enough := context.WithCancel(ctx)
 	defer enough()
-	replies := make([]table.Reply, len(parts))
+	replies := make([]store.Reply, len(parts))
 	err = eachPart(parts, func(part int) error {
 		reply := &replies[part]
-		err := s.callPart(polling, part, &table.Call{Verb: table.VerbChanges, Table: t.Name, Tag: t.tag, Cursor: cursors[part], Wait: wait}, reply)
+		err := s.callPart(polling, part, &store.Call{Verb: store.VerbChanges, Table: t.Name, Tag: t.tag, Cursor: cursors[part], Wait: wait}, reply)
 		if err != nil && polling.Err() != nil {
-			*reply = table.Reply{Cursor: cursors[part]}
+			*reply = store.Reply{Cursor: cursors[part]}
 			return nil
 		}
 		if err != nil || wait > 0 && reply.Cursor != cursors[part] {
@@ -75,7 +76,7 @@ func (s *Source) poll(ctx context.Context, t *tableRef, parts []int, cursors []t
 
 const cursorFormat = "%x.%d"
 
-func formatCursor(cursors []table.Cursor) string {
+func formatCursor(cursors []store.Cursor) string {
 	fields := make([]string, len(cursors))
 	for i, c := range cursors {
 		fields[i] = fmt.Sprintf(cursorFormat, c.Life, c.At)
@@ -83,8 +84,8 @@ func formatCursor(cursors []table.Cursor) string {
 	return strings.Join(fields, "_")
 }
 
-func parseCursor(text string, parts int) ([]table.Cursor, error) {
-	cursors := make([]table.Cursor, parts)
+func parseCursor(text string, parts int) ([]store.Cursor, error) {
+	cursors := make([]store.Cursor, parts)
 	for i, field := range strings.SplitN(text, "_", parts) {
 		_, _ = fmt.Sscanf(field, cursorFormat, &cursors[i].Life, &cursors[i].At) // checked by the way back
 	}

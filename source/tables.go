@@ -16,6 +16,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/table"
 )
 
@@ -23,36 +24,15 @@ import (
 // there last, so it settles whether a table exists and with which spec.
 const firstPart = 0
 
-// TableOptions are the settings of the tables and mutable columns that a source owns.
-type TableOptions struct {
-	table.Options
-	// Mutable names the node columns that accept pushes. The data set's files never change.
-	Mutable []string
-	// Parts are those whose tables this source owns. Without a Remote, it owns all that are at hand.
-	Parts []int
-	// ReadOnly makes the source own none.
-	ReadOnly bool
-}
-
-// TableRemote is a Remote that also reaches tables.
-type TableRemote interface {
-	// Table has the part's writable server run [Source.PartTable].
-	Table(ctx context.Context, part int, call table.Share, reply *table.Reply) error
-	// IsMutable reports, without a request, whether a server has said so of a column's full name.
-	IsMutable(column string) bool
-}
-
 // tables is what a source knows and holds of tables.
 type tables struct {
-	stores  []*table.Store // by part; nil where another process owns it
-	remote  TableRemote
-	mutable sync.Map // the full names of the columns known to be mutable
-	known   sync.Map // name → *tableRef
+	stores  []*store.Store // by part; nil where another process owns it
+	mutable sync.Map       // the full names of the columns known to be mutable
+	known   sync.Map       // name → *tableRef
 }
 
-func (s *Source) openTables(o TableOptions) error {
-	s.tables.stores = make([]*table.Store, s.graph.Parts())
-	s.tables.remote, _ = s.options.Remote.(TableRemote)
+func (s *Source) openTables(o table.Options) error {
+	s.tables.stores = make([]*store.Store, s.graph.Parts())
 	var columns []*graph.Column
 	for _, name := range o.Mutable {
 		found, err := s.graph.NodeColumns(name)
@@ -65,10 +45,10 @@ func (s *Source) openTables(o TableOptions) error {
 		s.tables.mutable.Store(column.String(), true)
 	}
 	for part := range s.tables.stores {
-		if o.ReadOnly || !s.graph.HoldsRows(part) || s.options.Remote != nil && !slices.Contains(o.Parts, part) {
+		if !s.graph.HoldsRows(part) || !slices.Contains(s.role.TableParts, part) {
 			continue
 		}
-		bases, options := map[string]table.Base{}, o.Options
+		bases, options := map[string]store.Base{}, o
 		for _, column := range columns {
 			bases[column.String()] = baseOf(column, part)
 		}
@@ -77,7 +57,7 @@ func (s *Source) openTables(o TableOptions) error {
 		}
 		owner := fmt.Sprintf("part %d of %d of data set %s, cut as %s", part, s.graph.Parts(), s.graph.Fingerprint(), s.graph.Assignment())
 		var err error
-		if s.tables.stores[part], err = table.Open(options, owner, bases); err != nil {
+		if s.tables.stores[part], err = store.Open(options, owner, bases); err != nil {
 			return errors.Join(err, s.tables.close())
 		}
 	}
@@ -87,12 +67,12 @@ func (s *Source) openTables(o TableOptions) error {
 func (s *Source) isMutable(column *graph.Column) bool {
 	name := column.String()
 	_, mutable := s.tables.mutable.Load(name)
-	return mutable || s.tables.remote != nil && s.tables.remote.IsMutable(name)
+	return mutable || s.role.Remote != nil && s.role.Remote.IsMutable(name)
 }
 
-func baseOf(column *graph.Column, part int) table.Base {
+func baseOf(column *graph.Column, part int) store.Base {
 	rows, size := column.Part(part), column.RowBytes()
-	return table.Base{
+	return store.Base{
 		Spec: table.Spec{DType: column.DType, Shape: column.Shape, NodeType: column.Nodes.Name},
 		Row: func(key int64, into []byte) {
 			if row, isNode := rowOfKey(column.Nodes, key); isNode {
@@ -107,33 +87,22 @@ func baseOf(column *graph.Column, part int) table.Base {
 }
 
 func (t *tables) close() (err error) {
-	for _, store := range t.stores {
-		if store != nil {
-			err = errors.Join(err, store.Close())
+	for _, own := range t.stores {
+		if own != nil {
+			err = errors.Join(err, own.Close())
 		}
 	}
 	return err
 }
 
-// PartTable answers a call to the tables of a part that this source owns, for a peer or a client.
-// The caller bounds the size of a pull; one of no ids tells the size of a row.
-func (s *Source) PartTable(ctx context.Context, part int, call *table.Call, reply *table.Reply) error {
-	if part < 0 || part >= len(s.tables.stores) || s.tables.stores[part] == nil {
-		return fault.New(fault.Forbidden, "the tables of part %d are not here: this process is read-only, or serves other parts", part)
-	}
-	store := s.tables.stores[part]
-	_, err := run(ctx, s, func(ctx context.Context) (none struct{}, err error) { return none, store.Do(ctx, call, reply) })
-	return err
-}
-
 // callPart sends a call to the owner of a part's tables, wherever that is.
-func (s *Source) callPart(ctx context.Context, part int, call *table.Call, reply *table.Reply) error {
-	return s.sendShare(ctx, part, table.Share{Call: call}, reply)
+func (s *Source) callPart(ctx context.Context, part int, call *store.Call, reply *store.Reply) error {
+	return s.sendShare(ctx, part, store.Share{Call: call}, reply)
 }
 
-func (s *Source) sendShare(ctx context.Context, part int, call table.Share, reply *table.Reply) error {
-	if s.tables.stores[part] == nil && s.tables.remote != nil {
-		return s.tables.remote.Table(ctx, part, call, reply)
+func (s *Source) sendShare(ctx context.Context, part int, call store.Share, reply *store.Reply) error {
+	if s.tables.stores[part] == nil && s.role.Remote != nil {
+		return s.role.Remote.Table(ctx, part, call, reply)
 	}
 	if call.Places != nil {
 		own := borrow(len(call.Places) * call.RowBytes)
@@ -141,7 +110,7 @@ func (s *Source) sendShare(ctx context.Context, part int, call table.Share, repl
 		_ = memory.WriteRows(bytes.NewBuffer((*own)[:0]), call.Data, call.Places, call.RowBytes) // a buffer never fails
 		call.Data = *own
 	}
-	return s.PartTable(ctx, part, call.Call, reply)
+	return owner{s}.Table(ctx, part, call.Call, reply)
 }
 
 // eachPart runs work for all of parts at once, to the end, and returns the first one's error.
@@ -158,8 +127,8 @@ func eachPart(parts []int, work func(part int) error) error {
 	return cmp.Or(errs...)
 }
 
-func (s *Source) allParts() []int {
-	parts := make([]int, s.graph.Parts())
+func allParts(g *graph.Graph) []int {
+	parts := make([]int, g.Parts())
 	for part := range parts {
 		parts[part] = part
 	}
@@ -167,17 +136,17 @@ func (s *Source) allParts() []int {
 }
 
 // callAll sends a call to every part, the first part first, and returns the replies.
-func (s *Source) callAll(ctx context.Context, call table.Call) ([]table.Reply, error) {
-	replies := make([]table.Reply, s.graph.Parts())
+func (s *Source) callAll(ctx context.Context, call store.Call) ([]store.Reply, error) {
+	replies := make([]store.Reply, s.graph.Parts())
 	send := func(part int) error { return s.callPart(ctx, part, &call, &replies[part]) }
 	if err := send(firstPart); err != nil {
 		return nil, err
 	}
-	return replies, eachPart(s.allParts()[1:], send)
+	return replies, eachPart(allParts(s.graph)[1:], send)
 }
 
 // merged adds up the parts' descriptions of each table that the first part has.
-func merged(replies []table.Reply) []table.Info {
+func merged(replies []store.Reply) []table.Info {
 	infos := append([]table.Info{}, replies[firstPart].Tables...)
 	for _, reply := range replies[1:] {
 		for _, share := range reply.Tables {
@@ -191,7 +160,7 @@ func merged(replies []table.Reply) []table.Info {
 	return infos
 }
 
-func (s *Source) describe(ctx context.Context, call table.Call) (table.Info, error) {
+func (s *Source) describe(ctx context.Context, call store.Call) (table.Info, error) {
 	replies, err := s.callAll(ctx, call)
 	if err != nil {
 		return table.Info{}, err
@@ -216,29 +185,21 @@ func (s *Source) CreateTable(ctx context.Context, name string, spec table.Spec) 
 				return table.Info{}, fault.Invalidf("node type %q has text ids, so its table takes no rows", nodes)
 			}
 		}
-		return s.describe(ctx, table.Call{Verb: table.VerbCreate, Table: name, Spec: &spec})
+		return s.describe(ctx, store.Call{Verb: store.VerbCreate, Table: name, Spec: &spec})
 	})
 }
 
 // Table describes a table or a mutable column.
 func (s *Source) Table(ctx context.Context, name string) (table.Info, error) {
 	return onTable(ctx, s, name, func(ctx context.Context, t *tableRef) (table.Info, error) {
-		return s.describe(ctx, table.Call{Verb: table.VerbList, Table: t.Name})
+		return s.describe(ctx, store.Call{Verb: store.VerbList, Table: t.Name})
 	})
-}
-
-// WithSpec calls use with a table's spec as this source last saw it, mostly without a request, for
-// a caller that must know the dtype or the shape to prepare a call. If use finds the request invalid
-// and the table has been replaced since, it is called again. It must not change the spec.
-func (s *Source) WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error {
-	_, err := onTable(ctx, s, name, func(_ context.Context, t *tableRef) (none struct{}, err error) { return none, use(&t.Spec) })
-	return err
 }
 
 // Tables describes every sharded and synchronous table and every mutable column, by name.
 func (s *Source) Tables(ctx context.Context) ([]table.Info, error) {
 	return run(ctx, s, func(ctx context.Context) ([]table.Info, error) {
-		replies, err := s.callAll(ctx, table.Call{Verb: table.VerbList})
+		replies, err := s.callAll(ctx, store.Call{Verb: store.VerbList})
 		if err != nil {
 			return nil, err
 		}
@@ -258,13 +219,13 @@ func (s *Source) DropTable(ctx context.Context, name string) error {
 		}
 		defer s.tables.known.Delete(t.Name)
 		drop := func(part int) error {
-			err := s.callPart(ctx, part, &table.Call{Verb: table.VerbDrop, Table: t.Name}, new(table.Reply))
+			err := s.callPart(ctx, part, &store.Call{Verb: store.VerbDrop, Table: t.Name}, new(store.Reply))
 			if fault.CodeOf(err) == fault.NotFound { // an earlier try got there
 				return nil
 			}
 			return err
 		}
-		if err := eachPart(s.allParts()[1:], drop); err != nil {
+		if err := eachPart(allParts(s.graph)[1:], drop); err != nil {
 			return none, err
 		}
 		return none, drop(firstPart)
@@ -277,11 +238,11 @@ func (s *Source) SetLearningRate(ctx context.Context, name string, lr float64) e
 	if !(lr >= 0 && lr <= math.MaxFloat32) {
 		return fault.Invalidf("lr is %v; it must be 0 or more, and finite", lr)
 	}
-	_, err := onTable(ctx, s, name, func(ctx context.Context, t *tableRef) ([]table.Reply, error) {
+	_, err := onTable(ctx, s, name, func(ctx context.Context, t *tableRef) ([]store.Reply, error) {
 		if err := s.pushes.last(t.Name).wait(ctx); err != nil {
 			return nil, err
 		}
-		return s.callAll(ctx, table.Call{Verb: table.VerbRate, Table: t.Name, LR: lr})
+		return s.callAll(ctx, store.Call{Verb: store.VerbRate, Table: t.Name, LR: lr})
 	})
 	return err
 }

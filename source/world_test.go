@@ -10,7 +10,11 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -206,25 +210,31 @@ func (w *world) randomRequest(r *rand.Rand, g *graph.Graph) *source.Request {
 
 // owners is a Remote whose parts are sources in this process, each with only its own files.
 type owners struct {
-	source.Remote
-	parts []*source.Source
+	peer.Remote
+	parts []peer.Owner
 }
 
-func (o owners) Pick(ctx context.Context, part int, asks []sampler.Ask, answers []sampler.Answer) error {
+func (o owners) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
 	for _, ask := range asks {
-		if !sampler.Portable(ask.Layer) {
+		if !sampler.Portable(ask.Layer.(sampler.Layer)) {
 			return fmt.Errorf("a %T cannot be sent", ask.Layer)
 		}
 	}
-	return o.parts[part].PickPart(ctx, part, asks, answers)
+	return o.parts[part].Pick(ctx, part, asks, answers)
 }
 
-func (o owners) Rows(_ context.Context, part int, ask *source.RowsAsk, read func(io.Reader) error) error {
+func (o owners) Rows(_ context.Context, ask *peer.RowsAsk, read func(io.Reader) error) error {
 	var rows blocks.Tensor
-	if err := o.parts[part].PartRows(part, ask, &rows); err != nil {
+	if err := o.parts[ask.Part].Rows(ask, &rows); err != nil {
 		return err
 	}
 	return read(bytes.NewReader(rows.Data))
+}
+
+func (owners) IsMutable(string) bool { return false }
+
+func (owners) Table(context.Context, int, store.Share, *store.Reply) error {
+	return fault.New(fault.NotFound, "there are no tables")
 }
 
 func (owners) Close() error { return nil }
@@ -235,8 +245,24 @@ func beside(t testing.TB, g *graph.Graph, parts int, options source.Options) (*s
 	dir := harness.Partition(t, g, parts, partition.WriteOptions{})
 	var remote owners
 	for part := range parts {
-		remote.parts = append(remote.parts, open(t, harness.Open(t, dir, part), source.Options{}))
+		remote.parts = append(remote.parts, ownerOf(t, harness.Open(t, dir, part)))
 	}
-	options.Remote = remote
-	return open(t, harness.Open(t, dir, 0), options), dir
+	src, _ := openInCluster(t, harness.Open(t, dir, 0), options, remote)
+	return src, dir
+}
+
+func openInCluster(t testing.TB, g *graph.Graph, options source.Options, remote peer.Remote) (*source.Source, peer.Owner) {
+	t.Helper()
+	src, owner, err := source.NewInCluster(g, options, peer.Role{Remote: remote})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = src.Close() })
+	return src, owner
+}
+
+func ownerOf(t testing.TB, g *graph.Graph) peer.Owner {
+	t.Helper()
+	_, owner := openInCluster(t, g, source.Options{}, nil)
+	return owner
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/rowshape"
 )
 
 const (
@@ -36,7 +37,7 @@ func hostRoot() (string, error) {
 }
 
 func hostDir(name string) (string, error) {
-	if err := checkName(name); err != nil {
+	if err := rowshape.CheckName(name); err != nil {
 		return "", err
 	}
 	root, err := hostRoot()

@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/rowshape"
 )
 
 // A host table is a folder with a lock file and one segment: a header, the fields as JSON, a hash
@@ -26,6 +27,7 @@ const (
 	segmentMagic = 0x3154534866706f68 // "hopfHST1"
 	headerBytes  = 128
 	maxFields    = 256
+	lookupChunk  = 256 // ids whose cache misses overlap
 	// A slot is 0 while empty. Otherwise it holds 32 bits of the id's hash and then the entry's
 	// number from 1, or tombstone.
 	tombstone  = math.MaxUint32
@@ -63,7 +65,7 @@ func newLayout(fields []Field) (layout, error) {
 		return l, fault.Invalidf("a host table needs 1 to %d fields, not %d", maxFields, len(fields))
 	}
 	for _, field := range fields {
-		size, err := checkRow(field.DType, field.Shape)
+		size, err := rowshape.Size(field.DType, field.Shape)
 		if err != nil {
 			return l, fault.Invalidf("field %q: %w", field.Name, err)
 		}
@@ -72,7 +74,7 @@ func newLayout(fields []Field) (layout, error) {
 		}
 		field.Shape = append([]int{}, field.Shape...)
 		l.fields, l.sizes = append(l.fields, field), append(l.sizes, size)
-		if l.stride += size; l.stride > maxRowBytes+8 {
+		if l.stride += size; l.stride > rowshape.MaxBytes+8 {
 			return l, fault.Invalidf("the fields of an entry take more than 1 GiB")
 		}
 	}
@@ -248,7 +250,7 @@ func (s *segment) find(id int64) (slot, entry int) {
 func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
 	var slots, entries [lookupChunk]uint32
 	var values [lookupChunk]uint64
-	moves, mask := rowMoves{to: into, from: s.fields[field], size: s.layout.sizes[field]}, len(s.slots)-1
+	moves, mask := memory.RowMoves{To: into, From: s.fields[field], RowBytes: s.layout.sizes[field]}, len(s.slots)-1
 	rest := places[:0]
 	for chunk := range slices.Chunk(places, lookupChunk) {
 		for i, place := range chunk {
@@ -273,11 +275,11 @@ func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) [
 			if entry < 0 {
 				rest = append(rest, place)
 			} else {
-				moves.add(int(place), entry)
+				moves.Add(int(place), entry)
 			}
 		}
 	}
-	moves.flush()
+	moves.Flush()
 	return rest
 }
 

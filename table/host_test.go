@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -337,4 +338,16 @@ func FuzzSegment(f *testing.F) {
 			t.Errorf("find and gather disagree on id %d", id)
 		}
 	})
+}
+
+func wantError(t rapid.TB, err error, code fault.Code, words ...string) {
+	t.Helper()
+	if err == nil || fault.CodeOf(err) != code {
+		t.Fatalf("got error %v (%s), want one of code %s with %q", err, fault.CodeOf(err), code, words)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("the error %q does not say %q", err, word)
+		}
+	}
 }

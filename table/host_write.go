@@ -16,6 +16,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/rowshape"
 )
 
 const (
@@ -39,7 +40,7 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 	}
 	for f, field := range h.layout.fields {
 		given := fields.Get(field.Name)
-		if err := checkRows(given, len(ids), field.DType, field.Shape); err != nil {
+		if err := rowshape.CheckRows(given, len(ids), field.DType, field.Shape); err != nil {
 			return fault.Invalidf("host table %q, field %q: %w", h.name, field.Name, err)
 		}
 		rows[f] = given.Data

@@ -8,8 +8,7 @@
 // its id and applies pushes as they come. A synchronous table lives on one part, and applies the
 // mean of each step's first gradients.
 //
-// A [Store] is one part's share of all these tables, and [Call] and [Reply] are what a source and
-// a store say to each other. Only a new kind of source needs them.
+// [Options] says where a process keeps the tables that it owns, and within which limits.
 //
 // # Host tables
 //
@@ -18,11 +17,9 @@
 package table
 
 import (
-	"slices"
 	"time"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
 )
 
 // Op is what a push does.
@@ -123,66 +120,4 @@ type Change struct {
 	// Lost is set, and nothing else, in place of changes that the subscriber was too slow for or
 	// that a restart erased. Any row may have changed.
 	Lost bool
-}
-
-// Check returns an error unless the table can take all of p. It does not look at the ids.
-func (s *Spec) Check(p *Push) error {
-	const longestClient = 128
-	switch {
-	case !slices.Contains([]Op{Assign, Add, Gradient, Delete, Leave}, p.Op):
-		return fault.Invalidf("unknown op %.40q; use assign, add, gradient, delete or leave", p.Op)
-	case len(p.Client) > longestClient:
-		return fault.Invalidf("client has %d bytes; the most is %d", len(p.Client), longestClient)
-	case p.Client == "" && p.Seq != 0:
-		return fault.Invalidf("seq needs client")
-	case p.Op == Gradient && s.Optimizer == nil:
-		return fault.Invalidf("table %q has no optimizer, so it takes no gradient", p.Table)
-	case p.Op == Add && s.DType == blocks.Bool:
-		return fault.Invalidf("table %q holds bool, which cannot be added to", p.Table)
-	case s.Sync == nil && (p.Op == Leave || p.Worker != 0 || p.Step != 0):
-		return fault.Invalidf("table %q is not synchronous, so it knows no worker, step or leave", p.Table)
-	case s.Sync != nil && (p.Op == Add || p.Op == Delete):
-		return fault.Invalidf("synchronous table %q takes gradient, assign and leave, not %s", p.Table, p.Op)
-	case s.Sync != nil && (p.Worker < 0 || p.Worker >= s.Sync.Workers):
-		return fault.Invalidf("unknown worker %d: table %q has workers 0 to %d", p.Worker, p.Table, s.Sync.Workers-1)
-	case p.Step < 0:
-		return fault.Invalidf("step is %d; steps count from 0", p.Step)
-	case (p.Op == Delete || p.Op == Leave) && len(p.Rows.Data) > 0, p.Op == Leave && p.IDs.Len() > 0:
-		return fault.Invalidf("op delete takes ids and no data, and op leave neither")
-	case p.Op == Delete || p.Op == Leave || p.IDs.Len() == 0 && len(p.Rows.Data) == 0:
-		return nil
-	}
-	if err := checkRows(p.Rows, p.IDs.Len(), s.DType, s.Shape); err != nil {
-		return fault.Invalidf("push to %q: %w", p.Table, err)
-	}
-	if p.Op != Gradient {
-		return nil
-	}
-	first := firstNotFinite[float32]
-	if s.DType == blocks.Float64 {
-		first = firstNotFinite[float64]
-	}
-	if i := first(p.Rows.Data); i >= 0 {
-		id := p.IDs.Quote(i * s.DType.Size() / s.RowBytes())
-		return fault.Invalidf("push to %q: the gradient of id %s holds %v", p.Table, id, p.Rows.Float(i))
-	}
-	return nil
-}
-
-// checkRows returns an error unless rows holds n rows of a dtype and shape.
-func checkRows(rows blocks.Tensor, n int, dtype blocks.DType, shape []int) error {
-	want := blocks.Tensor{DType: dtype, Shape: append([]int{n}, shape...)}
-	flat := len(rows.Shape) == 1 && rows.Shape[0] == n*want.Width()
-	switch {
-	case rows.Absent():
-		return fault.Invalidf("data is missing; %d ids need shape %v", n, want.Shape)
-	case rows.DType != dtype:
-		return fault.Invalidf("data has dtype %s, not %s", rows.DType, dtype)
-	case !flat && !slices.Equal(rows.Shape, want.Shape):
-		return fault.Invalidf("data has shape %v, but %d ids need shape %v", rows.Shape, n, want.Shape)
-	}
-	if err := rows.Check(); err != nil {
-		return fault.Invalidf("data: %w", err)
-	}
-	return nil
 }

@@ -58,7 +58,7 @@ func (p *tablePlace) use(ctx context.Context, host func() error, shared func(*so
 	if err != nil {
 		return err
 	}
-	options.Tables = source.TableOptions{Options: table.Options{State: p.State}, Mutable: p.Mutable}
+	options.Tables = table.Options{State: p.State, Mutable: p.Mutable}
 	src, err := client.Open(ctx, p.At, options)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 )
 
 func open(folder *build.Folder) (*graph.Graph, error) {
-	return graph.OpenAt(graph.Location{
+	return graph.OpenAt(format.Location{
 		Manifest: folder.Contents(format.ManifestName), Parts: map[int]string{0: ""},
 		Fetch: func(path string, _ int64, _ string) ([]byte, error) { return folder.Contents(path), nil },
 	})

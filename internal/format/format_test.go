@@ -72,7 +72,7 @@ func FuzzManifest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		at := graph.Location{Manifest: text, Parts: map[int]string{0: ""}, Fetch: func(path string, size int64, _ string) ([]byte, error) {
+		at := format.Location{Manifest: text, Parts: map[int]string{0: ""}, Fetch: func(path string, size int64, _ string) ([]byte, error) {
 			if !fs.ValidPath(path) || size < 0 {
 				t.Errorf("asked for %d bytes of %q", size, path)
 			}

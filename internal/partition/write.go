@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"example.com/hopfeed/graph"
@@ -115,23 +113,14 @@ func (w *writer) keep(files ...format.File) {
 		if file.Path == "" || w.failed() {
 			continue
 		}
-		from, err := openShared(w.graph.Location(), file)
+		data, err := w.graph.File(file.Path)
 		if w.err = err; err != nil {
 			return
 		}
-		if copied := w.file(file.Path, from); w.err == nil && copied != file {
+		if copied := w.file(file.Path, bytes.NewReader(data)); w.err == nil && copied != file {
 			w.err = fault.New(fault.Corrupt, "%s does not match its checksum: the data set is damaged or was replaced", file.Path)
 		}
-		_ = from.Close() // it was only read
 	}
-}
-
-func openShared(at graph.Location, file format.File) (io.ReadCloser, error) {
-	if at.Shared != "" {
-		return os.Open(filepath.Join(at.Shared, filepath.FromSlash(file.Path)))
-	}
-	data, err := at.Fetch(file.Path, file.Size, file.Checksum)
-	return io.NopCloser(bytes.NewReader(data)), err
 }
 
 // scatter writes one file for each part: the head, then the bytes of each of its rows in turn.

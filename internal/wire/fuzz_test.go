@@ -9,9 +9,11 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/peer"
 	"example.com/hopfeed/internal/wire/wiretest"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
+	"example.com/hopfeed/test/harness"
 )
 
 // readInProportion reads a body of any bytes, and fails if that takes far more memory than they do.
@@ -31,21 +33,22 @@ func readInProportion(t *testing.T, format uint8, body []byte, bounds Bounds, in
 	return err
 }
 
-func smallSources(f *testing.F) (sources []*source.Source) {
+func smallSources(f *testing.F) (sources []*source.Source, owners []peer.Owner) {
 	for _, fixture := range wiretest.Fixtures() {
-		src, err := source.Open(fixture.Save(f), source.Options{Limits: sampler.Limits{Seeds: 1000, Hops: 4, Nodes: 20000, Edges: 20000}})
+		options := source.Options{Limits: sampler.Limits{Seeds: 1000, Hops: 4, Nodes: 20000, Edges: 20000}}
+		src, owner, err := source.NewInCluster(harness.Open(f, fixture.Save(f)), options, peer.Role{TableParts: []int{0}})
 		if err != nil {
 			f.Fatal(err)
 		}
 		f.Cleanup(func() { _ = src.Close() })
-		sources = append(sources, src)
+		sources, owners = append(sources, src), append(owners, owner)
 	}
-	return sources
+	return sources, owners
 }
 
 // FuzzRequests reads each body as every request, and runs those that it reads.
 func FuzzRequests(f *testing.F) {
-	sources := smallSources(f)
+	sources, owners := smallSources(f)
 	for _, format := range formats {
 		for i, fixture := range wiretest.Fixtures() {
 			for _, c := range fixture.Cases {
@@ -55,7 +58,7 @@ func FuzzRequests(f *testing.F) {
 		}
 		for _, message := range []any{
 			&Pick{Asks: Asks{{Layer: sampler.Fixed(2), Rows: []uint32{1, 2}, Time: "t", Times: []int64{5, 6}, Exclude: []uint64{1}, Columns: true, MaxEdges: 100}}},
-			&Rows{Column: "feat", Indexes: []uint64{1}, Half: true},
+			&peer.RowsAsk{Column: "feat", Indexes: []uint64{1}, Half: true},
 			&Walk{Starts: blocks.IDs{Ints: []int64{1}}, Length: 3, P: 2, Weight: "w"},
 		} {
 			f.Add(uint8(format), uint8(0), Marshal(format, message))
@@ -65,7 +68,7 @@ func FuzzRequests(f *testing.F) {
 		f.Add(uint8(MessagePack), uint8(0), []byte("\x81\xa5seeds"+header+"\x7f\xff\xff\xff"))
 	}
 	f.Fuzz(func(t *testing.T, format, graph uint8, body []byte) {
-		src := sources[int(graph)%len(sources)]
+		src, owner := sources[int(graph)%len(sources)], owners[int(graph)%len(sources)]
 		run := func(message any, use func() error) {
 			if readInProportion(t, format, body, Bounds{}, message) != nil {
 				return
@@ -74,7 +77,7 @@ func FuzzRequests(f *testing.F) {
 				t.Fatalf("%T: %v", message, err)
 			}
 		}
-		sample, pick, rows, walk := &Sample{Graph: src.Graph()}, new(Pick), new(Rows), new(Walk)
+		sample, pick, rows, walk := &Sample{Graph: src.Graph()}, new(Pick), new(peer.RowsAsk), new(Walk)
 		run(sample, func() error {
 			batch, err := src.Sample(t.Context(), &sample.Request)
 			if err == nil && !json.Valid(Marshal(JSON, &Batch{Batch: batch, Request: sample})) {
@@ -83,9 +86,10 @@ func FuzzRequests(f *testing.F) {
 			batch.Release()
 			return err
 		})
-		run(pick, func() error { return src.PickPart(t.Context(), 0, pick.Asks, make(Answers, len(pick.Asks))) })
+		run(pick, func() error { return owner.Pick(t.Context(), 0, pick.Asks, make(Answers, len(pick.Asks))) })
 		run(rows, func() error {
-			return src.PartRows(0, &source.RowsAsk{Column: rows.Column, OfEdges: rows.OfEdges, Indexes: rows.Indexes, Half: rows.Half}, new(blocks.Tensor))
+			rows.Part = 0
+			return owner.Rows(rows, new(blocks.Tensor))
 		})
 		run(walk, func() error {
 			_, err := src.Walk(t.Context(), walk.Request(1))
@@ -97,7 +101,8 @@ func FuzzRequests(f *testing.F) {
 // FuzzReplies reads each body as every reply.
 func FuzzReplies(f *testing.F) {
 	var requests []*Sample
-	for i, src := range smallSources(f) {
+	sources, _ := smallSources(f)
+	for i, src := range sources {
 		for _, c := range wiretest.Fixtures()[i].Cases {
 			request := &Sample{Graph: src.Graph(), Request: c.Request, Rows: true, OmitNodes: len(requests)%2 == 0}
 			batch, err := src.Sample(f.Context(), &c.Request)

@@ -5,6 +5,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/picking"
 	"example.com/hopfeed/sampler"
 )
 
@@ -37,9 +38,9 @@ type Pick struct {
 }
 
 // Asks is a list of asks, each with a sampler.Fanout. Reading reuses the memory of their arrays.
-type Asks []sampler.Ask
+type Asks []picking.Ask
 
-// ask points at the fields of a sampler.Ask, or holds those that travel in another form.
+// ask points at the fields of a picking.Ask, or holds those that travel in another form.
 type ask struct {
 	EdgeType      *int       `json:"edge_type"`
 	Direction     *direction `json:"direction"`
@@ -60,9 +61,10 @@ type ask struct {
 	MaxEdges      *int       `json:"max_edges"`
 }
 
-func askOf(a *sampler.Ask) *ask {
+func askOf(a *picking.Ask) *ask {
+	chosen, _ := a.Layer.(sampler.Layer)
 	return &ask{
-		&a.EdgeType, (*direction)(&a.Direction), layer{a.Layer}, &a.RNGSeed, &a.Hop,
+		&a.EdgeType, (*direction)(&a.Direction), layer{chosen}, &a.RNGSeed, &a.Hop,
 		&a.Rows, &a.Contexts, &a.Times, &a.Only, &a.Time, &a.TimeInclusive, &a.FloatTimes, &a.Hide, &a.Exclude,
 		&a.EdgeIDs, &a.Columns, &a.MaxEdges,
 	}
@@ -85,7 +87,7 @@ func (m *Asks) Decode(r *Reader) {
 			return
 		}
 		a := &(*m)[i]
-		*a = sampler.Ask{Rows: a.Rows[:0], Contexts: a.Contexts[:0], Times: a.Times[:0], Only: a.Only[:0], Exclude: a.Exclude[:0]}
+		*a = picking.Ask{Rows: a.Rows[:0], Contexts: a.Contexts[:0], Times: a.Times[:0], Only: a.Only[:0], Exclude: a.Exclude[:0]}
 		fields := askOf(a)
 		r.Value(fields)
 		a.Layer = fields.Layer.Layer
@@ -94,7 +96,7 @@ func (m *Asks) Decode(r *Reader) {
 
 // Answers is the reply to POST /peer/pick. To read it, give it an entry per ask, whose memory
 // is reused.
-type Answers []sampler.Answer
+type Answers []picking.Answer
 
 type answer struct {
 	Offsets []int32        `json:"offsets"`
@@ -120,7 +122,7 @@ func (m Answers) Decode(r *Reader) {
 			break
 		}
 		a := &m[i]
-		*a = sampler.Answer{Offsets: a.Offsets[:0], Rows: a.Rows[:0], EdgeIDs: a.EdgeIDs[:0], Columns: a.Columns[:0]}
+		*a = picking.Answer{Offsets: a.Offsets[:0], Rows: a.Rows[:0], EdgeIDs: a.EdgeIDs[:0], Columns: a.Columns[:0]}
 		r.Value((*answer)(a))
 		if last := len(a.Offsets) - 1; last < 0 || a.Offsets[0] != 0 || int(a.Offsets[last]) != len(a.Rows) || !slices.IsSorted(a.Offsets) {
 			r.Failf("the offsets do not fit %d rows", len(a.Rows))
@@ -141,13 +143,4 @@ func (m Answers) Bytes() int64 {
 		}
 	}
 	return int64(total)
-}
-
-// Rows is the body of POST /peer/rows, whose reply is the bare bytes of the rows.
-type Rows struct {
-	Part    int      `json:"part" wire:"required"`
-	Column  string   `json:"column" wire:"required"`
-	OfEdges bool     `json:"of_edges,omitempty"`
-	Indexes []uint64 `json:"indexes" wire:"required"`
-	Half    bool     `json:"half,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/table"
 )
 
@@ -175,8 +176,8 @@ type OwnedIDs struct {
 }
 
 // PartCall is the header of the frame that is the body of POST /peer/table. The reply is the frame
-// of a table.Reply. Both are as a table's log has them, so rows are never encoded.
+// of a store.Reply. Both are as a table's log has them, so rows are never encoded.
 type PartCall struct {
 	Part int `json:"part"`
-	*table.Call
+	*store.Call
 }

@@ -5,6 +5,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/internal/wire"
 	"example.com/hopfeed/table"
 )
@@ -25,7 +26,7 @@ func FuzzPush(f *testing.F) {
 			push, err = message.For(spec)
 		}
 		if err == nil {
-			err = spec.Check(&push)
+			err = store.CheckPush(spec, &push)
 		}
 		switch code := fault.CodeOf(err); {
 		case err != nil && code != fault.Invalid && code != fault.Limit:

@@ -15,6 +15,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/picking"
 	"example.com/hopfeed/internal/wire/wiretest"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -269,7 +270,7 @@ func TestConvertRefusesWhatDoesNotFit(t *testing.T) {
 }
 
 func TestAsksSurviveTheTrip(t *testing.T) {
-	full := sampler.Ask{
+	full := picking.Ask{
 		EdgeType: 1, Direction: 1, RNGSeed: math.MaxUint64, Hop: 2, Rows: []uint32{3}, Contexts: []uint64{4}, Times: []int64{-5}, Only: []uint32{6},
 		Layer: sampler.Fanout{K: 1, Replace: true, Direction: 1, Weight: "w", Sampler: "s", Params: json.RawMessage(`{"a": 1.0}`)},
 		Time:  "t", TimeInclusive: true, FloatTimes: true, Hide: []string{"h"}, Exclude: []uint64{7}, EdgeIDs: true, Columns: true, MaxEdges: 8,

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -24,6 +25,17 @@ var layers = map[string][]string{
 	"loader":  {"blocks", "future", "graph", "sampler", "table", "source"},
 }
 
+// innerLayers does the same for the internal packages that lie between them.
+var innerLayers = map[string][]string{
+	"internal/rowshape": {"blocks"},
+	"internal/picking":  {"blocks", "graph"},
+	"internal/plan":     {"blocks", "graph", "sampler"},
+	"internal/store":    {"blocks", "table"},
+	"internal/peer":     {"blocks", "graph", "sampler", "table"},
+	"internal/wire":     {"blocks", "future", "graph", "sampler", "table", "source"},
+	"internal/cluster":  {"blocks", "future", "graph", "sampler", "table", "source"},
+}
+
 // goTool runs the go command in a folder, and returns the lines that it prints.
 func goTool(t *testing.T, dir string, args ...string) []string {
 	t.Helper()
@@ -38,11 +50,12 @@ func goTool(t *testing.T, dir string, args ...string) []string {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	checked := 0
+	checked, all := 0, maps.Clone(layers)
+	maps.Copy(all, innerLayers)
 	for _, line := range goTool(t, harness.Root(t), "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...") {
 		paths := strings.Fields(strings.ReplaceAll(line, module, "/"))
 		name := paths[0][1:]
-		allowed, known := layers[name]
+		allowed, known := all[name]
 		if !known {
 			if !strings.Contains(name, "/") && !slices.Contains([]string{"test", "examples", "bench"}, name) {
 				t.Errorf("package %s has no place among the layers", name)
@@ -54,9 +67,12 @@ func TestImportsRunOneWay(t *testing.T) {
 			if strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "/internal/") && !slices.Contains(allowed, path[1:]) {
 				t.Errorf("%s depends on %s", name, path[1:])
 			}
+			if strings.HasPrefix(path, "github.com/valyala/fasthttp") && !slices.Contains([]string{"internal/wire", "internal/cluster", "client", "server"}, name) {
+				t.Errorf("%s depends on HTTP", name)
+			}
 		}
 	}
-	if checked != len(layers) {
-		t.Errorf("found %d of the %d packages", checked, len(layers))
+	if checked != len(all) {
+		t.Errorf("found %d of the %d packages", checked, len(all))
 	}
 }

@@ -49,6 +49,16 @@ func TestPromises(t *testing.T) {
 	}
 }
 
+// plumbing is exported only because one of our packages calls it from another. Each one's doc
+// comment says so, and it may change.
+var plumbing = []string{
+	"blocks.Pool", "blocks.NewPool",
+	"graph.OpenAt", "graph.Column.Cold", "graph.Column.LocateEdge", "graph.NodeType.InRowOrder", "graph.NodeType.LocateAll",
+	"sampler.Engine", "sampler.NewEngine", "sampler.Job",
+	"source.NewInCluster",
+	"server.Command",
+}
+
 func goAPI(t *testing.T) (lines []string) {
 	list, exports := []string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, map[string]string{}
 	for name := range layers {
@@ -70,6 +80,20 @@ func goAPI(t *testing.T) (lines []string) {
 			}
 		}
 	}
+	for _, name := range plumbing {
+		before := len(lines)
+		lines = slices.DeleteFunc(lines, func(line string) bool {
+			return strings.HasPrefix(line, "go "+name+" ") || strings.HasPrefix(line, "go "+name+".")
+		})
+		if len(lines) == before {
+			t.Errorf("%s is listed as plumbing, but is gone", name)
+		}
+	}
+	for _, line := range lines {
+		if strings.Contains(line, "internal/") {
+			t.Errorf("no program outside this module can name a type of: %s", line)
+		}
+	}
 	return lines
 }
 
@@ -77,7 +101,7 @@ func goAPI(t *testing.T) (lines []string) {
 func spelled(of types.Type) string {
 	signature, ok := of.(*types.Signature)
 	if !ok {
-		return types.TypeString(of, (*types.Package).Name)
+		return types.TypeString(of, func(p *types.Package) string { return strings.TrimPrefix(p.Path(), module) })
 	}
 	list := func(tuple *types.Tuple) string {
 		var names []string

@@ -15,6 +15,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"example.com/hopfeed/client"
+	"example.com/hopfeed/internal/cluster"
 	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/server"
 	"example.com/hopfeed/table"
@@ -157,9 +158,9 @@ func TestAReadOnlyTokenChangesNoTable(t *testing.T) {
 	const writer, reader = "token-of-the-writer-0123456789", "token-of-the-reader-0123456789"
 	tokens := filepath.Join(t.TempDir(), "tokens")
 	check(t, os.WriteFile(tokens, []byte("read-write "+writer+"\nread-only "+reader+"\n"), 0o600))
-	cluster := harness.Serve(t, save(t, ring(), 1), harness.Options{Args: []string{"--token-file", tokens}})
-	connect(t, cluster.URL(), client.Options{Token: writer}).create("t", embeddings("sgd"))
-	u := connect(t, cluster.URL(), client.Options{Token: reader})
+	url := harness.Serve(t, save(t, ring(), 1), harness.Options{Args: []string{"--token-file", tokens}}).URL()
+	connect(t, url, client.Options{Token: writer}).create("t", embeddings("sgd"))
+	u := connect(t, url, client.Options{Token: reader})
 	before := u.pull("t", ints(1))
 	_, pushed := u.Push(u.ctx, change("t", table.Add, ints(1), 1, 1))
 	_, created := u.CreateTable(u.ctx, "u", floats())
@@ -168,8 +169,8 @@ func TestAReadOnlyTokenChangesNoTable(t *testing.T) {
 	}
 	for _, route := range []string{"POST /push", "PUT /tables/u", "PATCH /tables/t", "DELETE /tables/t"} {
 		method, path, _ := strings.Cut(route, " ")
-		servers := must(client.Discover(u.ctx, cluster.URL(), client.Options{Token: reader}))(t)
-		refused(t, servers.Do(u.ctx, &client.Call{Method: method, Path: path}), "token")
+		servers := must(cluster.Discover(u.ctx, url, cluster.Options{Token: reader}))(t)
+		refused(t, servers.Do(u.ctx, &cluster.Call{Method: method, Path: path}), "token")
 		_, _ = servers.Close(), servers.Graph().Close()
 	}
 	u.expect(u.pull("t", ints(1)), before...)

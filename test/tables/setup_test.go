@@ -106,7 +106,7 @@ func using(t testing.TB, src *source.Source) user {
 	return user{src, t, t.Context()}
 }
 
-func open(t testing.TB, dir string, options source.TableOptions) user {
+func open(t testing.TB, dir string, options table.Options) user {
 	return using(t, must(source.Open(dir, source.Options{Tables: options}))(t))
 }
 
@@ -168,7 +168,7 @@ func vote(name string, worker int, step int64, value float32) table.Push {
 func everywhere(t *testing.T, data graph.Data, tests map[string]func(*testing.T, user)) {
 	t.Setenv("HOPFEED_SHM_DIR", t.TempDir())
 	one, three := save(t, data, 1), save(t, data, 3)
-	mutable := source.TableOptions{Mutable: []string{"feat"}}
+	mutable := table.Options{Mutable: []string{"feat"}}
 	cluster := harness.Serve(t, three, harness.Options{Parts: 3, Args: []string{"--mutable", "feat"}})
 	remote := func(options client.Options) func(*testing.T) user {
 		return func(t *testing.T) user {

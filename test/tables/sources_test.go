@@ -144,7 +144,7 @@ func nodesAndStrangers() blocks.IDs {
 }
 
 func testOptimizers(t *testing.T, u user) {
-	alone := open(t, save(t, ring(), 1), source.TableOptions{})
+	alone := open(t, save(t, ring(), 1), table.Options{})
 	for _, optimizer := range []string{"sgd", "adagrad", "adam"} {
 		for _, u := range []user{u, alone} {
 			u.create(optimizer, embeddings(optimizer))
@@ -159,7 +159,7 @@ func testOptimizers(t *testing.T, u user) {
 }
 
 func testCheckpoint(t *testing.T, u user) {
-	path, other := filepath.Join(t.TempDir(), "t"), open(t, save(t, ring(), 2), source.TableOptions{Mutable: []string{"feat"}})
+	path, other := filepath.Join(t.TempDir(), "t"), open(t, save(t, ring(), 2), table.Options{Mutable: []string{"feat"}})
 	u.create("t", embeddings("adam"))
 	descend(u, "t", 0, 12)
 	check(t, u.Checkpoint(u.ctx, "t", path))
@@ -187,7 +187,7 @@ func testCheckpoint(t *testing.T, u user) {
 	check(t, u.Checkpoint(u.ctx, "feat", path))
 	check(t, other.Restore(u.ctx, "feat", path))
 	u.expect(other.pull("feat", ints(node(3), node(4))), 9, 9, 4, -4)
-	refused(t, open(t, save(t, shop(), 1), source.TableOptions{}).Restore(u.ctx, "feat", path), "data set")
+	refused(t, open(t, save(t, shop(), 1), table.Options{}).Restore(u.ctx, "feat", path), "data set")
 
 	u.create("dense", parameters(1, 0))
 	must(u.Push(u.ctx, vote("dense", 0, 0, 2)))(t)
@@ -429,12 +429,12 @@ func TestTypesAndTextIDs(t *testing.T) {
 
 func TestStateOutlivesTheSourceAndLeavesTheDataSetAlone(t *testing.T) {
 	dir := save(t, ring(), 2)
-	options := source.TableOptions{Options: table.Options{State: filepath.Join(t.TempDir(), "new")}, Mutable: []string{"feat"}}
+	options := table.Options{State: filepath.Join(t.TempDir(), "new"), Mutable: []string{"feat"}}
 	u := open(t, dir, options)
 	u.PushAsync(u.ctx, change("feat", table.Add, ints(node(1)), 10, 10))
 	check(t, errors.Join(u.Graph().Verify(u.ctx, nil), u.Close()))
 
-	u = open(t, dir, source.TableOptions{Options: options.Options})
+	u = open(t, dir, table.Options{State: options.State})
 	u.expect(u.pull("feat", ints(node(1))), 1, -1)
 	check(t, errors.Join(u.Graph().Verify(u.ctx, nil), u.Close()))
 	u = open(t, dir, options)

@@ -32,7 +32,7 @@ func main() {
 		log.Fatal("usage: signals FOLDER|URL")
 	}
 	ctx := context.Background()
-	src, err := client.Open(ctx, os.Args[1], client.Options{Tables: source.TableOptions{Mutable: []string{"feat"}}})
+	src, err := client.Open(ctx, os.Args[1], client.Options{Tables: table.Options{Mutable: []string{"feat"}}})
 	if err != nil {
 		log.Fatal(err)
 	}

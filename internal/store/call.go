@@ -1,7 +1,9 @@
-package table
+package store
 
 import (
 	"time"
+
+	"example.com/hopfeed/table"
 )
 
 // Verb is what a call asks of a store.
@@ -28,9 +30,9 @@ type Call struct {
 	// Tag, from Reply.Tags, makes the call fail with fault.NotFound if the table has since been
 	// replaced by one of another spec.
 	Tag    uint64        `json:"tag,omitempty"`
-	Spec   *Spec         `json:"spec,omitempty"`
+	Spec   *table.Spec   `json:"spec,omitempty"`
 	LR     float64       `json:"lr,omitempty"`
-	Op     Op            `json:"op,omitempty"`
+	Op     table.Op      `json:"op,omitempty"`
 	Worker int           `json:"worker,omitempty"`
 	Step   int64         `json:"step,omitempty"`
 	Client string        `json:"client,omitempty"`
@@ -57,14 +59,14 @@ type Cursor struct {
 
 // Reply is a store's answer.
 type Reply struct {
-	Receipt
-	Tables   []Info   `json:"tables,omitempty"`
-	Tags     []uint64 `json:"tags,omitempty"`      // one for each of Tables
-	RowBytes int      `json:"row_bytes,omitempty"` // of a pull
-	Missing  []int    `json:"missing,omitempty"`   // the workers that an open step still waits for
-	Cursor   Cursor   `json:"cursor,omitzero"`     // where to go on; zero after the last page of a scan
-	Lost     bool     `json:"lost,omitempty"`
-	Runs     []Run    `json:"runs,omitempty"` // the changes, which divide IDs among them
+	table.Receipt
+	Tables   []table.Info `json:"tables,omitempty"`
+	Tags     []uint64     `json:"tags,omitempty"`      // one for each of Tables
+	RowBytes int          `json:"row_bytes,omitempty"` // of a pull
+	Missing  []int        `json:"missing,omitempty"`   // the workers that an open step still waits for
+	Cursor   Cursor       `json:"cursor,omitzero"`     // where to go on; zero after the last page of a scan
+	Lost     bool         `json:"lost,omitempty"`
+	Runs     []Run        `json:"runs,omitempty"` // the changes, which divide IDs among them
 
 	IDs []int64 `json:"-"`
 	// Data takes a pull's rows, and is set by the caller: row i goes to row Places[i] of it, or
@@ -75,7 +77,7 @@ type Reply struct {
 
 // Run is one change, of the next Count ids.
 type Run struct {
-	Op     Op     `json:"op"`
-	Count  int    `json:"count"`
-	Client string `json:"client,omitempty"`
+	Op     table.Op `json:"op"`
+	Count  int      `json:"count"`
+	Client string   `json:"client,omitempty"`
 }

@@ -1,4 +1,6 @@
-package sampler
+// Package picking defines what the expansion loop asks of the owners of a frontier, and what they
+// answer. The loop and the draws are in package sampler, and the routing in package source.
+package picking
 
 import (
 	"context"
@@ -8,11 +10,11 @@ import (
 )
 
 // Ask asks for the edges of some nodes, for one hop and edge type. All of it but a Layer that is
-// not a Fanout can be sent to the nodes' owner.
+// not a sampler.Fanout can be sent to the nodes' owner.
 type Ask struct {
 	EdgeType  int // index into Graph.EdgeTypes
 	Direction graph.Direction
-	Layer     Layer
+	Layer     any // a sampler.Layer
 	RNGSeed   uint64
 	Hop       int
 

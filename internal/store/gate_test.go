@@ -1,4 +1,4 @@
-package table
+package store
 
 import (
 	"math"
@@ -10,16 +10,17 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/table"
 )
 
-func synchronous(workers, backup int) *Spec {
+func synchronous(workers, backup int) *table.Spec {
 	spec := floats()
-	spec.Rows, spec.Optimizer, spec.Sync = 1, &Optimizer{Name: "sgd", LR: 1}, &Sync{Workers: workers, Backup: backup}
+	spec.Rows, spec.Optimizer, spec.Sync = 1, &table.Optimizer{Name: "sgd", LR: 1}, &table.Sync{Workers: workers, Backup: backup}
 	return spec
 }
 
 func vote(worker int, step int64, value float32) Call {
-	call := push(Gradient, []int64{0}, value)
+	call := push(table.Gradient, []int64{0}, value)
 	call.Worker, call.Step = worker, step
 	return call
 }
@@ -33,12 +34,12 @@ func TestEveryStepTakesItsFirstGradientsOnce(t *testing.T) {
 		}
 		n := rapid.IntRange(1, 5).Draw(t, "workers")
 		b := rapid.IntRange(0, n-1).Draw(t, "backup")
-		s := openStore(t, Options{State: dir, NoSync: true, LogBytes: 1}, synchronous(n, b))
+		s := openStore(t, table.Options{State: dir, NoSync: true, LogBytes: 1}, synchronous(n, b))
 		type ballot struct {
 			worker int
 			step   int64
 		}
-		verdicts, reports := map[ballot]bool{}, make([]WorkerReport, n)
+		verdicts, reports := map[ballot]bool{}, make([]table.WorkerReport, n)
 		working := make([]int64, n) // the step that each worker last pulled
 		var step int64
 		var row float32
@@ -64,13 +65,13 @@ func TestEveryStepTakesItsFirstGradientsOnce(t *testing.T) {
 					}
 					step, open = step+1, nil
 				}
-				if got, want := s.must(vote(w, working[w], value)).Receipt, (Receipt{first, repeated, step}); got != want {
+				if got, want := s.must(vote(w, working[w], value)).Receipt, (table.Receipt{first, repeated, step}); got != want {
 					t.Fatalf("got %+v, want %+v", got, want)
 				}
 			},
 			"retry all": func(t *rapid.T) {
 				for old, first := range verdicts {
-					if got := s.must(vote(old.worker, old.step, 1)).Receipt; got != (Receipt{first, true, step}) {
+					if got := s.must(vote(old.worker, old.step, 1)).Receipt; got != (table.Receipt{first, true, step}) {
 						t.Fatalf("%+v again got %+v; its first verdict was %v", old, got, first)
 					}
 				}
@@ -94,8 +95,8 @@ func TestEveryStepTakesItsFirstGradientsOnce(t *testing.T) {
 
 func TestWorkersTogetherEqualOneProcessThatAverages(t *testing.T) {
 	spec := synchronous(4, 0)
-	spec.Optimizer = &Optimizer{Name: "adam", LR: 0.1}
-	together, alone := openStore(t, Options{}, spec), openStore(t, Options{}, &Spec{DType: spec.DType, Optimizer: spec.Optimizer})
+	spec.Optimizer = &table.Optimizer{Name: "adam", LR: 0.1}
+	together, alone := openStore(t, table.Options{}, spec), openStore(t, table.Options{}, &table.Spec{DType: spec.DType, Optimizer: spec.Optimizer})
 	for step := range int64(50) {
 		var sum float32
 		for turn := range 4 {
@@ -104,7 +105,7 @@ func TestWorkersTogetherEqualOneProcessThatAverages(t *testing.T) {
 			sum += g
 			together.must(vote(w, step, g))
 		}
-		alone.must(push(Gradient, []int64{0}, sum/4))
+		alone.must(push(table.Gradient, []int64{0}, sum/4))
 	}
 	if got, want := together.pull(0)[0], alone.pull(0)[0]; math.Abs(float64(got-want)) > 1e-5 || want < 1 {
 		t.Errorf("four workers reach %v, one process %v", got, want)
@@ -112,8 +113,8 @@ func TestWorkersTogetherEqualOneProcessThatAverages(t *testing.T) {
 }
 
 func TestTheLastStepsCloseAsWorkersLeave(t *testing.T) {
-	s := openStore(t, Options{}, synchronous(4, 1)) // worker 3 is dead throughout
-	leave := func(w int) int64 { return s.must(Call{Verb: VerbPush, Op: Leave, Worker: w}).Step }
+	s := openStore(t, table.Options{}, synchronous(4, 1)) // worker 3 is dead throughout
+	leave := func(w int) int64 { return s.must(Call{Verb: VerbPush, Op: table.Leave, Worker: w}).Step }
 	s.must(vote(0, 0, 3))
 	s.must(vote(1, 0, 5))
 	if waiting := s.must(Call{Verb: VerbPull, Step: 1, Wait: time.Millisecond}); waiting.Accepted || !slices.Equal(waiting.Missing, []int{2, 3}) {
@@ -131,7 +132,7 @@ func TestTheLastStepsCloseAsWorkersLeave(t *testing.T) {
 }
 
 func TestAWaitingPullWakesWhenItsStepOpensOrTheTableGoes(t *testing.T) {
-	s := openStore(t, Options{}, synchronous(1, 0))
+	s := openStore(t, table.Options{}, synchronous(1, 0))
 	outcomes := make(chan error)
 	for step := range int64(2) {
 		go func() {
@@ -148,17 +149,17 @@ func TestAWaitingPullWakesWhenItsStepOpensOrTheTableGoes(t *testing.T) {
 }
 
 func TestTheGateRefusesByName(t *testing.T) {
-	s := openStore(t, Options{}, synchronous(2, 1))
+	s := openStore(t, table.Options{}, synchronous(2, 1))
 	for want, call := range map[string]Call{
 		"unknown worker 2":        vote(2, 0, 1),
 		"step 1 is in the future": vote(0, 1, 1),
-		"need shape [1]":          push(Gradient, []int64{0}, 1, 2),
-		"not add":                 push(Add, []int64{0}, 1),
+		"need shape [1]":          push(table.Gradient, []int64{0}, 1, 2),
+		"not add":                 push(table.Add, []int64{0}, 1),
 	} {
 		_, err := s.try(call)
 		wantError(t, err, fault.CodeOf(err), want)
 	}
-	start := push(Assign, []int64{0}, 10)
+	start := push(table.Assign, []int64{0}, 10)
 	if !s.must(start).Accepted || s.must(vote(0, 0, 1)).Step != 1 || s.must(start).Accepted || s.pull(0)[0] != 9 {
 		t.Error("initial parameters must be taken during step 0, and ignored from a worker that starts late")
 	}

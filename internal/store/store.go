@@ -1,4 +1,7 @@
-package table
+// Package store holds one part's rows of the sharded and synchronous tables that package table
+// describes, with their optimizers, step gates and logs. A source sends a [Store] a [Call], in
+// process or through a server, and gets a [Reply].
+package store
 
 import (
 	"cmp"
@@ -20,34 +23,20 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/journal"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/rowshape"
+	"example.com/hopfeed/table"
 )
-
-// Options are the settings of the tables that a process owns. Each limit is per part.
-type Options struct {
-	// State is the folder that keeps the tables, created if missing. Without it they are in
-	// memory only.
-	State string
-	// NoSync acknowledges a push before the disk has it. It still survives the death of the
-	// process, but not a loss of power.
-	NoSync bool
-
-	MaxBytes   int64 // memory for the rows of all tables; half the machine's unless set
-	MaxTables  int   // 1,024 unless set
-	MaxClients int   // per table, the clients whose last push is remembered; 100,000 unless set
-	MaxChanges int   // per table, the changed ids kept for subscribers; 4 Mi unless set
-	LogBytes   int64 // how far a table's file may outgrow twice its rows; 256 MiB unless set
-}
 
 // Base is the imported rows under a mutable column.
 type Base struct {
-	Spec Spec
+	Spec table.Spec
 	Row  func(id int64, row []byte) // copies one; safe for concurrent use
 }
 
 // Store holds one part's rows of every sharded and synchronous table. It is safe for concurrent
 // use, and keeps nothing that it is given.
 type Store struct {
-	options Options
+	options table.Options
 	columns map[string]Base
 	life    uint64 // tells this opening from others
 	lock    *flock.Flock
@@ -60,7 +49,7 @@ type Store struct {
 
 // Open returns a store with the tables found under options.State, and one for each of columns.
 // owner describes the part and its data set: a folder that was written for another is refused.
-func Open(options Options, owner string, columns map[string]Base) (*Store, error) {
+func Open(options table.Options, owner string, columns map[string]Base) (*Store, error) {
 	if min(options.MaxBytes, options.LogBytes) < 0 || min(options.MaxTables, options.MaxClients, options.MaxChanges) < 0 {
 		return nil, fault.Invalidf("a limit on tables is negative; use 0 for its default")
 	}
@@ -75,7 +64,7 @@ func Open(options Options, owner string, columns map[string]Base) (*Store, error
 	}
 	for name, column := range columns {
 		if err == nil {
-			_, err = s.create(name, Column, column.Spec)
+			_, err = s.create(name, table.Column, column.Spec)
 		}
 	}
 	if err != nil {
@@ -152,9 +141,9 @@ func (s *Store) recoverTable(path string) error {
 }
 
 // publish adds a shard, or with nil removes one. The map is replaced, so readers take no lock.
-func (s *Store) publish(name string, table *shard) {
+func (s *Store) publish(name string, t *shard) {
 	shards := maps.Clone(*s.shards.Load())
-	if shards[name] = table; table == nil {
+	if shards[name] = t; t == nil {
 		delete(shards, name)
 	}
 	s.shards.Store(&shards)
@@ -164,27 +153,27 @@ var errStoreClosed = fault.New(fault.Unavailable, "the tables are closed")
 
 func (s *Store) find(name string, tag uint64) (*shard, error) {
 	shards := *s.shards.Load()
-	table := shards[name]
+	t := shards[name]
 	switch {
 	case s.closed.Load():
 		return nil, errStoreClosed
-	case table == nil:
+	case t == nil:
 		const most = 20
 		names := slices.Sorted(maps.Keys(shards))
 		if len(names) > most {
 			names = append(names[:most], "more")
 		}
 		return nil, fault.New(fault.NotFound, "unknown table %.120q; the tables are: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
-	case tag != 0 && tag != table.tag:
+	case tag != 0 && tag != t.tag:
 		return nil, fault.New(fault.NotFound, "table %q has been replaced by another of that name", name)
 	}
-	return table, nil
+	return t, nil
 }
 
 // Do answers a call. It overwrites all of reply but Data and Places, which say where rows go.
 func (s *Store) Do(ctx context.Context, call *Call, reply *Reply) error {
 	*reply = Reply{Data: reply.Data, Places: reply.Places}
-	var table *shard
+	var t *shard
 	var err error
 	switch {
 	case call.Verb == VerbDrop:
@@ -196,43 +185,43 @@ func (s *Store) Do(ctx context.Context, call *Call, reply *Reply) error {
 		}
 		return nil
 	case call.Verb == VerbCreate && call.Spec != nil:
-		if err = checkName(call.Table); err == nil {
-			table, err = s.create(call.Table, Sharded, *call.Spec)
+		if err = rowshape.CheckName(call.Table); err == nil {
+			t, err = s.create(call.Table, table.Sharded, *call.Spec)
 		}
 	default:
-		table, err = s.find(call.Table, call.Tag)
+		t, err = s.find(call.Table, call.Tag)
 	}
 	if err != nil {
 		return err
 	}
 	switch call.Verb {
 	case VerbPull:
-		return table.pull(ctx, call, reply)
+		return t.pull(ctx, call, reply)
 	case VerbChanges:
-		return table.changes(ctx, call, reply)
+		return t.changes(ctx, call, reply)
 	case VerbScan:
-		return table.scan(call, reply)
+		return t.scan(call, reply)
 	case VerbCreate, VerbList:
-		reply.describe(table)
+		reply.describe(t)
 		return nil
 	default:
-		reply.Receipt, err = table.write(call)
+		reply.Receipt, err = t.write(call)
 		return err
 	}
 }
 
-func (r *Reply) describe(table *shard) {
-	r.Tables, r.Tags = append(r.Tables, table.info()), append(r.Tags, table.tag)
+func (r *Reply) describe(t *shard) {
+	r.Tables, r.Tags = append(r.Tables, t.info()), append(r.Tags, t.tag)
 }
 
-func (s *Store) create(name string, kind Kind, spec Spec) (*shard, error) {
-	spec, err := spec.completed()
+func (s *Store) create(name string, kind table.Kind, spec table.Spec) (*shard, error) {
+	spec, err := completed(spec)
 	if err != nil {
 		return nil, fault.Invalidf("table %q: %w", name, err)
 	}
 	fresh := state{Name: name, Kind: kind, Spec: spec, Life: rand.Uint64() | 1}
 	if spec.Sync != nil {
-		fresh.Kind = Synchronous
+		fresh.Kind = table.Synchronous
 	}
 	if spec.Optimizer != nil {
 		fresh.LR = spec.Optimizer.LR
@@ -245,43 +234,43 @@ func (s *Store) create(name string, kind Kind, spec Spec) (*shard, error) {
 		return nil, errStoreClosed
 	case old != nil:
 		info := old.info()
-		if old.Kind != fresh.Kind || old.tag != spec.tag() ||
+		if old.Kind != fresh.Kind || old.tag != tagOf(spec) ||
 			spec.Optimizer != nil && fresh.LR != old.Spec.Optimizer.LR && fresh.LR != info.Optimizer.LR {
-			return nil, fault.New(fault.Conflict, "table %q exists with another spec: %s", name, info.describe())
+			return nil, fault.New(fault.Conflict, "table %q exists with another spec: %s", name, describe(info.Spec))
 		}
 		return old, nil
 	case len(shards) >= s.options.MaxTables:
 		return nil, fault.New(fault.Limit, "there are %d tables already; drop one, or raise --max-tables", len(shards))
 	}
-	table := newShard(s, fresh)
-	if kind == Column {
-		table.base = s.columns[name].Row
+	t := newShard(s, fresh)
+	if kind == table.Column {
+		t.base = s.columns[name].Row
 	}
 	if s.options.State != "" {
-		if err := table.snapshot(); err != nil {
+		if err := t.snapshot(); err != nil {
 			return nil, fault.New(fault.Limit, "table %q could not be stored under --state: %w", name, err)
 		}
 	}
-	s.publish(name, table)
-	return table, nil
+	s.publish(name, t)
+	return t, nil
 }
 
 func (s *Store) drop(name string) error {
 	s.managing.Lock()
 	defer s.managing.Unlock()
-	table, err := s.find(name, 0)
+	t, err := s.find(name, 0)
 	if err != nil {
 		return err
 	}
-	if table.Kind == Column {
+	if t.Kind == table.Column {
 		return fault.Invalidf("%q is a column of the data set and cannot be dropped; delete rows to undo their changes", name)
 	}
 	s.publish(name, nil)
-	_ = table.end(fault.New(fault.NotFound, "table %q has been dropped", name)) // its log is of no more use
+	_ = t.end(fault.New(fault.NotFound, "table %q has been dropped", name)) // its log is of no more use
 	if s.options.State == "" {
 		return nil
 	}
-	return errors.Join(os.Remove(table.path()), journal.SyncDir(s.options.State))
+	return errors.Join(os.Remove(t.path()), journal.SyncDir(s.options.State))
 }
 
 // reserve counts memory that a push may take, unless that passes the limit.
@@ -302,8 +291,8 @@ func (s *Store) Close() error {
 		return nil
 	}
 	var err error
-	for _, table := range *s.shards.Load() {
-		err = errors.Join(err, table.end(errStoreClosed))
+	for _, t := range *s.shards.Load() {
+		err = errors.Join(err, t.end(errStoreClosed))
 	}
 	if s.lock != nil {
 		err = errors.Join(err, s.lock.Close())

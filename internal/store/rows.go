@@ -1,4 +1,4 @@
-package table
+package store
 
 import (
 	"math/rand/v2"
@@ -136,24 +136,4 @@ func (r *rowSet) page(slot int, ids []int64, data []byte) (_ []int64, _ []byte, 
 		}
 	}
 	return ids, data, 0
-}
-
-// rowMoves collects rows to copy, in order, so that each can be fetched ahead of its turn.
-type rowMoves struct {
-	to, from  []byte
-	size, n   int
-	positions [2 * lookupChunk]uint32
-	indexes   [2 * lookupChunk]uint64
-}
-
-func (m *rowMoves) add(to, from int) {
-	m.positions[m.n], m.indexes[m.n] = uint32(to), uint64(from)
-	if m.n++; m.n == len(m.positions) {
-		m.flush()
-	}
-}
-
-func (m *rowMoves) flush() {
-	memory.CopyRows(m.to, m.positions[:m.n], m.from, m.indexes[:m.n], m.size)
-	m.n = 0
 }

@@ -1,4 +1,4 @@
-package client
+package cluster
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/frame"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/store"
 	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/table"
 )
 
 // maxFrameHead bounds what a reply about tables may hold before its rows, and maxPage those of a scan.
@@ -17,7 +17,7 @@ const maxFrameHead, maxPage = 4 << 30, 4 << 30
 
 // Table has the part's writable server answer a call to its tables. A pull's rows go from the
 // socket to their places in reply.Data, which must have room for them.
-func (c *Cluster) Table(ctx context.Context, part int, call table.Share, reply *table.Reply) error {
+func (c *Cluster) Table(ctx context.Context, part int, call store.Share, reply *store.Reply) error {
 	if len(c.members) == 0 {
 		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
 	}
@@ -39,17 +39,17 @@ func (c *Cluster) Table(ctx context.Context, part int, call table.Share, reply *
 		}
 	}
 	return c.Do(ctx, &Call{Part: part, Writable: true, Path: "/peer/table", Request: request, Reply: func(body io.Reader, size int64) error {
-		*reply = table.Reply{Data: reply.Data, Places: reply.Places}
+		*reply = store.Reply{Data: reply.Data, Places: reply.Places}
 		var left int64
 		reply.IDs, left, err = frame.ReadHead(body, size, maxFrameHead, reply)
 		switch rows := int64(len(call.IDs)); {
 		case err != nil:
 			return err
-		case call.Verb == table.VerbScan && left <= maxPage:
+		case call.Verb == store.VerbScan && left <= maxPage:
 			reply.Data = memory.Resize(reply.Data, int(left))
 			_, err = io.ReadFull(body, reply.Data)
 			return err
-		case call.Verb != table.VerbPull || !reply.Accepted || rows == 0:
+		case call.Verb != store.VerbPull || !reply.Accepted || rows == 0:
 			if left == 0 {
 				return nil
 			}
@@ -71,7 +71,7 @@ func (c *Cluster) IsMutable(column string) bool {
 
 // CheckOneWriter returns an error if two of the servers that answer, or of those and others, own a
 // part's tables. Each would take some of the pushes and miss the rest.
-func (c *Cluster) CheckOneWriter(part int, others ...Member) error {
+func (c *Cluster) CheckOneWriter(part int, others ...wire.Member) error {
 	if c.twoWriters(part, others) == nil {
 		return nil
 	}
@@ -88,8 +88,8 @@ func (c *Cluster) CheckOneWriter(part int, others ...Member) error {
 	return c.twoWriters(part, others)
 }
 
-func (c *Cluster) twoWriters(part int, others []Member) error {
-	var writer Member
+func (c *Cluster) twoWriters(part int, others []wire.Member) error {
+	var writer wire.Member
 	for _, m := range append(c.Members(), others...) {
 		switch {
 		case m.ReadOnly || m.Error != "" || !slices.Contains(m.Parts, part):

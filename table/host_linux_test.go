@@ -7,50 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/test/harness"
 )
-
-// fillDisk makes writes fail past a size in any file, part way, as they do on a full disk.
-func fillDisk(t *testing.T, size uint64) (free func()) {
-	var old unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &old); err != nil {
-		t.Fatal(err)
-	}
-	free = func() { _ = unix.Setrlimit(unix.RLIMIT_FSIZE, &old) }
-	t.Cleanup(free)
-	if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: old.Max}); err != nil {
-		t.Fatal(err)
-	}
-	return free
-}
-
-func TestAFullDiskRefusesPushesAndLosesNone(t *testing.T) {
-	const width = 1 << 18
-	s := openStore(t, Options{State: t.TempDir(), NoSync: true}, floats(width))
-	one := push(Add, []int64{1}, ones(width)...)
-	free := fillDisk(t, 3<<20+1<<19)
-	var err error
-	applied := uint64(0)
-	for ; err == nil && applied < 10; applied++ {
-		_, err = s.try(one.from("c", applied))
-	}
-	wantError(t, err, fault.Limit, "--state", "has not applied")
-	if applied--; s.pull(1)[width-1] != float32(applied) {
-		t.Fatalf("the row is %v after %d pushes", s.pull(1)[width-1], applied)
-	}
-	free()
-	s.must(one.from("c", applied))
-	if s.reopen(); s.pull(1)[width-1] != float32(applied+1) {
-		t.Errorf("the row is %v after %d pushes", s.pull(1)[width-1], applied+1)
-	}
-}
 
 func TestFullSharedMemoryIsAnError(t *testing.T) {
 	h := newTestHost(t, 1024)
-	free := fillDisk(t, 4<<20)
+	free := harness.FillDisk(t, 4<<20)
 	var err error
 	stored := 0
 	for ; err == nil && stored < 10_000; stored += 100 {

@@ -1,4 +1,6 @@
-package client
+// Package cluster calls the servers of one data set, with deadlines, retries and replicas. It is
+// how package client reaches its servers, and package server its peers.
+package cluster
 
 import (
 	"context"
@@ -13,25 +15,20 @@ import (
 	"example.com/hopfeed/internal/wire"
 )
 
-// Cluster is the servers of one data set, as a [source.Remote]. Trainers need only [Connect];
-// a Cluster is for building servers. It is safe for concurrent use.
+// Cluster is the servers of one data set, as a peer.Remote. It is safe for concurrent use.
 type Cluster struct {
 	options Options
 	graph   *graph.Graph
 	dataSet string // the value of wire.DataSetHeader; empty until it is known
 	members []*member
 
-	ofServer  bool // whether this is a server's view of its peers, which it keeps watch on
-	following bool // whether any server with another import should end a call
+	ofServer bool // whether this is a server's view of its peers, which it keeps watch on
 
 	life   context.Context
 	end    context.CancelFunc
 	mu     sync.Mutex // orders the start of a probe against Close
 	probes sync.WaitGroup
 }
-
-// Member describes one server of a cluster.
-type Member = wire.Member
 
 func newCluster(addresses []string, o Options) (*Cluster, error) {
 	var err error
@@ -75,7 +72,7 @@ func Join(g *graph.Graph, peers []string, o Options) (*Cluster, error) {
 			for _, m := range c.members {
 				m.check(watchInterval / 2)
 			}
-			pause(c.life, watchInterval)
+			Pause(c.life, watchInterval)
 		}
 	})
 	return c, nil
@@ -85,8 +82,8 @@ func Join(g *graph.Graph, peers []string, o Options) (*Cluster, error) {
 func (c *Cluster) Graph() *graph.Graph { return c.graph }
 
 // Members returns what is known of each server.
-func (c *Cluster) Members() []Member {
-	described := make([]Member, len(c.members))
+func (c *Cluster) Members() []wire.Member {
+	described := make([]wire.Member, len(c.members))
 	for i, m := range c.members {
 		state := m.snapshot()
 		described[i] = state.Member
@@ -118,16 +115,17 @@ func (c *Cluster) Close() error {
 	c.end()
 	c.mu.Unlock()
 	for _, m := range c.members {
-		m.hangUp(errClosed)
+		m.hangUp(ErrClosed)
 	}
 	c.probes.Wait()
 	return nil
 }
 
-var errClosed = fault.New(fault.Unavailable, "the client is closed")
+// ErrClosed ends the calls of a closed cluster.
+var ErrClosed = fault.New(fault.Unavailable, "the client is closed")
 
-// pause sleeps, or less if ctx ends.
-func pause(ctx context.Context, d time.Duration) {
+// Pause sleeps, or less if ctx ends.
+func Pause(ctx context.Context, d time.Duration) {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

@@ -1,4 +1,4 @@
-package table
+package store
 
 import (
 	"cmp"
@@ -11,13 +11,14 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/keyed"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/table"
 )
 
-func (n *Init) complete(dtype blocks.DType) error {
+func completeInit(n *table.Init, dtype blocks.DType) error {
 	if !finite(n.Value, n.Mean, n.Std, n.Low, n.High) {
 		return fault.Invalidf("init holds a number that is not finite")
 	}
-	unused := Init{Value: n.Value, Mean: n.Mean, Std: n.Std, Low: n.Low, High: n.High}
+	unused := table.Init{Value: n.Value, Mean: n.Mean, Std: n.Std, Low: n.Low, High: n.High}
 	switch n.Name {
 	case "zeros":
 	case "constant":
@@ -38,7 +39,7 @@ func (n *Init) complete(dtype blocks.DType) error {
 		return fault.Invalidf("unknown init.name %.40q; use zeros, constant, normal or uniform", n.Name)
 	}
 	switch {
-	case unused != Init{}:
+	case unused != table.Init{}:
 		return fault.Invalidf("init %q was given a field of another: constant takes value, normal mean and std, uniform low and high", n.Name)
 	case n.Std < 0 || n.Low > n.High:
 		return fault.Invalidf("init.std must not be negative, nor init.low above init.high")
@@ -49,7 +50,7 @@ func (n *Init) complete(dtype blocks.DType) error {
 }
 
 // filler returns a function, for one goroutine, that writes the initial row of an id.
-func (n *Init) filler(dtype blocks.DType) func(id int64, row []byte) {
+func filler(n *table.Init, dtype blocks.DType) func(id int64, row []byte) {
 	if n == nil {
 		return func(_ int64, row []byte) { clear(row) }
 	}

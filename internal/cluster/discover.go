@@ -1,4 +1,4 @@
-package client
+package cluster
 
 import (
 	"bytes"
@@ -26,8 +26,8 @@ import (
 
 const maxManifestBytes = 256 << 20
 
-// Discover is the first half of [Connect]: it finds the servers and opens their graph. The caller
-// closes both, or hands both to [source.New].
+// Discover finds the servers and opens their graph. The caller closes both, or hands both to
+// source.NewInCluster.
 func Discover(ctx context.Context, address string, o Options) (*Cluster, error) {
 	c, err := newCluster(strings.Split(address, ","), o)
 	if err != nil {
@@ -62,7 +62,7 @@ func (c *Cluster) meet(ctx context.Context) error {
 		if hopeless {
 			break
 		}
-		pause(patient, backoff)
+		Pause(patient, backoff)
 	}
 	err := c.unavailable(&Call{Part: AnyPart}, nil)
 	if ctx.Err() != nil {
@@ -131,7 +131,7 @@ func (c *Cluster) openGraph(ctx context.Context) error {
 	if err != nil {
 		return fault.New(fault.Corrupt, "the servers' manifest: %w", err)
 	}
-	remote := graph.Location{Manifest: text, Fetch: func(path string, size int64, checksum string) ([]byte, error) {
+	remote := format.Location{Manifest: text, Fetch: func(path string, size int64, checksum string) ([]byte, error) {
 		return c.fetch(ctx, format.File{Path: path, Size: size, Checksum: checksum})
 	}}
 	defer func() { ctx = c.life }() // for the files that are first needed later
@@ -152,7 +152,7 @@ func (c *Cluster) openGraph(ctx context.Context) error {
 }
 
 // locate adds the folders that can be mapped.
-func (c *Cluster) locate(at graph.Location, manifest *format.Manifest) graph.Location {
+func (c *Cluster) locate(at format.Location, manifest *format.Manifest) format.Location {
 	o := &c.options
 	if o.NoMap {
 		return at

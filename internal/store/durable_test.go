@@ -1,4 +1,4 @@
-package table
+package store
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/journal"
+	"example.com/hopfeed/table"
 )
 
 var update = flag.Bool("update", false, "write testdata/state anew")
@@ -35,9 +36,9 @@ func overwrite(t *testing.T, path string, content []byte) {
 }
 
 func TestATornTailLosesOnlyTheUnacknowledgedPush(t *testing.T) {
-	s := openStore(t, Options{State: t.TempDir()}, floats(2))
-	last := push(Add, []int64{1}, 1, 1).from("c", 2)
-	s.must(push(Add, []int64{1}, 1, 1).from("c", 1))
+	s := openStore(t, table.Options{State: t.TempDir()}, floats(2))
+	last := push(table.Add, []int64{1}, 1, 1).from("c", 2)
+	s.must(push(table.Add, []int64{1}, 1, 1).from("c", 1))
 	_, before := tableFile(t, s.options.State)
 	s.must(last)
 	path, after := tableFile(t, s.options.State)
@@ -57,10 +58,10 @@ func TestATornTailLosesOnlyTheUnacknowledgedPush(t *testing.T) {
 }
 
 func TestDamageToAcknowledgedPushesIsAnError(t *testing.T) {
-	s := openStore(t, Options{State: t.TempDir()}, floats(2))
-	s.must(push(Add, []int64{1}, 1, 1))
+	s := openStore(t, table.Options{State: t.TempDir()}, floats(2))
+	s.must(push(table.Add, []int64{1}, 1, 1))
 	_, acknowledged := tableFile(t, s.options.State)
-	s.must(push(Add, []int64{1}, 1, 1))
+	s.must(push(table.Add, []int64{1}, 1, 1))
 	_ = s.Close()
 	path, whole := tableFile(t, s.options.State)
 	for at := 0; at < len(acknowledged); at += 7 {
@@ -77,15 +78,15 @@ func TestDamageToAcknowledgedPushesIsAnError(t *testing.T) {
 
 func TestDiskUseStaysBounded(t *testing.T) {
 	const slack = 16 << 10
-	s := openStore(t, Options{State: t.TempDir(), NoSync: true, LogBytes: slack}, floats(64))
+	s := openStore(t, table.Options{State: t.TempDir(), NoSync: true, LogBytes: slack}, floats(64))
 	ids := make([]int64, 1000)
 	for i := range ids {
 		ids[i] = int64(i)
 	}
-	s.must(push(Add, ids, make([]float32, 64*len(ids))...))
-	s.must(push(Delete, ids))
+	s.must(push(table.Add, ids, make([]float32, 64*len(ids))...))
+	s.must(push(table.Delete, ids))
 	for range 500 {
-		s.must(push(Add, []int64{1}, slices.Repeat([]float32{1}, 64)...))
+		s.must(push(table.Add, []int64{1}, slices.Repeat([]float32{1}, 64)...))
 		if _, content := tableFile(t, s.options.State); len(content) > 2*slack {
 			t.Fatalf("one row takes %d bytes", len(content))
 		}
@@ -100,17 +101,17 @@ func TestDiskUseStaysBounded(t *testing.T) {
 }
 
 func TestAFailedLogIsReplacedBeforeTheNextPush(t *testing.T) {
-	s := openStore(t, Options{State: t.TempDir()}, floats())
-	s.must(push(Add, []int64{1}, 1))
+	s := openStore(t, table.Options{State: t.TempDir()}, floats())
+	s.must(push(table.Add, []int64{1}, 1))
 	_ = (*s.shards.Load())["t"].log.Close()
-	s.must(push(Add, []int64{1}, 1))
+	s.must(push(table.Add, []int64{1}, 1))
 	if s.reopen(); s.pull(1)[0] != 2 {
 		t.Errorf("the row is %v", s.pull(1))
 	}
 }
 
 func TestAStateFolderHasOneOwner(t *testing.T) {
-	s := openStore(t, Options{State: filepath.Join(t.TempDir(), "new", "state")}, floats())
+	s := openStore(t, table.Options{State: filepath.Join(t.TempDir(), "new", "state")}, floats())
 	_, err := Open(s.options, "the test", nil)
 	wantError(t, err, fault.Conflict, "in use")
 	_ = s.Close()
@@ -122,13 +123,13 @@ func TestAStateFolderHasOneOwner(t *testing.T) {
 func TestStoredStateStillOpens(t *testing.T) {
 	const fixture = "testdata/state"
 	embeddings := floats(2)
-	embeddings.Init, embeddings.Optimizer = &Init{Name: "normal", Seed: 3}, &Optimizer{Name: "adam", LR: 0.5}
+	embeddings.Init, embeddings.Optimizer = &table.Init{Name: "normal", Seed: 3}, &table.Optimizer{Name: "adam", LR: 0.5}
 	dense := func(call Call) Call { call.Table = "dense"; return call }
 	history := func(s *testStore) {
 		s.must(Call{Verb: VerbCreate, Spec: embeddings})
 		s.must(dense(Call{Verb: VerbCreate, Spec: synchronous(2, 0)}))
 		for seq := range uint64(4) {
-			s.must(push(Gradient, []int64{-5, int64(seq)}, 1, 2, 3, 4).from("c", seq))
+			s.must(push(table.Gradient, []int64{-5, int64(seq)}, 1, 2, 3, 4).from("c", seq))
 			s.must(dense(vote(int(seq+1)%2, int64(seq/2), 4)))
 			for _, table := range *s.shards.Load() {
 				if seq == 2 && table.log != nil && table.snapshot() != nil {
@@ -140,7 +141,7 @@ func TestStoredStateStillOpens(t *testing.T) {
 	}
 	if *update {
 		_ = os.RemoveAll(fixture)
-		s := openStore(t, Options{State: fixture}, nil)
+		s := openStore(t, table.Options{State: fixture}, nil)
 		history(s)
 		if err := errors.Join(s.Close(), os.Remove(fixture+"/lock")); err != nil {
 			t.Fatal(err)
@@ -150,16 +151,16 @@ func TestStoredStateStillOpens(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS(fixture)); err != nil {
 		t.Fatal(err)
 	}
-	stored, fresh := openStore(t, Options{State: dir}, nil), openStore(t, Options{}, nil)
+	stored, fresh := openStore(t, table.Options{State: dir}, nil), openStore(t, table.Options{}, nil)
 	history(fresh)
 	for _, s := range []*testStore{stored, fresh} {
-		s.must(push(Gradient, []int64{-5}, 1, 1).from("c", 3))
-		s.must(push(Gradient, []int64{-5}, 1, 1).from("c", 4))
+		s.must(push(table.Gradient, []int64{-5}, 1, 1).from("c", 3))
+		s.must(push(table.Gradient, []int64{-5}, 1, 1).from("c", 4))
 	}
 	if got, want := stored.pull(-5, 0, 3, 99), fresh.pull(-5, 0, 3, 99); !slices.Equal(got, want) {
 		t.Errorf("the stored rows are %v, want %v", got, want)
 	}
-	if got := stored.must(dense(Call{Verb: VerbPull, IDs: []int64{0}})); got.Step != 2 || !slices.Equal(got.Data, push(Add, nil, -8).Data) {
+	if got := stored.must(dense(Call{Verb: VerbPull, IDs: []int64{0}})); got.Step != 2 || !slices.Equal(got.Data, push(table.Add, nil, -8).Data) {
 		t.Errorf("the stored parameters are %+v", got)
 	}
 }
@@ -178,7 +179,7 @@ func FuzzRecords(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		r := recovery{store: openStore(t, Options{}, nil).Store}
+		r := recovery{store: openStore(t, table.Options{}, nil).Store}
 		err := r.take(first)
 		if err == nil && r.shard.Spec.RowBytes() < 1<<16 {
 			err = r.take(second)

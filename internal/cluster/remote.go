@@ -1,4 +1,4 @@
-package client
+package cluster
 
 import (
 	"context"
@@ -6,22 +6,23 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/picking"
 	"example.com/hopfeed/internal/wire"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )
 
 // Pick has a server of the part answer one hop's asks.
-func (c *Cluster) Pick(ctx context.Context, part int, asks []sampler.Ask, answers []sampler.Answer) error {
+func (c *Cluster) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
 	return c.Do(ctx, &Call{Part: part, Path: "/peer/pick", Request: &wire.Pick{Part: part, Asks: asks}, Reply: wire.Answers(answers)})
 }
 
 // Rows has a server of the part send rows of a column, which read takes from the socket.
-func (c *Cluster) Rows(ctx context.Context, part int, ask *source.RowsAsk, read func(io.Reader) error) error {
+func (c *Cluster) Rows(ctx context.Context, ask *peer.RowsAsk, read func(io.Reader) error) error {
 	return c.Do(ctx, &Call{
-		Part: part, Path: "/peer/rows",
-		Request: &wire.Rows{Part: part, Column: ask.Column, OfEdges: ask.OfEdges, Indexes: ask.Indexes, Half: ask.Half},
-		Reply:   func(body io.Reader, _ int64) error { return read(body) },
+		Part: ask.Part, Path: "/peer/rows", Request: ask,
+		Reply: func(body io.Reader, _ int64) error { return read(body) },
 	})
 }
 

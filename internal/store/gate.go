@@ -1,10 +1,11 @@
-package table
+package store
 
 import (
 	"slices"
 	"time"
 
 	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/table"
 )
 
 // gateMemory is how many past steps, and runs of steps per worker, a gate remembers.
@@ -17,7 +18,7 @@ type gate struct {
 }
 
 type worker struct {
-	WorkerReport
+	table.WorkerReport
 	Next    int64      `json:"next"`              // the step after the last that it pushed for
 	Counted [][2]int64 `json:"counted,omitempty"` // runs of steps that took its gradient, ends excluded
 	Horizon int64      `json:"horizon,omitempty"` // verdicts before this step are forgotten
@@ -26,14 +27,14 @@ type worker struct {
 }
 
 // verdict judges a push during a step, and changes nothing.
-func (g *gate) verdict(call *Call, step int64) (Receipt, error) {
-	w, receipt := &g.Workers[call.Worker], Receipt{Step: step}
+func (g *gate) verdict(call *Call, step int64) (table.Receipt, error) {
+	w, receipt := &g.Workers[call.Worker], table.Receipt{Step: step}
 	switch {
-	case call.Op == Leave:
+	case call.Op == table.Leave:
 		receipt.Accepted, receipt.Repeated = true, w.Left
 	case call.Step > step:
 		return receipt, fault.New(fault.Conflict, "step %d is in the future: table %q is at step %d", call.Step, call.Table, step)
-	case call.Op != Gradient || call.Step >= w.Next:
+	case call.Op != table.Gradient || call.Step >= w.Next:
 		receipt.Accepted = call.Step == step
 	case call.Step < w.Horizon:
 		return receipt, fault.New(fault.Conflict, "table %q no longer knows whether worker %d counted in step %d; it is at step %d",
@@ -49,7 +50,7 @@ func (g *gate) verdict(call *Call, step int64) (Receipt, error) {
 // it returns the step's gradients in the order of the workers, whatever order they came in.
 func (g *gate) admit(call *Call, step, now int64, backup int) []gradient {
 	w := &g.Workers[call.Worker]
-	switch w.Left = call.Op == Leave; {
+	switch w.Left = call.Op == table.Leave; {
 	case w.Left:
 	case call.Step < step:
 		w.Next, w.Dropped, w.LateSteps = call.Step+1, w.Dropped+1, w.LateSteps+step-call.Step

@@ -1,4 +1,4 @@
-package client
+package cluster
 
 import (
 	"cmp"
@@ -78,7 +78,7 @@ func (c *Cluster) Do(ctx context.Context, call *Call) error {
 	var wait time.Duration
 	for backoff := time.Duration(0); ctx.Err() == nil; {
 		if c.life.Err() != nil {
-			return errClosed
+			return ErrClosed
 		}
 		m := c.choose(call, tried)
 		if m != nil {
@@ -110,7 +110,7 @@ func (c *Cluster) Do(ctx context.Context, call *Call) error {
 			break
 		}
 		if wait = max(wait, backoff); wait > 0 {
-			pause(ctx, min(wait+rand.N(wait/2), time.Until(giveUp)))
+			Pause(ctx, min(wait+rand.N(wait/2), time.Until(giveUp)))
 		}
 		if err := c.reconsider(ctx, call, giveUp); err != nil {
 			return err
@@ -139,7 +139,7 @@ func (c *Cluster) try(ctx context.Context, m *member, call *Call, body *payload)
 	defer time.AfterFunc(watchInterval, func() {
 		for waiting.Err() == nil {
 			m.check(watchInterval / 2)
-			pause(waiting, watchInterval)
+			Pause(waiting, watchInterval)
 		}
 	}).Stop()
 	return m.exchange(ctx, call, body)
@@ -201,7 +201,7 @@ func (c *Cluster) reconsider(ctx context.Context, call *Call, giveUp time.Time) 
 			mismatch = mismatch || fault.CodeOf(state.err) == fault.Mismatch
 		}
 	}
-	if hopeless || mismatch && c.following {
+	if hopeless || mismatch && c.options.Following {
 		return c.unavailable(call, nil)
 	}
 	return nil

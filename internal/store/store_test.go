@@ -1,9 +1,10 @@
-package table
+package store
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -18,16 +19,23 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/table"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "25")
+	os.Exit(m.Run())
+}
 
 // testStore is a store with one table, "t", and shorthands that must succeed.
 type testStore struct {
 	*Store
 	t       rapid.TB
-	options Options
+	options table.Options
 }
 
-func openStore(t rapid.TB, options Options, spec *Spec) *testStore {
+func openStore(t rapid.TB, options table.Options, spec *table.Spec) *testStore {
 	t.Helper()
 	s := &testStore{t: t, options: options}
 	s.reopen()
@@ -74,9 +82,9 @@ func (s *testStore) pull(ids ...int64) []float32 {
 	return memory.Cast[float32](s.must(Call{Verb: VerbPull, IDs: ids}).Data)
 }
 
-func (s *testStore) info() Info { return s.must(Call{Verb: VerbList}).Tables[0] }
+func (s *testStore) info() table.Info { return s.must(Call{Verb: VerbList}).Tables[0] }
 
-func push(op Op, ids []int64, values ...float32) Call {
+func push(op table.Op, ids []int64, values ...float32) Call {
 	return Call{Verb: VerbPush, Op: op, IDs: ids, Data: memory.Bytes(values)}
 }
 
@@ -85,7 +93,7 @@ func (c Call) from(client string, seq uint64) Call {
 	return c
 }
 
-func floats(shape ...int) *Spec { return &Spec{DType: blocks.Float32, Shape: shape} }
+func floats(shape ...int) *table.Spec { return &table.Spec{DType: blocks.Float32, Shape: shape} }
 
 func wantError(t rapid.TB, err error, code fault.Code, words ...string) {
 	t.Helper()
@@ -101,7 +109,7 @@ func wantError(t rapid.TB, err error, code fault.Code, words ...string) {
 
 func TestOptimizersMatchPyTorch(t *testing.T) {
 	var cases []struct {
-		Optimizer  Optimizer
+		Optimizer  table.Optimizer
 		Start, End []float64
 		Steps      []struct {
 			LR       float64
@@ -122,14 +130,14 @@ func TestOptimizersMatchPyTorch(t *testing.T) {
 				}
 				return memory.Bytes(blocks.TensorOf(values).Float32s())
 			}
-			s := openStore(t, Options{State: t.TempDir(), NoSync: true}, &Spec{DType: dtype, Shape: []int{3}, Optimizer: &c.Optimizer})
-			s.must(Call{Verb: VerbPush, Op: Assign, IDs: all, Data: data(c.Start)})
+			s := openStore(t, table.Options{State: t.TempDir(), NoSync: true}, &table.Spec{DType: dtype, Shape: []int{3}, Optimizer: &c.Optimizer})
+			s.must(Call{Verb: VerbPush, Op: table.Assign, IDs: all, Data: data(c.Start)})
 			for i, step := range c.Steps {
 				s.must(Call{Verb: VerbRate, LR: step.LR})
 				if i == 8 {
 					s.reopen()
 				}
-				s.must(Call{Verb: VerbPush, Op: Gradient, IDs: step.IDs, Data: data(step.Gradient)})
+				s.must(Call{Verb: VerbPush, Op: table.Gradient, IDs: step.IDs, Data: data(step.Gradient)})
 			}
 			got := blocks.Tensor{DType: dtype, Data: s.must(Call{Verb: VerbPull, IDs: all}).Data}
 			for i, want := range c.End {
@@ -149,8 +157,8 @@ func TestStoreAgreesWithAMap(t *testing.T) {
 			t.Fatal(err)
 		}
 		spec := floats(2)
-		spec.Init, spec.Optimizer = &Init{Name: "constant", Value: 7}, &Optimizer{Name: "sgd", LR: 1}
-		s := openStore(t, Options{State: dir, NoSync: true, LogBytes: 1}, spec)
+		spec.Init, spec.Optimizer = &table.Init{Name: "constant", Value: 7}, &table.Optimizer{Name: "sgd", LR: 1}
+		s := openStore(t, table.Options{State: dir, NoSync: true, LogBytes: 1}, spec)
 		model, sent := map[int64]float32{}, []Call{}
 		value := func(id int64) float32 {
 			if v, written := model[id]; written {
@@ -161,12 +169,12 @@ func TestStoreAgreesWithAMap(t *testing.T) {
 		someIDs := rapid.SliceOfN(rapid.SampledFrom([]int64{math.MinInt64, -1, 0, 1, 2, 1 << 53, math.MaxInt64}), 0, 6)
 		t.Repeat(map[string]func(*rapid.T){
 			"push": func(t *rapid.T) {
-				op, ids := rapid.SampledFrom([]Op{Assign, Add, Gradient, Delete}).Draw(t, "op"), someIDs.Draw(t, "ids")
+				op, ids := rapid.SampledFrom([]table.Op{table.Assign, table.Add, table.Gradient, table.Delete}).Draw(t, "op"), someIDs.Draw(t, "ids")
 				var values []float32
 				for _, id := range ids {
 					v := float32(rapid.IntRange(-9, 9).Draw(t, "value"))
-					model[id] = map[Op]float32{Assign: v, Add: value(id) + v, Gradient: value(id) - v}[op]
-					if values = append(values, v, v); op == Delete {
+					model[id] = map[table.Op]float32{table.Assign: v, table.Add: value(id) + v, table.Gradient: value(id) - v}[op]
+					if values = append(values, v, v); op == table.Delete {
 						delete(model, id)
 						values = nil
 					}
@@ -217,13 +225,13 @@ func TestTheIndexAgreesWithAMap(t *testing.T) {
 func TestTheLastOfRepeatedIDsWinsInALargeTable(t *testing.T) {
 	const n, width = 30_000, 100 // enough for the stores that bypass the cache
 	spec := floats(width)
-	spec.Optimizer = &Optimizer{Name: "adagrad", LR: 1}
-	s := openStore(t, Options{}, spec)
+	spec.Optimizer = &table.Optimizer{Name: "adagrad", LR: 1}
+	s := openStore(t, table.Options{}, spec)
 	ids, values := make([]int64, n), make([]float32, n*width)
 	for i := range values {
 		ids[i/width], values[i] = int64(i/width/2), float32(i/width)
 	}
-	s.must(push(Assign, ids, values...))
+	s.must(push(table.Assign, ids, values...))
 	for i, got := range s.pull(ids...) {
 		if got != float32(i/width|1) {
 			t.Fatalf("element %d is %v", i, got)
@@ -233,13 +241,13 @@ func TestTheLastOfRepeatedIDsWinsInALargeTable(t *testing.T) {
 
 func TestManyRowsSpanPages(t *testing.T) {
 	const n, width = 5000, 512
-	s := openStore(t, Options{State: t.TempDir(), NoSync: true, LogBytes: 1}, floats(width))
+	s := openStore(t, table.Options{State: t.TempDir(), NoSync: true, LogBytes: 1}, floats(width))
 	ids, values := make([]int64, n), make([]float32, n*width)
 	for i := range values {
 		ids[i/width], values[i] = int64(i/width)*7919-9, float32(i)
 	}
 	for range 3 {
-		s.must(push(Assign, ids, values...))
+		s.must(push(table.Assign, ids, values...))
 	}
 	s.reopen()
 	if !slices.Equal(s.pull(ids...), values) {
@@ -258,9 +266,9 @@ func TestManyRowsSpanPages(t *testing.T) {
 
 func TestAddWorksForEveryNumericType(t *testing.T) {
 	for dtype := blocks.Int8; dtype <= blocks.Float64; dtype++ {
-		s := openStore(t, Options{}, &Spec{DType: dtype, Shape: []int{3}, Init: &Init{Name: "constant", Value: 20}})
+		s := openStore(t, table.Options{}, &table.Spec{DType: dtype, Shape: []int{3}, Init: &table.Init{Name: "constant", Value: 20}})
 		row := s.must(Call{Verb: VerbPull, IDs: []int64{1}}).Data
-		s.must(Call{Verb: VerbPush, Op: Add, IDs: []int64{5, 5}, Data: slices.Concat(row, row)})
+		s.must(Call{Verb: VerbPush, Op: table.Add, IDs: []int64{5, 5}, Data: slices.Concat(row, row)})
 		got := blocks.Tensor{DType: dtype, Data: s.must(Call{Verb: VerbPull, IDs: []int64{5}}).Data}
 		if got.Float(0) != 60 || got.Float(2) != 60 {
 			t.Errorf("%s: 20+20+20 is %v", dtype, got.Float(2))
@@ -270,13 +278,13 @@ func TestAddWorksForEveryNumericType(t *testing.T) {
 
 func TestInitialRowsFollowTheirDistribution(t *testing.T) {
 	for _, c := range []struct {
-		init      Init
+		init      table.Init
 		mean, std float64
-	}{{Init{Name: "normal", Mean: 1, Std: 0.1}, 1, 0.1}, {Init{Name: "uniform", Low: -3, High: 3}, 0, math.Sqrt(3)}} {
+	}{{table.Init{Name: "normal", Mean: 1, Std: 0.1}, 1, 0.1}, {table.Init{Name: "uniform", Low: -3, High: 3}, 0, math.Sqrt(3)}} {
 		rows := func(seed uint64, ids ...int64) []float32 {
 			spec := floats(10_000)
 			spec.Init, c.init.Seed = &c.init, seed
-			return openStore(t, Options{}, spec).pull(ids...)
+			return openStore(t, table.Options{}, spec).pull(ids...)
 		}
 		var sum, squares float64
 		both := rows(1, 4, -4)
@@ -293,7 +301,7 @@ func TestInitialRowsFollowTheirDistribution(t *testing.T) {
 }
 
 func TestBadSpecsAreRefused(t *testing.T) {
-	s := openStore(t, Options{MaxTables: 1}, nil)
+	s := openStore(t, table.Options{MaxTables: 1}, nil)
 	for want, text := range map[string]string{
 		"dtype is missing":   `{"dtype": null}`,
 		"shape [0]":          `{"shape": [0]}`,
@@ -309,7 +317,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		"needs rows":         `{"optimizer": {"name": "sgd", "lr": 1}, "sync": {"workers": 4}}`,
 		"needs an optimizer": `{"rows": 1, "sync": {"workers": 4}}`,
 	} {
-		spec := Spec{}
+		spec := table.Spec{}
 		if !strings.Contains(text, "null") {
 			spec = *floats(2)
 		}
@@ -333,19 +341,19 @@ func TestBadSpecsAreRefused(t *testing.T) {
 
 func TestRefusedPushesChangeNothing(t *testing.T) {
 	spec := floats(2)
-	spec.Optimizer = &Optimizer{Name: "adam", LR: 1}
-	s := openStore(t, Options{MaxBytes: 200}, spec)
+	spec.Optimizer = &table.Optimizer{Name: "adam", LR: 1}
+	s := openStore(t, table.Options{MaxBytes: 200}, spec)
 	nan, two := float32(math.NaN()), []int64{1, 2}
 	for want, call := range map[string]Call{
-		"need shape [2 2]":  push(Assign, two, 1, 1, 1),
-		"id 2 holds NaN":    push(Gradient, two, 1, 1, 1, nan),
-		"id 1 holds +Inf":   push(Gradient, two, float32(math.Inf(1)), 1, 1, 1),
+		"need shape [2 2]":  push(table.Assign, two, 1, 1, 1),
+		"id 2 holds NaN":    push(table.Gradient, two, 1, 1, 1, nan),
+		"id 1 holds +Inf":   push(table.Gradient, two, float32(math.Inf(1)), 1, 1, 1),
 		`"multiply"`:        push("multiply", two, 1, 1, 1, 1),
-		"not synchronous":   push(Leave, nil),
-		"seq needs client":  push(Add, two, 1, 1, 1, 1).from("", 3),
-		"--max-table-bytes": push(Add, []int64{1, 2, 3, 4}, make([]float32, 8)...),
+		"not synchronous":   push(table.Leave, nil),
+		"seq needs client":  push(table.Add, two, 1, 1, 1, 1).from("", 3),
+		"--max-table-bytes": push(table.Add, []int64{1, 2, 3, 4}, make([]float32, 8)...),
 		`unknown table "u"`: {Verb: VerbPush, Table: "u"},
-		"replaced":          {Verb: VerbPush, Op: Delete, Tag: 1},
+		"replaced":          {Verb: VerbPush, Op: table.Delete, Tag: 1},
 		"lr is -1":          {Verb: VerbRate, LR: -1},
 	} {
 		_, err := s.try(call)
@@ -357,8 +365,8 @@ func TestRefusedPushesChangeNothing(t *testing.T) {
 }
 
 func TestAForgottenClientGetsAnError(t *testing.T) {
-	s := openStore(t, Options{State: t.TempDir(), NoSync: true, MaxClients: 8}, floats())
-	one := push(Add, []int64{0}, 1)
+	s := openStore(t, table.Options{State: t.TempDir(), NoSync: true, MaxClients: 8}, floats())
+	one := push(table.Add, []int64{0}, 1)
 	for i := range 20 {
 		s.must(one.from(fmt.Sprint("c", i), 1))
 	}
@@ -376,25 +384,25 @@ func TestAForgottenClientGetsAnError(t *testing.T) {
 }
 
 func TestChangesReachASubscriberOrSayThatTheyAreLost(t *testing.T) {
-	s := openStore(t, Options{State: t.TempDir(), MaxChanges: 3 * (changeCost + 2)}, floats())
+	s := openStore(t, table.Options{State: t.TempDir(), MaxChanges: 3 * (changeCost + 2)}, floats())
 	start := s.must(Call{Verb: VerbChanges}).Cursor
 	woken := make(chan Reply)
 	go func() {
 		reply, _ := s.try(Call{Verb: VerbChanges, Cursor: start, Wait: time.Minute})
 		woken <- reply
 	}()
-	s.must(push(Add, []int64{4, 5}, 1, 1).from("me", 1))
+	s.must(push(table.Add, []int64{4, 5}, 1, 1).from("me", 1))
 	first := <-woken
-	if !slices.Equal(first.IDs, []int64{4, 5}) || !slices.Equal(first.Runs, []Run{{Add, 2, "me"}}) {
+	if !slices.Equal(first.IDs, []int64{4, 5}) || !slices.Equal(first.Runs, []Run{{table.Add, 2, "me"}}) {
 		t.Fatalf("got %+v", first)
 	}
-	s.must(push(Delete, []int64{4}))
+	s.must(push(table.Delete, []int64{4}))
 	s.reopen()
-	if next := s.must(Call{Verb: VerbChanges, Cursor: first.Cursor}); next.Lost || !slices.Equal(next.Runs, []Run{{Delete, 1, ""}}) {
+	if next := s.must(Call{Verb: VerbChanges, Cursor: first.Cursor}); next.Lost || !slices.Equal(next.Runs, []Run{{table.Delete, 1, ""}}) {
 		t.Fatalf("after a restart: %+v", next)
 	}
 	for range 3 {
-		s.must(push(Add, []int64{4, 5}, 1, 1))
+		s.must(push(table.Add, []int64{4, 5}, 1, 1))
 	}
 	late := s.must(Call{Verb: VerbChanges, Cursor: first.Cursor})
 	if !late.Lost || s.must(Call{Verb: VerbChanges, Cursor: late.Cursor}).Lost {

@@ -1,6 +1,10 @@
-package table
+package store
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/hopfeed/table"
+)
 
 // changeCost is what a change's own record weighs, counted in ids.
 const changeCost = 16
@@ -15,7 +19,7 @@ type feed struct {
 }
 
 type change struct {
-	op     Op
+	op     table.Op
 	client string
 	ids    []int64
 }
@@ -23,7 +27,7 @@ type change struct {
 func (f *feed) end() int64 { return f.first + int64(len(f.changes)) }
 
 // add keeps at least the latest change, and as many before it as limit ids allow.
-func (f *feed) add(op Op, client string, ids []int64, limit int) {
+func (f *feed) add(op table.Op, client string, ids []int64, limit int) {
 	switch {
 	case len(ids) == 0:
 		return

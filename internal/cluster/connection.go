@@ -1,4 +1,4 @@
-package client
+package cluster
 
 import (
 	"bufio"
@@ -54,7 +54,7 @@ func (m *member) connect(ctx context.Context, deadline time.Time) (conn *connect
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.cluster.life.Err() != nil {
-		return nil, errors.Join(errClosed, conn.socket.Close())
+		return nil, errors.Join(ErrClosed, conn.socket.Close())
 	}
 	m.busy[conn] = struct{}{}
 	_ = conn.SetDeadline(deadline) // a connection that has failed says so on its first use

@@ -1,4 +1,4 @@
-package table
+package store
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/table"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	adam    = "adam"
 )
 
-func (o *Optimizer) complete(dtype blocks.DType) error {
+func completeOptimizer(o *table.Optimizer, dtype blocks.DType) error {
 	switch o.Name {
 	case sgd:
 	case adagrad:
@@ -46,9 +47,9 @@ func (o *Optimizer) complete(dtype blocks.DType) error {
 	return nil
 }
 
-// updater returns the function that takes one row, followed by its state, through a step. Steps
+// updaterOf returns the function that takes one row, followed by its state, through a step. Steps
 // count from 1.
-func (o *Optimizer) updater(dtype blocks.DType, step int64) func(row, gradient []byte) {
+func updaterOf(o *table.Optimizer, dtype blocks.DType, step int64) func(row, gradient []byte) {
 	if dtype == blocks.Float64 {
 		return updater[float64](o, step)
 	}
@@ -59,7 +60,7 @@ func (o *Optimizer) updater(dtype blocks.DType, step int64) func(row, gradient [
 // bits everywhere.
 //
 //nolint:unconvert // see above
-func updater[T float32 | float64](o *Optimizer, step int64) func(row, gradient []byte) {
+func updater[T float32 | float64](o *table.Optimizer, step int64) func(row, gradient []byte) {
 	lr, decay, eps := T(o.LR), T(o.WeightDecay), T(o.Eps)
 	var update func(row, gradient []T)
 	switch o.Name {
@@ -158,7 +159,7 @@ type gradient struct {
 
 // mean sums the rows of each id, in the order given, and divides by the number of gradients.
 // The result may be the one gradient given.
-func mean(spec *Spec, gradients ...gradient) gradient {
+func mean(spec *table.Spec, gradients ...gradient) gradient {
 	places := make(map[int64]int, len(gradients[0].ids))
 	var sum gradient
 	for _, g := range gradients {

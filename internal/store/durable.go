@@ -1,4 +1,4 @@
-package table
+package store
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/frame"
 	"example.com/hopfeed/internal/journal"
+	"example.com/hopfeed/internal/rowshape"
+	"example.com/hopfeed/table"
 )
 
 // A table's file is its state, its rows in pages and the open step's gradients, then every call
@@ -42,7 +44,7 @@ func (r *record) emit(to journal.Emit) error {
 // path holds a hash, since a column's name can be any text and some file systems ignore case.
 func (s *shard) path() string {
 	name := s.Name
-	if checkName(name) != nil {
+	if rowshape.CheckName(name) != nil {
 		name = "column"
 	}
 	return filepath.Join(s.store.options.State, fmt.Sprintf("%s-%016x%s", name, xxh3.HashString(s.Name), fileSuffix))
@@ -177,7 +179,7 @@ func (r *recovery) start(stored *state) (err error) {
 	if stored == nil {
 		return fault.Invalidf("it does not describe a table")
 	}
-	if stored.Spec, err = stored.Spec.completed(); err != nil {
+	if stored.Spec, err = completed(stored.Spec); err != nil {
 		return err
 	}
 	gate, sync, filter := stored.Gate, stored.Spec.Sync, stored.Clients.Forgotten
@@ -185,10 +187,10 @@ func (r *recovery) start(stored *state) (err error) {
 		return fault.Invalidf("the state of table %q does not fit its spec", stored.Name)
 	}
 	column, mutable := r.store.columns[stored.Name]
-	if stored.Kind == Column && !mutable {
+	if stored.Kind == table.Column && !mutable {
 		return errDormant
 	}
-	if r.shard = newShard(r.store, *stored); stored.Kind == Column {
+	if r.shard = newShard(r.store, *stored); stored.Kind == table.Column {
 		r.shard.base = column.Row
 	}
 	r.shard.feed.watched = true // subscribers of the last run may be back
@@ -202,7 +204,7 @@ func (s *shard) replay(entry *record) error {
 	case verbRows:
 		call.Verb = VerbLoad
 	case verbPending:
-		call.Verb, call.Op = VerbPush, Gradient
+		call.Verb, call.Op = VerbPush, table.Gradient
 	}
 	if err := s.check(call); err != nil {
 		return err
@@ -211,7 +213,7 @@ func (s *shard) replay(entry *record) error {
 	switch {
 	case stored == verbRows:
 		before := s.rows.bytes()
-		s.update(call.IDs, call.Data, s.rows.stride, Assign, nil)
+		s.update(call.IDs, call.Data, s.rows.stride, table.Assign, nil)
 		s.store.bytes.Add(s.rows.bytes() - before)
 	case stored == verbPending && s.Gate != nil:
 		s.Gate.Workers[call.Worker].pending = keep(call)

@@ -1,0 +1,13 @@
+package format
+
+// Location says where the pieces of a data set are, when they are not all in one folder.
+type Location struct {
+	// Manifest is the manifest's text. If it is nil, it is read from Shared.
+	Manifest []byte
+	// Shared is a folder of the data set that has the files which every part needs.
+	Shared string
+	// Parts names, for each part to open, a folder of the data set that has it.
+	Parts map[int]string
+	// Fetch supplies the contents of any file whose folder above is "". The graph keeps them.
+	Fetch func(path string, size int64, checksum string) ([]byte, error)
+}

@@ -1,0 +1,38 @@
+package source
+
+import (
+	"errors"
+
+	"example.com/hopfeed/internal/fault"
+)
+
+// ErrClosed is returned by any call after Close.
+var ErrClosed = errors.New("the source is closed")
+
+// Code says what kind of thing went wrong. It is the "code" of an HTTP error.
+type Code string
+
+// The kinds of error. A later version may add more.
+const (
+	CodeInvalid      = Code(fault.Invalid)      // the request is wrong, whoever answers it
+	CodeNotFound     = Code(fault.NotFound)     // no such table
+	CodeConflict     = Code(fault.Conflict)     // the request contradicts a table or its step
+	CodeMismatch     = Code(fault.Mismatch)     // a server or a file belongs to another data set
+	CodeLimit        = Code(fault.Limit)        // the message names the setting that raises it
+	CodeUnauthorized = Code(fault.Unauthorized) // the token is missing or unknown
+	CodeForbidden    = Code(fault.Forbidden)    // the token, or the server, does not allow it
+	CodeOverloaded   = Code(fault.Overloaded)   // worth another try, later
+	CodeUnavailable  = Code(fault.Unavailable)  // no server answers for a part
+	CodeSampler      = Code(fault.Sampler)      // a custom sampler returned an error, or panicked
+	CodeCorrupt      = Code(fault.Corrupt)      // stored or received data is damaged
+	CodeInternal     = Code(fault.Internal)     // anything else, such as ErrClosed or a failure to open a file
+)
+
+// CodeOf returns the kind of an error from any of hopfeed's packages, however it has been wrapped;
+// or "" for nil. An error that a context caused also matches that context's, under [errors.Is].
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	return Code(fault.CodeOf(err))
+}

@@ -1,0 +1,74 @@
+package source
+
+import (
+	"context"
+	"slices"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/table"
+)
+
+// owner is a source as a peer.Owner, which documents the methods.
+type owner struct{ *Source }
+
+func (s owner) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
+	return s.reading(func() error { return s.drawPart(ctx, part, asks, answers) })
+}
+
+func (s owner) Rows(ask *peer.RowsAsk, into *blocks.Tensor) error {
+	part := ask.Part
+	return s.reading(func() error {
+		w := wanted{column: s.columnNamed(ask.Column, ask.OfEdges), half: ask.Half}
+		switch {
+		case w.column == nil:
+			return fault.Invalidf("unknown column %q", ask.Column)
+		case !ask.OfEdges && s.isMutable(w.column):
+			return fault.New(fault.Conflict, "column %q has become mutable; connect again, and give every server the same --mutable", ask.Column)
+		case !s.graph.HoldsRows(part):
+			return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
+		case int64(len(ask.Indexes)) > s.Limits().Bytes/int64(w.rowBytes()):
+			return fault.Exceeded("bytes", s.Limits().Bytes)
+		}
+		stored := w.column.Part(part)
+		if rows := uint64(len(stored) / w.column.RowBytes()); len(ask.Indexes) > 0 && slices.Max(ask.Indexes) >= rows {
+			return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, ask.Column, slices.Max(ask.Indexes))
+		}
+		into.Reset(w.dtype(), len(ask.Indexes), w.column.Shape...)
+		g := s.gathers.Get().(*gather)
+		defer g.recycle()
+		g.pending = ascending(g.pending, len(ask.Indexes))
+		w.copyRows(into.Data, g.pending, stored, ask.Indexes)
+		return nil
+	})
+}
+
+// columnNamed returns the column of a full name, or nil.
+func (s *Source) columnNamed(name string, ofEdges bool) (column *graph.Column) {
+	for i := 0; column == nil && ofEdges && i < len(s.graph.EdgeTypes); i++ {
+		column = s.graph.EdgeTypes[i].Column(name)
+	}
+	for i := 0; column == nil && !ofEdges && i < len(s.graph.NodeTypes); i++ {
+		column = s.graph.NodeTypes[i].Column(name)
+	}
+	return column
+}
+
+func (s owner) Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error {
+	if part < 0 || part >= len(s.tables.stores) || s.tables.stores[part] == nil {
+		return fault.New(fault.Forbidden, "the tables of part %d are not here: this process is read-only, or serves other parts", part)
+	}
+	_, err := run(ctx, s.Source, func(ctx context.Context) (none struct{}, err error) {
+		return none, s.tables.stores[part].Do(ctx, call, reply)
+	})
+	return err
+}
+
+func (s owner) WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error {
+	_, err := onTable(ctx, s.Source, name, func(_ context.Context, t *tableRef) (none struct{}, err error) { return none, use(&t.Spec) })
+	return err
+}
