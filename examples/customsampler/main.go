@@ -1,8 +1,8 @@
 // Command customsampler runs an epoch with a sampler of its own, in any of three ways. All print
 // the same line, since all give the same batches.
 //
-//	hopfeed generate graph --weights
-//	customsampler graph                               # in process
+//	hopfeed generate toy --weights
+//	customsampler toy                                 # in process
 //	customsampler http://127.0.0.1:7070               # here, on lists that stock servers send
 //	customsampler http://127.0.0.1:7070 --on-server   # in the binary of ./server
 package main

@@ -1,8 +1,8 @@
 // Command links trains GraphSAGE to predict edges. The held-out edges are hidden from the model,
 // and each is then ranked against fixed candidates.
 //
-//	hopfeed generate graph --links
-//	links graph --hide valid_links --epochs 1
+//	hopfeed generate toy --links
+//	links toy --hide valid_links --epochs 1
 package main
 
 import (
