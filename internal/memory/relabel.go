@@ -24,4 +24,4 @@ func Relabel(positions []int32, rows, slots, nodes []uint32, size int, base uint
 }
 
 // relabelAhead is how many slots are on their way from memory.
-const relabelAhead = 48
+const relabelAhead = 128

@@ -2,80 +2,80 @@
 
 #include "textflag.h"
 
-// ROW puts in reg the address of the row so many after the one in hand, or of the last one.
-#define ROW(ahead, reg) \
-	LEAQ    ahead(AX), reg;    \
-	CMPQ    reg, R12;          \
-	CMOVQGT R12, reg;          \
-	MOVQ    (R11)(reg*8), reg; \
-	IMULQ   BX, reg;           \
-	ADDQ    R10, reg
+// Each cache line of a row has instructions of its own. A loop over the lines is a fifth slower,
+// likely because the CPU sees its stride and fetches past the row's end.
 
-// func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes int)
-TEXT ·streamRows(SB), NOSPLIT, $0-64
+// FETCH prefetches one line at DX, of the CX bytes there.
+#define FETCH(offset) \
+	CMPQ        CX, $offset; \
+	JLE         fetched;     \
+	PREFETCHNTA offset(DX)
+
+// MOVE copies one vector from SI to DI, of the CX bytes there.
+#define MOVE(offset) \
+	CMPQ     CX, $(offset+32); \
+	JLT      last;             \
+	VMOVDQU  offset(SI), Y0;   \
+	VMOVNTDQ Y0, offset(DI)
+
+// func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes, ahead int)
+TEXT ·streamRows(SB), NOSPLIT, $0-72
 	MOVQ to+0(FP), R8
 	MOVQ positions+8(FP), R9
 	MOVQ from+16(FP), R10
 	MOVQ indexes_base+24(FP), R11
 	MOVQ indexes_len+32(FP), R12
 	MOVQ rowBytes+56(FP), BX
+	MOVQ ahead+64(FP), R13
 	DECQ R12                      // the last index
 	XORQ AX, AX                   // the row in hand
 
 row:
-	ROW(24, DX)
-	PREFETCHT0 (DX) // finds the page
-	ROW(8, DX)
-	PREFETCHNTA -1(DX)(BX*1)
-	MOVQ        (R11)(AX*8), SI
-	IMULQ       BX, SI
-	ADDQ        R10, SI
-	MOVL        (R9)(AX*4), DI
-	IMULQ       BX, DI
-	ADDQ        R8, DI
-	MOVQ        BX, CX          // the bytes left
-	TESTQ       $16, DI
-	JZ          aligned
-	VMOVDQU     (SI), X0
-	VMOVNTDQ    X0, (DI)
-	ADDQ        $16, SI
-	ADDQ        $16, DI
-	SUBQ        $16, CX
+	LEAQ    (AX)(R13*1), DX
+	CMPQ    DX, R12
+	CMOVQGT R12, DX
+	MOVQ    (R11)(DX*8), DX
+	IMULQ   BX, DX
+	ADDQ    R10, DX
+	LEAQ    -64(BX), CX // the last line is fetched by the row's last byte
 
-aligned:
-	SUBQ $128, CX
-	JLT  rest
-
-lines:
+fetch:
 	PREFETCHNTA (DX)
-	PREFETCHNTA 64(DX)
-	VMOVDQU     (SI), Y0
-	VMOVDQU     32(SI), Y1
-	VMOVDQU     64(SI), Y2
-	VMOVDQU     96(SI), Y3
-	VMOVNTDQ    Y0, (DI)
-	VMOVNTDQ    Y1, 32(DI)
-	VMOVNTDQ    Y2, 64(DI)
-	VMOVNTDQ    Y3, 96(DI)
-	ADDQ        $128, DX
-	ADDQ        $128, SI
-	ADDQ        $128, DI
-	SUBQ        $128, CX
-	JGE         lines
+	FETCH(64); FETCH(128); FETCH(192); FETCH(256); FETCH(320); FETCH(384); FETCH(448)
+	ADDQ $512, DX
+	SUBQ $512, CX
+	JGT  fetch
 
-rest:
-	ADDQ $128, CX
-	JZ   next
+fetched:
+	PREFETCHNTA 63(DX)(CX*1)
+	MOVQ     (R11)(AX*8), SI
+	IMULQ    BX, SI
+	ADDQ     R10, SI
+	MOVL     (R9)(AX*4), DI
+	IMULQ    BX, DI
+	ADDQ     R8, DI
+	MOVQ     BX, CX
+	TESTQ    $16, DI
+	JZ       move
+	VMOVDQU  (SI), X0
+	VMOVNTDQ X0, (DI)
+	ADDQ     $16, SI
+	ADDQ     $16, DI
+	SUBQ     $16, CX
 
-piece:
-	PREFETCHNTA (DX)
-	VMOVDQU     (SI), X0
-	VMOVNTDQ    X0, (DI)
-	ADDQ        $16, DX
-	ADDQ        $16, SI
-	ADDQ        $16, DI
-	SUBQ        $16, CX
-	JNZ         piece
+move:
+	MOVE(0); MOVE(32); MOVE(64); MOVE(96); MOVE(128); MOVE(160); MOVE(192); MOVE(224)
+	MOVE(256); MOVE(288); MOVE(320); MOVE(352); MOVE(384); MOVE(416); MOVE(448); MOVE(480)
+	ADDQ $512, SI
+	ADDQ $512, DI
+	SUBQ $512, CX
+	JMP  move
+
+last:
+	TESTQ    $16, CX
+	JZ       next
+	VMOVDQU  -16(SI)(CX*1), X0
+	VMOVNTDQ X0, -16(DI)(CX*1)
 
 next:
 	INCQ AX

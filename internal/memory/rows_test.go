@@ -11,7 +11,7 @@ import (
 
 func TestCopyRowsEqualsAPlainLoop(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for _, rowBytes := range []int{1, 4, 8, 36, 128, 144, 240, 400, 5732} {
+	for _, rowBytes := range []int{1, 4, 8, 36, 128, 144, 240, 400, 496, 512, 528, 1040, 5732, 16400} {
 		const stored = 500
 		from, rows := make([]byte, stored*rowBytes), 9<<20/max(rowBytes, 128) // enough to be streamed
 		_, _ = rand.NewChaCha8([32]byte{}).Read(from)
