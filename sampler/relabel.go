@@ -21,6 +21,7 @@ type nodeList struct {
 	dense   bool
 	slots   []uint32 // by row
 	buckets []bucket
+	unused  []int32 // for the positions of nodes that move to a larger table
 	base    uint32
 	used    uint32 // no slot holds base+used or more
 }
@@ -30,8 +31,8 @@ type bucket struct{ slot, row uint32 }
 const (
 	// maxDenseRows bounds a slot per row, at 64 MB for each worker and node type.
 	maxDenseRows = 1 << 24
-	// relabelStep is how many buckets are fetched from memory at once.
-	relabelStep = 64
+	// Buckets are asked of the memory so many at a time, and so far ahead.
+	relabelStep, relabelAhead = 8, 64
 )
 
 func (l *nodeList) start(rows []uint32, denseRows int) {
@@ -69,33 +70,40 @@ func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint3
 	if needed := len(l.rows) + len(l.rows)/2; needed >= len(l.buckets) {
 		l.buckets = memory.Resize(l.buckets, 1<<bits.Len(uint(needed)))
 		l.emptySlots()
-		l.insert(0, nil, l.rows[:size], l.contexts[:size])
+		l.unused = memory.Resize(l.unused, size)
+		l.insert(0, l.unused, l.rows[:size], l.contexts[:size])
 	}
 	return l.insert(size, positions, rows, contexts)
 }
 
+// insert works in passes: it keeps each node's home in positions until it has the position.
 func (l *nodeList) insert(size int, positions []int32, rows, contexts []uint32) int {
-	var homes [relabelStep]uint32
+	homes := memory.Cast[uint32](positions[:len(rows)])
+	for i, row := range rows {
+		homes[i] = l.home(row, contextAt(contexts, i))
+	}
 	for first := 0; first < len(rows); first += relabelStep {
-		step := rows[first:min(len(rows), first+relabelStep)]
-		for i, row := range step {
-			homes[i] = l.home(row, contextAt(contexts, first+i))
-		}
-		memory.Prefetch32(l.buckets, homes[:len(step)])
-		for i, row := range step {
-			context := contextAt(contexts, first+i)
-			b := l.probe(homes[i], row, context)
-			if b.slot < l.base {
-				*b, l.rows[size], l.contexts[size] = bucket{l.base + uint32(size), row}, row, context
-				size++
+		end := min(len(rows), first+relabelStep)
+		memory.Prefetch32(l.buckets, homes[min(len(rows), first+relabelAhead):min(len(rows), end+relabelAhead)])
+		for i := first; i < end; i++ {
+			row, context := rows[i], contextAt(contexts, i)
+			b := &l.buckets[homes[i]]
+			isNew := l.free(b)
+			if (b.row^row)&^isNew != 0 || len(contexts) > 0 && isNew == 0 {
+				b = l.probe(homes[i], row, context)
+				isNew = l.free(b)
 			}
-			if positions != nil {
-				positions[first+i] = int32(b.slot - l.base)
-			}
+			// No branch on whether the node is new, which no CPU could predict.
+			slot := b.slot ^ (b.slot^(l.base+uint32(size)))&isNew
+			*b, positions[i], l.rows[size], l.contexts[size] = bucket{slot, row}, int32(slot-l.base), row, context
+			size += int(isNew & 1)
 		}
 	}
 	return size
 }
+
+// free returns all ones if a bucket is free, and otherwise none.
+func (l *nodeList) free(b *bucket) uint32 { return uint32(int32(b.slot-l.base) >> 31) }
 
 func contextAt(contexts []uint32, i int) uint32 {
 	if len(contexts) == 0 {
