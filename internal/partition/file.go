@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func Load(g *graph.Graph, files []string, parts int) (Assignment, error) {
 	given := make([]bool, len(g.NodeTypes))
 	for _, path := range files {
 		into, first, last := a.Owners, 0, len(given)
-		if name, rest, found := strings.Cut(path, "="); found && g.Typed() {
+		if name, rest, found := strings.Cut(path, "="); found && g.Typed() && !exists(path) {
 			t, err := g.NodeType(name)
 			if err != nil {
 				return a, fmt.Errorf("assignment %s: %w", path, err)
@@ -64,13 +65,23 @@ func Load(g *graph.Graph, files []string, parts int) (Assignment, error) {
 	}
 	if parts == 0 && len(a.Owners) > 0 {
 		a.Parts = int(slices.Max(a.Owners)) + 1
+		if slices.Min(a.Owners) > 0 {
+			return a, fault.Invalidf("the assignment gives part 0 no node; parts count from 0, so subtract 1, or give --parts to keep it empty")
+		}
 	}
 	return a, nil
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 func readOwners(owners []uint16, path string, parts int) error {
 	array, err := npy.Read(path)
-	if err != nil {
+	if err != nil && exists(path) && !strings.HasSuffix(path, ".npy") {
+		return fmt.Errorf(`%w; for a part per line, as METIS writes, run numpy.save("a.npy", numpy.loadtxt(FILE, int))`, err)
+	} else if err != nil {
 		return err
 	}
 	if array.Rows() != len(owners) || array.Width() != 1 {

@@ -170,13 +170,16 @@ func TestAssignmentFiles(t *testing.T) {
 		"users": partition.Assignment{Owners: a.Owners[:45]}.Save("users.npy"),
 		"items": partition.Assignment{Owners: a.Owners[45:]}.Save("items.npy"),
 		"minus": npy.Write("minus.npy", blocks.TensorOf(slices.Repeat([]int8{0, 0, -1}, 20))),
+		"one":   npy.Write("one.npy", blocks.TensorOf(slices.Repeat([]int8{1, 2}, 30))),
+		"text":  os.WriteFile("graph.part.3", []byte(strings.Repeat("1\n", 60)), 0o600),
+		"named": a.Save("parts=3.npy"),
 		"half":  npy.Write("half.npy", blocks.TensorOf(slices.Repeat([]float32{0, 0.5}, 30))),
 	} {
 		if err != nil {
 			t.Fatal(name, err)
 		}
 	}
-	for _, files := range [][]string{{"all.npy"}, {"item=items.npy", "user=users.npy"}} {
+	for _, files := range [][]string{{"all.npy"}, {"parts=3.npy"}, {"item=items.npy", "user=users.npy"}} {
 		if got, err := partition.Load(g, files, 0); err != nil || got.Parts != 3 || !slices.Equal(got.Owners, a.Owners) {
 			t.Errorf("%v: got %v, error %v", files, got, err)
 		}
@@ -188,6 +191,7 @@ func TestAssignmentFiles(t *testing.T) {
 		"all.npy item=items.npy": "an earlier file",
 		"minus.npy":              "minus.npy gives row 2 the part -1",
 		"half.npy":               "row 1 the part 0.5",
+		"graph.part.3":           "numpy.loadtxt",
 		"absent.npy":             "absent.npy",
 	} {
 		if _, err := partition.Load(g, strings.Fields(files), 3); err == nil || !strings.Contains(err.Error(), want) {
@@ -196,5 +200,8 @@ func TestAssignmentFiles(t *testing.T) {
 	}
 	if _, err := partition.Load(g, []string{"all.npy"}, 2); err == nil || !strings.Contains(err.Error(), "the parts are 0 to 1") {
 		t.Errorf("a part beyond --parts: %v", err)
+	}
+	if _, err := partition.Load(g, []string{"one.npy"}, 0); err == nil || !strings.Contains(err.Error(), "parts count from 0") {
+		t.Errorf("parts numbered from 1: %v", err)
 	}
 }
