@@ -30,7 +30,7 @@ func (a *attempt) cluster(l *level, limit Load, regions []uint32, report func(fl
 	unreported := 1.0
 	for range clusterRounds {
 		moved := 0
-		for i, node := range order {
+		for i, node := range ahead(l, order, c.labels) {
 			if i%stretch == stretch-1 {
 				share := stretch / float64(clusterRounds*l.size())
 				report(share)

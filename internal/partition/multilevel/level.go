@@ -1,6 +1,11 @@
 package multilevel
 
-import "example.com/hopfeed/internal/keyed"
+import (
+	"iter"
+
+	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/memory"
+)
 
 // Load is what a node adds to its part, in each quantity that is balanced.
 type Load [3]int64
@@ -49,6 +54,28 @@ func (l *level) edges(node uint32) (ends, weights []uint32) {
 	return l.ends[from:to], l.weights[from:to]
 }
 
+// ahead yields nodes, having asked the memory for the lists of the later ones, and for the values
+// of the next one's neighbours. Otherwise a pass over a large graph does little but wait.
+func ahead[T any](l *level, nodes []uint32, values []T) iter.Seq2[int, uint32] {
+	const step, cachedNodes = 16, 1 << 16
+	return func(yield func(int, uint32) bool) {
+		for i, node := range nodes {
+			if later := nodes[i+1:]; l.size() > cachedNodes && len(later) > 0 {
+				for j := step; i%step == 0 && j < min(2*step, len(later)); j++ {
+					ends, _ := l.edges(later[j])
+					memory.PrefetchStart(ends)
+					memory.Prefetch32(l.Loads, later[j:j+1])
+				}
+				ends, _ := l.edges(later[0])
+				memory.Prefetch32(values, ends[:min(len(ends), 256)])
+			}
+			if !yield(i, node) {
+				return
+			}
+		}
+	}
+}
+
 func weightAt(weights []uint32, i int) uint32 {
 	if weights == nil {
 		return 1
@@ -90,7 +117,7 @@ func (l *level) contract(groupOf []uint32, groups int) *level {
 	sums := newTally(groups)
 	gather := func(group int) {
 		sums.reset()
-		for _, node := range members[starts[group]:starts[group+1]] {
+		for _, node := range ahead(l, members[starts[group]:starts[group+1]], groupOf) {
 			ends, weights := l.edges(node)
 			for i, end := range ends {
 				if other := groupOf[end]; other != uint32(group) && other != dropped {
