@@ -89,10 +89,22 @@ func (f *filter) apply(d *drawer) {
 			f.exclude(d, slot, row)
 		}
 		if len(d.ask.Only) > 0 {
-			only := d.ask.Only[d.first+slot]
-			f.thin(d, slot, func(neighbor uint32) bool { return neighbor == only })
+			f.keepOnly(d, slot, d.ask.Only[d.first+slot])
 		}
 	}
+}
+
+// keepOnly thins a list to its edges with one neighbour. Most lists have none.
+func (f *filter) keepOnly(d *drawer, slot int, only uint32) {
+	list := func(slot int) []uint32 { return d.lists.Neighbors[d.starts[slot]:][:d.degrees[slot]] }
+	if later := slot + 2; later < d.size {
+		memory.PrefetchStart(list(later))
+	}
+	if f.orders[slot] == nil && !slices.Contains(list(slot), only) {
+		f.thinned[slot], d.degrees[slot] = true, 0
+		return
+	}
+	f.thin(d, slot, func(neighbor uint32) bool { return neighbor == only })
 }
 
 // uncut returns how many edges a list has in view at any time, and whether that view is the one
