@@ -13,32 +13,31 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log"
-	"os"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/client"
+	"example.com/hopfeed/examples/internal/program"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )
 
 const senders, signalsEach = 3, 50
 
-func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: signals FOLDER|URL")
-	}
-	ctx := context.Background()
-	src, err := client.Open(ctx, os.Args[1], client.Options{Tables: table.Options{Mutable: []string{"feat"}}})
+type command struct {
+	Data string `arg:"" help:"A data set's folder, or the URL of a server."`
+}
+
+func main() { program.Main("Update features in the background while pulls overlap with compute.", new(command)) }
+
+func (c *command) Run(ctx context.Context) error {
+	src, err := client.Open(ctx, c.Data, client.Options{Tables: table.Options{Mutable: []string{"feat"}}})
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
-	if err := errors.Join(run(ctx, src), src.Close()); err != nil {
-		log.Fatal(err)
-	}
+	return errors.Join(run(ctx, src), src.Close())
 }
 
 func run(ctx context.Context, src *source.Source) (err error) {
@@ -55,7 +54,7 @@ func run(ctx context.Context, src *source.Source) (err error) {
 	if _, err := src.CreateTable(ctx, inbox, table.Spec{DType: blocks.Float32, Shape: before.Shape[1:]}); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, src.DropTable(ctx, inbox)) }()
+	defer func() { err = errors.Join(err, src.DropTable(context.WithoutCancel(ctx), inbox)) }()
 	changes, err := src.Subscribe(ctx, inbox)
 	if err != nil {
 		return err
