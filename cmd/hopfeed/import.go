@@ -43,7 +43,7 @@ type importCommand struct {
 
 func (c *importCommand) Validate() error {
 	if info, err := os.Stat(c.Dir); err == nil && !info.IsDir() {
-		return fmt.Errorf("%[1]s is a file, but the first argument is the folder to create, as in: hopfeed import graph --edges %[1]s", c.Dir)
+		return fmt.Errorf("%[1]s is a file, but the first argument is the folder to create, as in: hopfeed import mygraph --edges %[1]s", c.Dir)
 	}
 	return c.Hints.check(slices.Concat(c.Edges, c.Nodes, c.NodeData, c.EdgeData, c.Split, c.EdgeSplit, c.HeldOut))
 }

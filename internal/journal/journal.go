@@ -184,8 +184,8 @@ func replay(file *os.File, visit func([]byte) error) (snapshot, end int64, err e
 
 // Parse is Read over a file's bytes. It returns where the snapshot and the last whole record end.
 func Parse(data []byte, visit func([]byte) error) (snapshot, end int64, err error) {
-	if len(data) < fileHeader || string(data[:len(magic)]) != magic {
-		return 0, 0, fault.New(fault.Corrupt, "not a table file of a version that this program reads")
+	if err := checkMagic(data); err != nil {
+		return 0, 0, err
 	}
 	snapshot, end = int64(order.Uint64(data[len(magic):])), fileHeader
 	size := int64(len(data))
@@ -213,6 +213,17 @@ func Parse(data []byte, visit func([]byte) error) (snapshot, end int64, err erro
 		return 0, 0, fault.New(fault.Corrupt, "the record at byte %d is damaged", end)
 	}
 	return snapshot, end, nil
+}
+
+func checkMagic(data []byte) error {
+	const last = len(magic) - 1 // the format's digit
+	switch {
+	case len(data) < fileHeader || string(data[:last]) != magic[:last] || data[last] < magic[last] || data[last] > '9':
+		return fault.New(fault.Corrupt, "not a table file")
+	case data[last] > magic[last]:
+		return fault.New(fault.Corrupt, "the table file has format %c and this hopfeed reads up to %c; upgrade hopfeed", data[last], magic[last])
+	}
+	return nil
 }
 
 func hasHeader(data []byte, at int64) bool {

@@ -30,7 +30,7 @@ type command struct {
 	Data string `arg:"" help:"A data set's folder, or the URL of a server."`
 }
 
-func main() { program.Main("Update features in the background while pulls overlap with compute.", new(command)) }
+func main() { program.Main("Update features while pulls overlap with compute.", new(command)) }
 
 func (c *command) Run(ctx context.Context) error {
 	src, err := client.Open(ctx, c.Data, client.Options{Tables: table.Options{Mutable: []string{"feat"}}})
