@@ -141,7 +141,7 @@ func (e *Engine) checkEdgeColumn(name string, as use) error {
 		return nil
 	}
 	_, err := e.graph.EdgeColumns(name)
-	return fault.Invalidf("%s: %w", weights, err)
+	return fault.Invalidf("weight: %w", err)
 }
 
 // checkValues reads what is at hand of a column, the first time that it is used this way.

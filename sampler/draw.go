@@ -50,6 +50,8 @@ type drawer struct {
 	largestRow     uint32
 	room           int // for this chunk's picks
 
+	usable []columnUse // the weight columns that have passed for a Fanout within a custom layer
+
 	filter  filter
 	scratch struct {
 		indexes []uint32

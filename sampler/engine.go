@@ -137,11 +137,8 @@ func (e *Engine) checkLayer(layer Layer, job *Job) error {
 }
 
 func (e *Engine) checkFanout(f Fanout, time string) error {
-	if err := f.check(); err != nil {
+	if err := f.check(time); err != nil {
 		return err
-	}
-	if f.Sampler == Recent && time == "" {
-		return fault.Invalidf("sampler %q needs time and seed_times", Recent)
 	}
 	if !f.builtIn() {
 		return nil // whoever draws has the registry

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/fault"
@@ -66,7 +67,7 @@ func Full() Fanout { return Fanout{K: All} }
 
 // Sample draws for the chunk. A layer of your own may call it too, for a chunk or one node.
 func (f Fanout) Sample(chunk Chunk) error {
-	if err := cmp.Or(chunk.d.engine.checkFanout(f, chunk.d.ask.Time), chunk.follows(f.Direction)); err != nil {
+	if err := cmp.Or(chunk.d.checkInner(f), chunk.follows(f.Direction)); err != nil {
 		return err
 	}
 	if !f.builtIn() {
@@ -79,11 +80,31 @@ func (f Fanout) Sample(chunk Chunk) error {
 	return chunk.d.sampleBuiltIn(f, chunk.low, chunk.high)
 }
 
+// columnUse is a column under the name that a fan-out gave it.
+type columnUse struct {
+	name string
+	as   use
+}
+
+// checkInner is checkFanout for a layer that may call a Fanout for every node. The engine's
+// verdicts are behind locks, so the drawer remembers the good ones.
+func (d *drawer) checkInner(f Fanout) error {
+	column := columnUse{f.Weight, f.use()}
+	if f.Weight == "" || !f.builtIn() || slices.Contains(d.usable, column) {
+		return f.check(d.ask.Time)
+	}
+	err := d.engine.checkFanout(f, d.ask.Time)
+	if err == nil {
+		d.usable = append(d.usable, column)
+	}
+	return err
+}
+
 func (f Fanout) builtIn() bool {
 	return f.Sampler == "" || f.Sampler == Uniform || f.Sampler == Labor || f.Sampler == Top || f.Sampler == Recent
 }
 
-func (f Fanout) check() error {
+func (f Fanout) check(time string) error {
 	switch {
 	case f.K < All:
 		return fault.Invalidf("the fan-out %d is below -1, which takes every neighbour", f.K)
@@ -99,6 +120,8 @@ func (f Fanout) check() error {
 		return fault.Invalidf("sampler %q ranks by time and takes no weight, but was given %q", Recent, f.Weight)
 	case len(f.Params) > 0:
 		return fault.Invalidf("params are for registered samplers; the built-in ones take none")
+	case f.Sampler == Recent && time == "":
+		return fault.Invalidf("sampler %q needs time and seed_times", Recent)
 	}
 	return nil
 }

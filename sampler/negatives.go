@@ -176,7 +176,7 @@ func (x *expansion) trueDestinations(ctx context.Context) (*picking.Answer, erro
 	f.rows = slices.DeleteFunc(append(f.rows[:0], x.seeding.src...), func(row uint32) bool { return int64(row) >= int64(t.Src.Count) })
 	slices.Sort(f.rows)
 	f.rows = slices.Compact(f.rows)
-	x.asks[0] = picking.Ask{EdgeType: t.Index, Direction: graph.Out, Layer: full, Rows: f.rows, Hide: x.job.Hide, MaxEdges: x.engine.limits.Edges}
+	x.asks[0] = picking.Ask{EdgeType: t.Index, Direction: graph.Out, Layer: full, Rows: f.rows, Hide: x.job.Hide, MaxEdges: x.allowed}
 	return &x.answers[0], x.picker.Pick(ctx, x.asks[:1], x.answers[:1])
 }
 
