@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
@@ -86,11 +87,15 @@ func (g *Graph) markCold(budget int64) {
 	}
 }
 
+var bareAddress = regexp.MustCompile(`^[^/\\]+:[0-9]+$`)
+
 func parseManifest(at *format.Location) (*format.Manifest, error) {
 	path := filepath.Join(at.Shared, format.ManifestName)
 	if at.Manifest == nil {
 		var err error
-		if at.Manifest, err = os.ReadFile(path); errors.Is(err, fs.ErrNotExist) {
+		if at.Manifest, err = os.ReadFile(path); err != nil && bareAddress.MatchString(at.Shared) {
+			return nil, fmt.Errorf("%s is not a hopfeed data set; if you mean a server, start its address with http:// or https://: %w", at.Shared, err)
+		} else if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s is not a hopfeed data set (hopfeed import makes one): %w", at.Shared, err)
 		} else if err != nil {
 			return nil, err

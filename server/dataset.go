@@ -75,7 +75,10 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 
 func (s *Server) openCluster(ctx context.Context) (*cluster.Cluster, error) {
 	c := &s.config
-	options := cluster.Options{Token: s.access.peerToken, TLS: s.access.calling, Timeout: c.RequestTimeout, Patience: c.PeerTimeout, NoMap: c.NoMap}
+	options := cluster.Options{
+		Token: s.access.peerToken, TLS: s.access.calling, Timeout: c.RequestTimeout, Patience: c.PeerTimeout, NoMap: c.NoMap,
+		OnChange: s.logPeer,
+	}
 	if c.isGateway() {
 		return cluster.Discover(ctx, c.Data, options)
 	}
@@ -88,6 +91,14 @@ func (s *Server) openCluster(ctx context.Context) (*cluster.Cluster, error) {
 		return nil, errors.Join(fmt.Errorf("--peers: %w", err), g.Close())
 	}
 	return peers, nil
+}
+
+func (s *Server) logPeer(address string, err error) {
+	if err != nil {
+		s.log.Warn().Str("peer", address).Err(err).Msg("a peer does not answer")
+	} else {
+		s.log.Info().Str("peer", address).Msg("a peer answers")
+	}
 }
 
 func (d *dataSet) Close() error { return d.src.Close() }

@@ -7,6 +7,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"example.com/hopfeed/internal/cluster"
 	"example.com/hopfeed/internal/fault"
 )
 
@@ -43,6 +44,21 @@ func (c *call) notReady() error {
 		return fault.New(fault.Unavailable, "%v", err)
 	}
 	return nil
+}
+
+// logReady waits until every part has been reachable, or the server drains.
+func (s *Server) logReady() {
+	for ; s.draining.Err() == nil; cluster.Pause(s.draining, time.Second/4) {
+		data, release, open := s.data.Get()
+		if !open {
+			return
+		}
+		err := data.cluster.Reachable()
+		if release(); err == nil {
+			s.log.Info().Msg("ready")
+			return
+		}
+	}
 }
 
 func (c *call) info() error { return c.reply(c.summary()) }

@@ -126,9 +126,10 @@ func (s *Server) Serve(ctx context.Context) error {
 		s.log.Warn().Msg("tokens cross the network unencrypted; set --tls-cert and --tls-key")
 	}
 	running.Go(func() {
-		defer release()
-		if err := s.verify(s.draining, data); err == nil {
+		err := s.verify(s.draining, data)
+		if release(); err == nil {
 			s.verified.Store(true)
+			s.logReady()
 		} else if s.draining.Err() == nil {
 			failed <- err
 		}

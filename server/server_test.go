@@ -249,3 +249,21 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLogFollowsThePeers(t *testing.T) {
+	t.Parallel()
+	servers := startCluster(t, 2, Config{Data: wiretest.Plain(1).Save(t)})
+	logged := func(message string) int {
+		return len(regexp.MustCompile(`"peer":"`+servers[1].URL()+`".*"`+message+`"`).FindAllString(servers[0].logged.String(), -1))
+	}
+	waitFor(t, func() bool {
+		return logged("a peer answers") > 0 && strings.Contains(servers[0].logged.String(), `"ready"`)
+	})
+	before := logged("a peer does not answer")
+	_ = servers[1].stop()
+	waitFor(t, func() bool { return logged("a peer does not answer") > before })
+	servers[0].expect(503, "part 1", "GET /readyz", "")
+	if got := logged("a peer does not answer") - before; got != 1 {
+		t.Errorf("one stop was logged %d times", got)
+	}
+}

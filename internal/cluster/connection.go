@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,9 @@ func (m *member) dial(ctx context.Context) (*connection, error) {
 		if conn.Conn, err = secured, secured.HandshakeContext(ctx); err != nil {
 			_ = socket.Close()
 		}
+	}
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		err = fmt.Errorf("%w; name its authority's certificate in HOPFEED_TLS_CA, or for a server in --tls-ca", err)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = os.ErrDeadlineExceeded

@@ -89,17 +89,31 @@ func (s *memberState) mayServe(call *Call) bool {
 func (m *member) markUp(self wire.Member) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.state.err != nil {
+		m.announce(nil)
+	}
 	m.state = memberState{Member: self, known: true}
 }
 
 func (m *member) markDown(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	// A server that was only absent may turn out to refuse this one, which is news too.
+	if was := m.state.err; was == nil || errors.Is(was, errUnheard) || isFinal(was) != isFinal(err) {
+		m.announce(err)
+	}
 	if m.state.err == nil {
 		m.state.since, m.probed = time.Now(), time.Time{}
 	}
 	m.state.err = err
 	m.closeIdle() // they lead to the process that has failed
+}
+
+// announce needs the member's mutex, which keeps the news in order.
+func (m *member) announce(err error) {
+	if c := m.cluster; c.options.OnChange != nil && c.life.Err() == nil {
+		c.options.OnChange(m.url, err)
+	}
 }
 
 var probeOver = func() chan struct{} {

@@ -19,6 +19,8 @@ type Options struct {
 
 	// Following ends a call at any server with another import, for a caller that then moves on.
 	Following bool
+	// OnChange, if set, is told when a server starts to answer, with nil, and when it stops.
+	OnChange func(address string, err error)
 }
 
 const (
