@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -118,6 +119,29 @@ func (c *call) work(estimate int64, task func(ctx context.Context) error) error 
 			return err
 		}
 	}
+}
+
+// draw runs the sampling of a task, which must stop before it passes the edges that it is given:
+// those that the reservation covers, up to limit. A task that meets hubs is run again as a large
+// one, then with all the memory that results have, and is then refused.
+func (c *call) draw(limit int, sample func(edges int) error) error {
+	b := c.server.budget
+	edges := int(min(max(c.needs, smallBytes)/bytesPerEdge, int64(limit)))
+	err := c.timed(sampling, func() error { return sample(edges) })
+	// The error may be a peer's, so only its text tells which limit it is about.
+	if edges == limit || fault.CodeOf(err) != fault.Limit || !strings.Contains(err.Error(), "--max-edges") {
+		return err
+	}
+	switch {
+	case c.needs < b.largeBytes():
+		c.needs = b.largeBytes()
+	case c.needs < b.bulk.size:
+		c.needs = b.bulk.size
+	default:
+		return fault.New(fault.Limit, "the request needs more than %d edges, which take the %s that results have: half of --memory-budget; "+
+			"ask for less, or raise that", edges, Size(b.bulk.size))
+	}
+	return errRedo
 }
 
 // settle tells work the true size of a result.

@@ -11,7 +11,7 @@ import (
 const bytesPerNode, bytesPerEdge = 16, 12
 
 // estimate guesses the size of a batch before it is sampled, erring high: it takes every pick for
-// a new node. Only hubs and custom samplers make it too low; see [call.expand].
+// a new node. Only hubs and custom samplers make it too low; see [call.draw].
 func estimate(g *graph.Graph, request *source.Request) int64 {
 	seeds := float64(request.Seeds.Len())
 	if pairs := request.Seeds.Pairs; pairs != nil {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"example.com/hopfeed/internal/wire/wiretest"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
+	"example.com/hopfeed/test/harness"
 )
 
 func TestEachLimitNamesItsSetting(t *testing.T) {
@@ -102,6 +105,37 @@ func TestAResultLargerThanExpectedChangesLanes(t *testing.T) {
 	want := s.expect(200, "", "POST /sample", `{"seeds": [1], "fanouts": [100000], "replace": true, "rng_seed": 1}`).body
 	s.expect(200, want, "POST /sample", `{"seeds": [1], "fanouts": [1], "sampler": "hub", "rng_seed": 1}`)
 	waitFor(t, func() bool { return s.reserved() == 0 })
+}
+
+func TestNoRequestDrawsMoreEdgesThanItHasMemoryFor(t *testing.T) {
+	t.Parallel()
+	const budget = 16 << 20
+	var servers []*running
+	hub := func(f sampler.Fanout) (sampler.Layer, error) {
+		edges, _ := strconv.Atoi(string(f.Params[len(`{"edges":`) : len(f.Params)-1]))
+		return sampler.Func(func(node sampler.Node) error {
+			err := sampler.Fanout{K: edges, Replace: true}.Sample(node.Chunk())
+			covered := func(s *running) bool {
+				b := s.budget
+				return b.bulk.reserved() >= int64(edges)*bytesPerEdge || b.peers.reserved() == b.peers.size
+			}
+			if err == nil && (edges*bytesPerEdge > budget/2 || !slices.ContainsFunc(servers, covered)) {
+				t.Errorf("%d edges were drawn without the memory for them", edges)
+			}
+			return err
+		}), nil
+	}
+	servers = startCluster(t, 2, Config{Data: wiretest.Plain(1).Save(t), MemoryBudget: budget, Samplers: sampler.Registry{"hub": hub}})
+	const fanout = `{"k": 1, "sampler": "hub", "params": {"edges":%d}}`
+	part, _ := harness.Open(t, servers[0].config.Data).NodeTypes[0].Locate(1)
+	for _, s := range servers { // the owner of the seed, and the other
+		s.expect(200, "", "POST /sample", fmt.Sprintf(`{"seeds": [1], "fanouts": [`+fanout+`]}`, 600_000), "Accept", "application/msgpack")
+		s.expect(413, "--memory-budget", "POST /sample", fmt.Sprintf(`{"seeds": [1], "fanouts": [`+fanout+`]}`, 900_000))
+		s.expect(413, "--memory-budget", "POST /sample", fmt.Sprintf(`{"seeds": [1], "fanouts": [`+fanout+`, {"sampler": "caller"}]}`, 900_000))
+	}
+	servers[part].expect(413, "--memory-budget", "POST /peer/pick",
+		fmt.Sprintf(`{"part": %d, "asks": [{"rows": [1], "max_edges": 10000000, "fanout": `+fanout+`}]}`, part, 900_000))
+	waitFor(t, func() bool { return servers[0].reserved()+servers[1].reserved() == 0 })
 }
 
 func TestBusyPeersDoNotDeadlock(t *testing.T) {

@@ -86,8 +86,9 @@ func (c *call) pick() error {
 	if err != nil {
 		return err
 	}
-	expected := 0.0
+	expected, asked := 0.0, 0
 	for i := range request.Asks {
+		asked = max(asked, request.Asks[i].MaxEdges)
 		if ask := &request.Asks[i]; ask.EdgeType >= 0 && ask.EdgeType < len(c.graph.EdgeTypes) {
 			layer, _ := ask.Layer.(sampler.Layer)
 			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], layer)) * bytesPerEdge
@@ -95,7 +96,9 @@ func (c *call) pick() error {
 	}
 	buffers.answers = memory.Extend(buffers.answers, len(request.Asks))
 	err = c.work(int64(min(expected, 1<<60)), func(ctx context.Context) error {
-		err := c.timed(sampling, func() error { return c.owner.Pick(ctx, request.Part, request.Asks, buffers.answers) })
+		err := c.draw(min(asked, c.server.config.MaxEdges), func(edges int) error {
+			return c.owner.Pick(memory.AllowEdges(ctx, edges), request.Part, request.Asks, buffers.answers)
+		})
 		if err == nil {
 			err = c.settle(buffers.answers.Bytes())
 		}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 
+	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/replay"
 	"example.com/hopfeed/internal/wire"
 )
@@ -14,8 +15,10 @@ func (c *call) listNeighbors(request *wire.Sample, lister *replay.Lister) error 
 	err := c.work(max(estimate(c.graph, &request.Request), 2*smallBytes), func(ctx context.Context) error {
 		batch := c.lane.batches.Get()
 		defer batch.Release()
-		lister.Reset()
-		err := c.timed(sampling, func() error { return c.src.Expand(ctx, &request.Request, batch) })
+		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
+			lister.Reset(edges)
+			return c.src.Expand(memory.AllowEdges(ctx, edges), &request.Request, batch)
+		})
 		if err == nil {
 			err = c.settle(batch.Bytes() + 2*lister.Bytes()) // once as they came, and once in order
 		}

@@ -3,14 +3,11 @@ package server
 import (
 	"context"
 	"math/rand/v2"
-	"strings"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/replay"
 	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/source"
 )
 
 func init() {
@@ -55,7 +52,9 @@ func (c *call) batch(request *wire.Sample) (*wire.Batch, error) {
 	c.afterReply(func() { reply.Release() })
 	err := c.work(estimate(c.graph, &request.Request), func(ctx context.Context) error {
 		reply.Batch = c.lane.batches.Get()
-		err := c.timed(sampling, func() error { return c.expand(ctx, &request.Request, reply.Batch) })
+		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
+			return c.src.Expand(memory.AllowEdges(ctx, edges), &request.Request, reply.Batch)
+		})
 		if err == nil {
 			err = c.settle(reply.Bytes() + c.src.AttachedBytes(&request.Request, reply.Batch))
 		}
@@ -71,22 +70,6 @@ func (c *call) batch(request *wire.Sample) (*wire.Batch, error) {
 	}
 	c.server.metrics.recordBatch(reply.Batch)
 	return reply, nil
-}
-
-// expand stops at the edges that the reservation covers. A request that meets hubs is then run
-// again as a large one, of which only a few fit in the budget at once.
-func (c *call) expand(ctx context.Context, request *source.Request, batch *blocks.Batch) error {
-	large := c.server.budget.largeBytes()
-	if c.needs >= large {
-		return c.src.Expand(ctx, request, batch)
-	}
-	allowance := int(max(c.needs, smallBytes) / bytesPerEdge)
-	err := c.src.Expand(memory.AllowEdges(ctx, allowance), request, batch)
-	if fault.CodeOf(err) == fault.Limit && allowance < c.server.config.MaxEdges && strings.Contains(err.Error(), "--max-edges") {
-		c.needs = large
-		return errRedo
-	}
-	return err
 }
 
 // discard recycles a batch that failed, unless it may have grown too large for its lane.

@@ -60,11 +60,11 @@ func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking
 }
 
 func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
-	drawn := 0
+	drawn, most := 0, memory.AllowedEdges(ctx, s.Limits().Edges)
 	for i := range asks {
 		ask := &asks[i]
 		allowed := ask.MaxEdges
-		ask.MaxEdges = min(allowed, s.Limits().Edges) - drawn
+		ask.MaxEdges = min(allowed, most) - drawn
 		err := s.engine.Draw(ctx, part, ask, &answers[i])
 		if ask.MaxEdges = allowed; err != nil {
 			return err

@@ -123,8 +123,10 @@ func (l *Lister) makeRoom(chunk sampler.Chunk, columns blocks.Columns) error {
 	return nil
 }
 
-// Reset forgets what an earlier expansion has listed.
-func (l *Lister) Reset() { l.byType, l.edges, l.bytes = nil, 0, 0 }
+// Reset forgets what an earlier expansion has listed, and bounds the edges of the next.
+func (l *Lister) Reset(maxEdges int) {
+	l.byType, l.edges, l.bytes, l.limits.Edges = nil, 0, 0, maxEdges
+}
 
 // Bytes returns about how much has been listed.
 func (l *Lister) Bytes() int64 { return l.bytes }
