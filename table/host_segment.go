@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"math/bits"
 	"os"
@@ -157,6 +158,9 @@ func parseSegment(data []byte) (*segment, error) {
 		return nil, bad
 	}
 	header := (*segmentHeader)(unsafe.Pointer(unsafe.SliceData(data)))
+	if format := data[7]; string(data[:7]) == "hopfHST" && format > '1' {
+		return nil, fmt.Errorf("the host table has format %c and this hopfeed reads up to 1; upgrade hopfeed", format)
+	}
 	var fields []Field
 	if header.magic != segmentMagic || header.fieldsBytes > uint64(len(data)-headerBytes) || header.capacity > maxEntries ||
 		header.used.Load() > header.capacity || json.Unmarshal(data[headerBytes:][:header.fieldsBytes], &fields) != nil {

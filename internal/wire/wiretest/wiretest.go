@@ -26,7 +26,8 @@ type Case struct {
 	Request source.Request
 }
 
-// Fixtures returns a graph without types and one with.
+// Fixtures returns a graph without types and one with. The server's recorded messages are about
+// these two graphs, so their data must not change.
 func Fixtures() []Fixture { return []Fixture{Plain(1), Shop()} }
 
 // Save writes the graph and returns its folder.

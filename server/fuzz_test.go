@@ -1,0 +1,45 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/hopfeed/internal/wire"
+)
+
+// FuzzRoutes sends any body to each route that takes one. None may make the server fail.
+func FuzzRoutes(f *testing.F) {
+	s, _ := serveFixture(f, "plain", Config{
+		MaxSeeds: 1000, MaxHops: 4, MaxNodes: 20_000, MaxEdges: 20_000, MaxBytes: 1 << 20, MaxTableBytes: 16 << 20,
+		RequestTimeout: time.Second, LogLevel: "error",
+	})
+	s.client.Transport = &http.Transport{} // a connection for each input would use up the ports
+	f.Cleanup(s.client.CloseIdleConnections)
+	var lines []string
+	for _, c := range recorded(f) {
+		for _, e := range c.Exchanges {
+			if c.Graph != "plain" || len(e.Request) == 0 {
+				continue
+			}
+			if !slices.Contains(lines, e.Line) {
+				lines = append(lines, e.Line)
+				s.send(c.Format, e.Line, e.Request) // which creates the tables
+			}
+			f.Add(uint8(slices.Index(lines, e.Line)), uint8(c.Format), e.Request)
+		}
+	}
+	f.Fuzz(func(t *testing.T, route, format uint8, body []byte) {
+		s := &running{Server: s.Server, t: t, client: s.client}
+		line := lines[int(route)%len(lines)]
+		if strings.HasPrefix(line, "PUT") { // under a name that is free again afterwards
+			line += "2"
+			defer s.do("DELETE"+strings.TrimPrefix(line, "PUT"), "")
+		}
+		if got := s.send(wire.Format(format&1), line, body); got.Status == 500 {
+			t.Errorf("%s: %s", line, got.Reply)
+		}
+	})
+}
