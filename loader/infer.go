@@ -49,11 +49,14 @@ func Infer(ctx context.Context, src Source, model Inference) (err error) {
 	if model.Layers < 1 || model.Apply == nil || model.Feature == "" || model.Output == "" {
 		return fault.Invalidf("inference needs Feature, Apply, Output and Layers of at least 1")
 	}
+	run := &inference{Inference: model}
+	if err := readGraph(src, func(g *graph.Graph) error { run.seeds = sampler.EveryNode(g); return nil }); err != nil {
+		return err
+	}
 	scratch, err := os.MkdirTemp(filepath.Dir(model.Output), filepath.Base(model.Output)+".layers-")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", model.Output, err)
 	}
-	run := &inference{Inference: model, seeds: sampler.EveryNode(src.Graph())}
 	input := &layerOutput{}
 	defer func() { err = errors.Join(err, input.discard(), os.RemoveAll(scratch)) }()
 	for layer := range model.Layers {

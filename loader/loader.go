@@ -3,6 +3,7 @@ package loader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -11,6 +12,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/plan"
 	"example.com/hopfeed/internal/workers"
@@ -61,7 +63,11 @@ func New(src Source, o Options) (*Loader, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	epochs, err := plan.New(src.Graph(), o.Seeds, o.Layers, o.settings())
+	var epochs *plan.Plan
+	err := readGraph(src, func(g *graph.Graph) (err error) {
+		epochs, err = plan.New(g, o.Seeds, o.Layers, o.settings())
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +90,14 @@ func New(src Source, o Options) (*Loader, error) {
 	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
 	l.batches.OnRelease = l.meter.consumerIsBusy
 	return l, nil
+}
+
+// readGraph calls read unless the source is closed, and so its files unmapped.
+func readGraph(src Source, read func(*graph.Graph) error) error {
+	if err := src.Check(new(source.Request)); errors.Is(err, source.ErrClosed) {
+		return err
+	}
+	return fault.Reading(func() error { return read(src.Graph()) })
 }
 
 // Len returns the number of batches in an epoch, which is the same for every rank.

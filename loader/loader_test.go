@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -12,6 +14,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/generate"
 	"example.com/hopfeed/internal/partition"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
@@ -292,5 +296,44 @@ func TestNoSeedsMakeAnEmptyEpoch(t *testing.T) {
 	l := newLoader(t, src, loader.Options{Seeds: sampler.Nodes(), BatchSize: 8})
 	if got := digests(t, l.Epoch(t.Context(), 0)); len(got) > 0 || l.Len() > 0 {
 		t.Errorf("got %d batches of %d", len(got), l.Len())
+	}
+}
+
+func TestAClosedSourceIsAnError(t *testing.T) {
+	src := must(source.Open(harness.Generate(t, generate.Options{Nodes: 1000, Features: 2}), source.Options{}))
+	o := loader.Options{Seeds: sampler.Split("train"), Layers: []sampler.Layer{sampler.Fixed(2)}, BatchSize: 8, OwnPart: true}
+	early := newLoader(t, src, o)
+	if err := src.Close(); err != nil {
+		t.Fatal(err)
+	}
+	epoch := early.Epoch(t.Context(), 0)
+	for range epoch.C {
+		t.Error("a batch came from a closed source")
+	}
+	_, late := loader.New(src, o)
+	inferred := loader.Infer(t.Context(), src, loader.Inference{
+		Feature: "feat", Layers: 1, Output: filepath.Join(t.TempDir(), "out.npy"),
+		Apply: func(int, *blocks.Batch) (blocks.Tensor, error) { return blocks.Tensor{}, nil },
+	})
+	for i, err := range []error{epoch.Err(), late, inferred} {
+		if !errors.Is(err, source.ErrClosed) {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+}
+
+func TestADamagedSplitIsAnError(t *testing.T) {
+	ids, dir := blocks.IDs{Ints: []int64{5, 7}}, t.TempDir()
+	if err := graph.Save(dir, graph.Data{Nodes: []graph.NodeData{{IDs: ids, Splits: map[string]blocks.IDs{"train": ids}}}, Edges: []graph.EdgeData{{}}}); err != nil {
+		t.Fatal(err)
+	}
+	manifest := must(format.Parse(must(os.ReadFile(filepath.Join(dir, format.ManifestName)))))
+	if err := os.WriteFile(filepath.Join(dir, manifest.NodeTypes[0].Splits[0].Rows.Path), []byte("damaged!"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	src := must(source.Open(dir, source.Options{}))
+	defer src.Close()
+	if _, err := loader.New(src, loader.Options{Seeds: sampler.Split("train"), BatchSize: 1}); source.CodeOf(err) != source.CodeCorrupt {
+		t.Errorf("got %v", err)
 	}
 }

@@ -148,6 +148,7 @@ func TestStatsNameTheLimit(t *testing.T) {
 		"far servers":                {func(o *loader.Options) { o.Prefetch = 4 }, onCPU(ms), onNetwork(50 * ms), ms, loader.StageNetwork, "Prefetch above 4"},
 		"far servers, deep prefetch": {func(o *loader.Options) { o.Prefetch = 30 }, onCPU(ms), onNetwork(50 * ms), 50 * ms, loader.StageConsumer, "keeps up"},
 		"short epochs":               {func(o *loader.Options) { o.BatchSize = 100 }, onCPU(ms), onNetwork(50 * ms), 20 * ms, loader.StageStart, "first batch"},
+		"short epochs, no trainer":   {func(o *loader.Options) { o.BatchSize = 100 }, onCPU(ms), onNetwork(50 * ms), ms / 100, loader.StageNetwork, "Prefetch"},
 		"few bytes":                  {func(o *loader.Options) { o.PrefetchBytes = 1 }, onCPU(ms), onCPU(ms), ms, loader.StagePrefetch, "Raise PrefetchBytes"},
 		"shallow":                    {func(o *loader.Options) { o.Prefetch = 1 }, onCPU(ms), onCPU(ms), ms, loader.StagePrefetch, "Prefetch above 1"},
 	} {

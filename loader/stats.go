@@ -95,7 +95,7 @@ func (s Stats) Limit() (stage Stage, advice string) {
 	switch {
 	case s.WaitShare() < 0.05:
 		return StageConsumer, "The loader keeps up, so no setting of it would help."
-	case 2*s.Starting > s.Waited:
+	case 2*s.Starting > s.Waited && s.WaitShare() < 0.9: // an earlier start needs compute to overlap with
 		return StageStart, "Most of the wait is for each epoch's first batch, which no setting shortens; start an epoch before its batches are needed."
 	case busy > 0.75:
 		return s.workerLimit()

@@ -21,8 +21,6 @@ package source
 import (
 	"context"
 	"errors"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -152,8 +150,8 @@ func (s *Source) Close() error {
 	return errors.Join(err, s.tables.close(), s.hosts.close(), s.graph.Close())
 }
 
-// reading runs a function that reads the graph. Damaged files make it an error, not a crash.
-func (s *Source) reading(read func() error) (err error) {
+// reading runs a function that reads the graph, which stays mapped meanwhile.
+func (s *Source) reading(read func() error) error {
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()
@@ -162,15 +160,5 @@ func (s *Source) reading(read func() error) (err error) {
 	s.calls.Add(1)
 	s.mu.Unlock()
 	defer s.calls.Done()
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if reason := recover(); reason != nil {
-			failure, ok := reason.(runtime.Error)
-			if !ok {
-				panic(reason)
-			}
-			err = fault.New(fault.Corrupt, "reading the data set failed, so its files may be damaged (hopfeed verify checks them): %w", failure)
-		}
-	}()
-	return read()
+	return fault.Reading(read)
 }
