@@ -182,10 +182,11 @@ func (w *weighing) point(length float64) float64 {
 }
 
 func (w *weighing) drawReplacing(k int) {
-	for k > 0 && w.total > 0 {
-		if edge, found := w.find(w.point(w.total)); found { // a product can round up to the total
+	// A product can round up to the total and miss. Only weights from a damaged file keep doing so.
+	for misses := 0; k > 0 && w.total > 0 && misses < 1000; misses++ {
+		if edge, found := w.find(w.point(w.total)); found {
 			w.d.pick(w.slot, edge.position)
-			k--
+			k, misses = k-1, 0
 		}
 	}
 }

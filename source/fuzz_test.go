@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"errors"
+	"math"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -41,6 +42,9 @@ func FuzzStoredArrays(f *testing.F) {
 			}
 			for file := range manifest.Files() {
 				f.Add(uint8(len(folders)), uint8(file), uint32(8), slices.Repeat([]byte{0xff}, 64))
+				if len(folders) == 0 {
+					f.Add(uint8(0), uint8(file), uint32(0), blocks.TensorOf(slices.Repeat([]float64{math.Inf(1)}, 4000)).Data)
+				}
 			}
 			folders = append(folders, folder{g, manifest.Files(), fixture.Cases})
 		}
