@@ -151,10 +151,11 @@ func (b *Batch) NodesOf(nodeType string) *NodeSet {
 // Block returns the edges for layer i of a model, in a graph without types.
 func (b *Batch) Block(i int) *Edges { return &b.Blocks[i][0] }
 
-// Feature returns a row per node, in a graph without types.
+// Feature returns a row per node, in a graph without types. The tensor is absent unless the
+// request named the column.
 func (b *Batch) Feature(name string) Tensor { return b.Nodes().Features.Get(name) }
 
-// Label returns a row per distinct seed, in a graph without types.
+// Label is Feature for labels: a row per distinct seed.
 func (b *Batch) Label(name string) Tensor { return b.Nodes().Labels.Get(name) }
 
 // NumNodes counts the nodes of all types.

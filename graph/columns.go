@@ -79,33 +79,6 @@ func (c *Column) Whole() (blocks.Tensor, error) {
 	return blocks.Tensor{DType: c.DType, Shape: []int{c.Nodes.Count}, Data: data}, err
 }
 
-// Split is a named list of nodes or of edges. Exactly one of Nodes and Edges is set.
-type Split struct {
-	Name  string
-	Nodes *NodeType
-	Rows  []uint32 // of the nodes
-
-	Edges    *EdgeType
-	EdgeIDs  []int64
-	Src, Dst []uint32 // the rows of each edge's ends
-}
-
-// String returns the name with its type, as in "user:train".
-func (s *Split) String() string {
-	if s.Nodes != nil {
-		return qualified(s.Nodes.Name, s.Name)
-	}
-	return qualified(s.Edges.Name, s.Name)
-}
-
-// Called reports whether name is the split's, bare or with its type.
-func (s *Split) Called(name string) bool {
-	if s.Nodes != nil {
-		return called(name, s.Nodes.Name, s.Name)
-	}
-	return called(name, s.Edges.Name, s.Name)
-}
-
 // NodeColumns returns the node column called "type:name", or for a bare name that of every type
 // which has one. Finding none is an error.
 func (g *Graph) NodeColumns(name string) ([]*Column, error) {
@@ -123,16 +96,4 @@ func (g *Graph) EdgeColumns(name string) ([]*Column, error) {
 		all = append(all, t.Columns...)
 	}
 	return matching(all, "edge column", name)
-}
-
-// Splits is NodeColumns for splits, of nodes and of edges.
-func (g *Graph) Splits(name string) ([]*Split, error) {
-	var all []*Split
-	for _, t := range g.NodeTypes {
-		all = append(all, t.Splits...)
-	}
-	for _, t := range g.EdgeTypes {
-		all = append(all, t.Splits...)
-	}
-	return matching(all, "split", name)
 }

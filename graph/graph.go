@@ -1,5 +1,12 @@
 // Package graph opens a data set: its manifest, topology, columns and splits.
 //
+// [Open] maps a folder that hopfeed import or [Save] wrote, and [Build] makes a graph in memory.
+// To sample either, hand it to source.New; a source's Graph method gives it back, to look up the
+// types, each [Column]'s dtype and shape, and each [Split].
+//
+// Requests and batches name a node by the user's own id. This package names it by its row at import;
+// [NodeType.AppendRows] and [NodeType.AppendIDs] translate. A part is at hand if its files are open.
+//
 // The arrays are mapped and not parsed, so opening takes the same few milliseconds at any size.
 // Every slice that this package returns is read-only, and valid until [Graph.Close].
 package graph

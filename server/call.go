@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -131,32 +132,6 @@ func requestID(header *fasthttp.RequestHeader) string {
 	return id
 }
 
-func (c *call) fail(err error) {
-	if c.server.life.Err() != nil {
-		err = errStopping
-	}
-	failure, status := wire.FailureOf(err)
-	c.body.abandon()
-	writeFailure(c.http, c.out, failure, status)
-}
-
-func writeFailure(http *fasthttp.RequestCtx, format wire.Format, failure *wire.Failure, status int) {
-	const longest = 4 << 10 // a message may quote a value of any length
-	if message := &failure.Error.Message; len(*message) > longest {
-		*message = strings.ToValidUTF8((*message)[:longest/2]+" … "+(*message)[len(*message)-longest/2:], "")
-	}
-	switch header := &http.Response.Header; status {
-	case fasthttp.StatusServiceUnavailable:
-		header.Set(fasthttp.HeaderRetryAfter, "1")
-	case fasthttp.StatusUnauthorized:
-		header.Add(fasthttp.HeaderWWWAuthenticate, `Bearer realm="hopfeed"`)
-		header.Add(fasthttp.HeaderWWWAuthenticate, `Basic realm="hopfeed: the token is the password"`)
-	}
-	http.SetStatusCode(status)
-	http.SetContentType(format.ContentType())
-	http.SetBody(wire.Marshal(format, failure))
-}
-
 // handleUnreadable answers what is not HTTP, or did not arrive whole. It quotes none of it, since
 // that might be a token.
 func (s *Server) handleUnreadable(http *fasthttp.RequestCtx, cause error) {
@@ -211,3 +186,20 @@ func (c *call) longPoll(wait func(context.Context) error) error {
 
 // longestWait leaves a long poll the time to answer.
 func (c *call) longestWait() time.Duration { return c.server.config.RequestTimeout * 9 / 10 }
+
+// guarded turns a panic, or a fault in a mapped file, into an error.
+func guarded(run func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = &panicked{fault.New(fault.Internal, "the server failed: %v", reason), debug.Stack()}
+		}
+	}()
+	return run()
+}
+
+// panicked is an error whose stack is for the log alone.
+type panicked struct {
+	error
+	stack []byte
+}

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/cluster"
-	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/peer"
 	"example.com/hopfeed/internal/summary"
 	"example.com/hopfeed/internal/wire"
@@ -114,23 +112,6 @@ func (s *Server) verify(ctx context.Context, d *dataSet) error {
 	}
 	s.log.Info().Dur("ms", time.Since(started)).Msg("checksums verified")
 	return nil
-}
-
-// guarded turns a panic, or a fault in a mapped file, into an error.
-func guarded(run func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if reason := recover(); reason != nil {
-			err = &panicked{fault.New(fault.Internal, "the server failed: %v", reason), debug.Stack()}
-		}
-	}()
-	return run()
-}
-
-// panicked is an error whose stack is for the log alone.
-type panicked struct {
-	error
-	stack []byte
 }
 
 // announceTables completes a server's description of itself, and says where its tables are.

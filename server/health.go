@@ -1,10 +1,6 @@
 package server
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"runtime/pprof"
 	"time"
 
 	"example.com/hopfeed/internal/cluster"
@@ -16,8 +12,6 @@ func init() {
 		route{method: "GET", path: "/healthz", needs: anyone, handle: (*call).healthy},
 		route{method: "GET", path: "/readyz", needs: anyone, handle: (*call).ready},
 		route{method: "GET", path: "/info", needs: mayRead, handle: (*call).info},
-		// A profile slows the server down, so it is not for every reader.
-		route{method: "GET", path: "/debug/pprof/{profile...}", needs: mayWrite, handle: (*call).profile},
 	)
 }
 
@@ -62,31 +56,3 @@ func (s *Server) logReady() {
 }
 
 func (c *call) info() error { return c.reply(c.summary()) }
-
-// profile serves what go tool pprof asks for. Package net/http/pprof would, but importing it also
-// opens the profiles on the default mux of any program that imports this one.
-func (c *call) profile() error {
-	if !c.server.config.Pprof {
-		return fault.New(fault.NotFound, "profiles are served only with --pprof")
-	}
-	var out bytes.Buffer
-	query := c.http.QueryArgs()
-	if kept := pprof.Lookup(c.wildcard); kept != nil {
-		if err := kept.WriteTo(&out, query.GetUintOrZero("debug")); err != nil {
-			return err
-		}
-		return c.replyBytes(octetStream, out.Bytes())
-	}
-	if c.wildcard != "profile" {
-		return fault.New(fault.NotFound, "there is no profile %.40q; try profile (of the CPU), heap, allocs or goroutine", c.wildcard)
-	}
-	if err := pprof.StartCPUProfile(&out); err != nil {
-		return fault.New(fault.Conflict, "%w", err)
-	}
-	seconds := min(cmp.Or(query.GetUintOrZero("seconds"), 30), int(c.server.config.RequestTimeout.Seconds()/2))
-	recording, cancel := context.WithTimeout(c.server.draining, time.Duration(seconds)*time.Second)
-	defer cancel()
-	<-recording.Done()
-	pprof.StopCPUProfile()
-	return c.replyBytes(octetStream, out.Bytes())
-}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"io"
 	"slices"
-	"sync"
 	"time"
 
-	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/format"
 	"example.com/hopfeed/internal/memory"
@@ -24,8 +22,6 @@ func init() {
 		route{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, fromPeer: true},
 	)
 }
-
-const octetStream = "application/octet-stream"
 
 func (c *call) describeCluster() error {
 	reply := &wire.Cluster{Fingerprint: c.graph.Fingerprint(), Assignment: c.graph.Assignment(), NumParts: c.graph.Parts(), Self: c.self}
@@ -60,24 +56,8 @@ func (c *call) checkPart(part int) error {
 	}
 }
 
-// peerBuffers is the memory of a peer's request, for the next one.
-type peerBuffers struct {
-	asks    wire.Asks
-	answers wire.Answers
-	indexes []uint64
-	rows    blocks.Tensor
-}
-
-var idlePeerBuffers = sync.Pool{New: func() any { return new(peerBuffers) }}
-
-func (c *call) peerBuffers() *peerBuffers {
-	buffers := idlePeerBuffers.Get().(*peerBuffers)
-	c.afterReply(func() { idlePeerBuffers.Put(buffers) })
-	return buffers
-}
-
 func (c *call) pick() error {
-	buffers := c.peerBuffers()
+	buffers := c.buffers()
 	request := wire.Pick{Asks: buffers.asks}
 	err := c.decode(&request)
 	if buffers.asks = request.Asks; err == nil {
@@ -116,7 +96,7 @@ func (c *call) pick() error {
 // rows gathers a few rows at a time, and sends them while they are in the processor's cache.
 func (c *call) rows() error {
 	const bytesAtATime = 256 << 10
-	buffers := c.peerBuffers()
+	buffers := c.buffers()
 	request := peer.RowsAsk{Indexes: buffers.indexes}
 	err := c.decode(&request)
 	if buffers.indexes = request.Indexes; err == nil {

@@ -20,7 +20,7 @@ func init() {
 }
 
 // readPartCall reads a call's frame, and its rows only from a caller who may write.
-func (c *call) readPartCall(buffers *peerBuffers) (request wire.PartCall, err error) {
+func (c *call) readPartCall(buffers *recycled) (request wire.PartCall, err error) {
 	take, err := c.openBody(1)
 	if err == nil {
 		err = take(max(c.body.size, 0))
@@ -50,7 +50,7 @@ func (c *call) readPartCall(buffers *peerBuffers) (request wire.PartCall, err er
 }
 
 func (c *call) partTable() error {
-	buffers := c.peerBuffers()
+	buffers := c.buffers()
 	request, err := c.readPartCall(buffers)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ func init() {
 }
 
 func (c *call) push() error {
-	buffers := c.peerBuffers()
+	buffers := c.buffers()
 	var request wire.Push
 	request.Data.Data = buffers.rows.Data[:0]
 	err := c.decodeChange(&request)

@@ -11,10 +11,7 @@ import (
 )
 
 func init() {
-	routes = append(routes,
-		route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample},
-		route{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk},
-	)
+	routes = append(routes, route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample})
 }
 
 // newRNGSeed returns a seed that a JSON parser without 64-bit integers still reads exactly.
@@ -77,37 +74,4 @@ func (c *call) discard(batch *blocks.Batch) {
 	if c.lane != &c.server.budget.small {
 		batch.Release()
 	}
-}
-
-func (c *call) walk() error {
-	var request wire.Walk
-	if err := c.decode(&request); err != nil {
-		return err
-	}
-	walk := request.Request(newRNGSeed())
-	const bytesPerStep = 32 // the rows while they are drawn, and then the ids
-	steps := float64(walk.Starts.Len()) * float64(max(walk.Repeats, 1)) * (float64(max(walk.Length, 0)) + 1)
-	if steps > float64(c.server.config.MaxNodes) {
-		steps = 0 // it will be refused at once
-	}
-	reply := &wire.Walks{RNGSeed: walk.RNGSeed}
-	err := c.work(int64(steps)*bytesPerStep, func(ctx context.Context) error {
-		if err := c.settle(int64(steps) * bytesPerStep); err != nil {
-			return err
-		}
-		return c.timed(sampling, func() error {
-			walks, err := c.src.Walk(ctx, walk)
-			if err != nil {
-				return err
-			}
-			if reply.Nodes, reply.Indptr = walks.Nodes, walks.Indptr; c.graph.Typed() {
-				reply.Types = &walks.Types
-			}
-			return nil
-		})
-	})
-	if err != nil {
-		return err
-	}
-	return c.reply(reply)
 }

@@ -1,7 +1,8 @@
 // Package server serves a data set, or some of its parts, over HTTP.
 //
 // hopfeed serve is this package. A server with samplers of its own is a program of a few lines
-// around [Main]; one inside another program is [New] and [Server.Serve].
+// around [Main]; one inside another program is [New] and [Server.Serve]. [Config] has a field for
+// each flag.
 //
 // A request waits for memory from a budget and then for a worker, and gets a 503 if that takes too
 // long. Small requests, large ones and those of peers wait in separate lanes, so a bulk job does

@@ -94,7 +94,7 @@ func (c *call) pullRows(request *wire.Pull, spec *table.Spec) error {
 			return err
 		}
 	}
-	buffers, reply := c.peerBuffers(), new(wire.Pulled)
+	buffers, reply := c.buffers(), new(wire.Pulled)
 	pull.IDs, pull.Overlay, pull.Into = request.IDs, request.Overlay, buffers.rows
 	err := c.withRows(int64(pull.IDs.Len())*int64(spec.RowBytes()), func(ctx context.Context) error {
 		read := func(ctx context.Context) (err error) {
