@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /out/ ./cmd/hopfeed ./cmd/sampler-bench
+RUN go run ./internal/release linux/$TARGETARCH /out/ ./cmd/...
 
 FROM scratch
 COPY --from=build /out/ /usr/local/bin/

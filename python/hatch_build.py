@@ -1,4 +1,4 @@
-"""Builds the hopfeed binary into the wheel, for the platform that GOOS and GOARCH name."""
+"""Builds the hopfeed binary and its licences into the wheel, for the platform that GOOS and GOARCH name."""
 
 import os
 import shutil
@@ -30,14 +30,18 @@ class BinaryHook(BuildHookInterface):  # type: ignore[misc]
             self.app.display_warning("Without Go and the whole repository, the wheel gets no hopfeed binary.")
             return
         system, machine = subprocess.check_output(["go", "env", "GOOS", "GOARCH"], cwd=repository, text=True).split()
-        binary = Path(self.folder.name, "hopfeed.exe" if system == "windows" else "hopfeed")
         subprocess.run(
-            ["go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/hopfeed"],
+            ["go", "run", "./internal/release", f"{system}/{machine}", self.folder.name, "./cmd/hopfeed"],
             cwd=repository,
-            env={**os.environ, "CGO_ENABLED": "0"},
+            env={**os.environ, "GOOS": "", "GOARCH": ""},  # the builder itself runs here
             check=True,
         )
-        build_data["shared_scripts"][str(binary)] = binary.name
+        licences = f"{self.metadata.name}-{self.metadata.version}.dist-info/licenses"
+        for file in sorted(Path(self.folder.name).iterdir()):
+            if file.stem == "hopfeed":
+                build_data["shared_scripts"][str(file)] = file.name
+            else:
+                build_data["force_include"][str(file)] = f"{licences}/{file.name}"
         build_data["pure_python"] = False
         if platform := PLATFORMS.get((system, machine)):
             build_data["tag"] = f"py3-none-{platform}"

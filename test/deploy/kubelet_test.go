@@ -67,11 +67,11 @@ type probe struct{ HTTPGet struct{ Path, Port string } }
 
 const imageUser = "65532:65532"
 
-// buildImage does what the Dockerfile's go build and COPY do.
+// buildImage does what the Dockerfile's build and COPY do.
 func (k *kubelet) buildImage() {
 	text, err := os.ReadFile(filepath.Join(harness.Root(k.t), "Dockerfile"))
 	check(k.t, err)
-	found := regexp.MustCompile(`(?s)\nRUN (CGO_ENABLED=0 [^\n]*)\n.*COPY --from=build /out/ (\S+)\nUSER ` + imageUser).FindSubmatch(text)
+	found := regexp.MustCompile(`(?s)\nRUN (go run [^\n]*)\n.*COPY --from=build /out/ (\S+)\nUSER ` + imageUser).FindSubmatch(text)
 	if found == nil {
 		k.t.Fatal("the Dockerfile has changed its shape")
 	}
