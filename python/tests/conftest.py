@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from support import ROOT, cli
@@ -12,7 +13,7 @@ def environment(tmp_path_factory):
         del os.environ[name]
     os.environ.setdefault("HOPFEED_BINARY", str(ROOT / "bin" / "hopfeed"))
     os.environ["HOPFEED_SHM_DIR"] = str(tmp_path_factory.mktemp("hosts"))
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo" if os.uname().sysname == "Linux" else "lo0"
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
 
 
 def generate(tmp_path_factory, *flags):

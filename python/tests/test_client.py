@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import sys
 import threading
 import time
 
@@ -23,7 +24,7 @@ def work(client, name, expected):
     client.close()
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["spawn"] if sys.platform == "win32" else ["fork", "spawn"])
 def test_a_client_works_in_other_processes(client, name, method):
     table, expected = client.create_table(name, 1), sample(client)
     table.push("add", [0], [[1]])
@@ -137,7 +138,7 @@ def test_arguments_in_the_wrong_place_are_explained(client, plain):
 def test_a_dead_or_closed_private_server_fails_at_once(plain):
     with hopfeed.open(plain, patience=600) as client:
         os.kill(client._server.pid, 9)
-        with pytest.raises(hopfeed.Unavailable, match="exited with status -9"):
+        with pytest.raises(hopfeed.Unavailable, match=f"exited with status {9 if sys.platform == 'win32' else -9}"):
             sample(client)
     with pytest.raises(hopfeed.Error, match="closed"):
         sample(client)

@@ -71,6 +71,7 @@ class ServerProcess(ForkAware):
             bufsize=0,
             env=environment(token),
             start_new_session=True,  # Ctrl-C in a notebook stops the cell, and must leave the server
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
         )
         self.pid = self._process.pid
         self._owner = os.getpid()
