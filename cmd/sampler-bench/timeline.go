@@ -75,7 +75,7 @@ func (t *timeline) track(name string) *track {
 	}
 	t.tracks++
 	k := &track{timeline: t, process: t.tracks}
-	k.label("process_name", consumerRow, name)
+	k.label("process_name", consumerRow, name+", process") // Perfetto appends the number
 	k.label("thread_name", consumerRow, "consumer")
 	return k
 }
