@@ -60,6 +60,7 @@ func (c *Column) RowBytes() int { return c.stored.RowBytes() }
 func (c *Column) Cold() bool { return c.cold }
 
 // Part returns the rows that a part holds, by index; or nil if the part is not at hand.
+// It shows the stored layout to our own packages, and may change.
 func (c *Column) Part(part int) []byte { return c.parts[part] }
 
 // LocateEdge returns the part that holds an edge's row of this column, and its index there.

@@ -65,13 +65,13 @@ func TestEveryStepTakesItsFirstGradientsOnce(t *testing.T) {
 					}
 					step, open = step+1, nil
 				}
-				if got, want := s.must(vote(w, working[w], value)).Receipt, (table.Receipt{first, repeated, step}); got != want {
+				if got, want := s.must(vote(w, working[w], value)).Receipt, (table.Receipt{Accepted: first, Repeated: repeated, Step: step}); got != want {
 					t.Fatalf("got %+v, want %+v", got, want)
 				}
 			},
 			"retry all": func(t *rapid.T) {
 				for old, first := range verdicts {
-					if got := s.must(vote(old.worker, old.step, 1)).Receipt; got != (table.Receipt{first, true, step}) {
+					if got := s.must(vote(old.worker, old.step, 1)).Receipt; got != (table.Receipt{Accepted: first, Repeated: true, Step: step}) {
 						t.Fatalf("%+v again got %+v; its first verdict was %v", old, got, first)
 					}
 				}

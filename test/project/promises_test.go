@@ -54,6 +54,7 @@ func TestPromises(t *testing.T) {
 var plumbing = []string{
 	"blocks.Pool", "blocks.NewPool",
 	"graph.OpenAt", "graph.Column.Cold", "graph.Column.LocateEdge", "graph.NodeType.InRowOrder", "graph.NodeType.LocateAll",
+	"graph.Adjacency", "graph.EdgeType.Lists", "graph.Column.Part", "graph.Graph.File",
 	"sampler.Engine", "sampler.NewEngine", "sampler.Job",
 	"source.NewInCluster",
 	"server.Command",
