@@ -54,8 +54,8 @@ DGL = ("dgl", "graphbolt")
 CASES = {
     case.name: case
     for case in [
-        Case("sampling", "sampling", ALL, goal=5),
-        Case("features", "with features", ALL, features=True, goal=4),
+        Case("sampling", "sampling", ALL, goal=8),
+        Case("features", "with features", ALL, features=True, goal=6),
         Case("http", "sampling over HTTP", ("dgl",), over_http=True, goal=3),
         Case("batch-32", "batch size 32", DGL, batch_size=32),
         Case("batch-8192", "batch size 8192", ("dgl",), batch_size=8192),

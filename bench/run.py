@@ -5,16 +5,18 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from operator import itemgetter
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import limits
 import report
 from cases import CASES, Case
 from prepare import Graph
+from programs import sampler_bench, served
 from report import Outcome, Run
 
 # Without a tuned allocator, the peers lose much of their time to page faults.
@@ -25,7 +27,8 @@ PEER_ENVIRONMENT = {
     "PYTHONWARNINGS": "ignore",
 }
 CHARTED = ("sampling", "features")
-EXTRAS = ("waiting", "limits")
+EXTRAS = ("waiting", "sweep", "limits")
+SWEPT = ("sampling", "features", "http", "batch-32", "facebook")
 
 
 def say(text: str) -> None:
@@ -73,44 +76,28 @@ class Peers(ExitStack):
         return dict(json.loads(answer))
 
 
-@contextmanager
-def served(hopfeed: Path, folder: Path) -> Iterator[str]:
-    """Serves a data set on loopback, and yields the URL."""
-    flags = ["--listen=127.0.0.1:0", "--exit-with-parent", "--no-verify", "--log-level=error"]
-    with subprocess.Popen(
-        [hopfeed, "serve", folder, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as server:
-        assert server.stdout
-        words = server.stdout.readline().split()
-        if not words:
-            raise SystemExit(f"hopfeed serve {folder} did not start")
-        yield words[-1]
-
-
-def sampler_bench(options: argparse.Namespace, target: Path | str, *flags: str) -> Run:
-    command = [options.bin / "sampler-bench", target, "--json", *flags]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return dict(json.loads(done.stdout))
+def opened(options: argparse.Namespace, case: Case) -> AbstractContextManager[Path | str]:
+    """Yields what sampler-bench reads: the case's folder, or a server of it."""
+    folder: Path = options.work / case.graph / case.data_set
+    return served(options.bin / "hopfeed", folder) if case.over_http else nullcontext(folder)
 
 
 def compare(options: argparse.Namespace, case: Case, peers: Peers) -> Outcome:
-    outcome, folder = Outcome(case), options.work / case.graph / case.data_set
+    outcome = Outcome(case)
     # Each round is a new process, which has to allocate its buffers and map its pages, and builds
     # the indexes of weights, times and LABOR as batches reach each list.
     warmup = 10 if case.name in ("batch-8192", "full") else 60
     flags = [*case.flags(), f"--workers={options.cores}", f"--warmup={warmup}"]
     flags += [f"--duration={options.seconds}s"] + ["--no-map"] * case.over_http
     peers.turn_to(case)
-    with ExitStack() as stack:
-        hopfeed = options.bin / "hopfeed"
-        target = stack.enter_context(served(hopfeed, folder)) if case.over_http else folder
+    with opened(options, case) as target:
         rivals = case.peers
         for _ in range(options.rounds):
             for side in (*rivals, "hopfeed"):
-                ours = side == "hopfeed"
-                run = sampler_bench(options, target, *flags) if ours else peers.measure(side, case)
+                if side == "hopfeed":
+                    [run] = sampler_bench(options.bin, target, *flags)
+                else:
+                    run = peers.measure(side, case)
                 outcome.runs.setdefault(side, []).append(run)
             best = outcome.median(outcome.fastest_peer)
             if case.name not in CHARTED:  # a peer that is far behind cannot set the ratio
@@ -123,11 +110,37 @@ def waiting(options: argparse.Namespace) -> dict[str, float]:
     """Feeds a consumer that sleeps twice as long as one worker needs for a batch with features."""
     folder, flags = options.work / "workload" / "hopfeed", CASES["features"].flags()
     duration = f"--duration={2 * options.seconds}s"
-    alone = sampler_bench(options, folder, *flags, "--workers=1", duration)
+    [alone] = sampler_bench(options.bin, folder, *flags, "--workers=1", duration)
     compute = 2000 / alone["batches_per_second"]
-    fed = sampler_bench(options, folder, *flags, f"--compute={compute:.1f}ms", duration)
+    [fed] = sampler_bench(options.bin, folder, *flags, f"--compute={compute:.1f}ms", duration)
     keys = ("wait_share", "peak_memory_bytes", "bytes_per_batch", "prefetch")
     return {"compute_ms": compute} | {key: fed[key] for key in keys}
+
+
+def sweep(options: argparse.Namespace, case: Case) -> float:
+    """Returns the rate with automatic workers and prefetch, as a share of the best setting's.
+
+    The best of many noisy runs is partly lucky, so it then takes turns with the automatic one.
+    """
+    flags = [*case.flags(), "--warmup=20", *["--no-map"] * case.over_http]
+    workers = sorted({max(1, options.cores // 2), options.cores, 2 * options.cores})
+    prefetch = [options.cores * each for each in (1, 2, 4, 8)]
+    with opened(options, case) as target:
+
+        def runs(seconds: float, *settings: str) -> list[Run]:
+            return sampler_bench(options.bin, target, *flags, f"--duration={seconds}s", *settings)
+
+        def setting(workers: list[int], prefetch: list[int]) -> list[str]:
+            lists = {"workers": workers, "prefetch": prefetch}
+            return [f"--{name}={','.join(map(str, values))}" for name, values in lists.items()]
+
+        rate = itemgetter("batches_per_second")
+        best = max(runs(options.seconds / 4, *setting(workers, prefetch)), key=rate)
+        chosen, turn = setting([best["workers"]], [best["prefetch"]]), options.seconds / 2
+        rounds = range(2 * options.rounds)
+        share = median(rate(runs(turn)[0]) / rate(runs(turn, *chosen)[0]) for _ in rounds)
+    say(f"{case.name}: automatic settings give {share:.0%} of {' '.join(chosen)}")
+    return float(share)
 
 
 def prepare(raw: Path, work: Path, hopfeed: Path, data_set: str) -> None:
@@ -185,6 +198,9 @@ def main() -> None:
                 results["cases"][case.name] = outcomes[-1].as_json()
         if "waiting" in options.cases and prepared(options, CASES["features"]):
             results["waiting"] = waiting(options)
+        if "sweep" in options.cases:
+            swept = (CASES[name] for name in SWEPT if prepared(options, CASES[name]))
+            results["sweep"] = {case.name: sweep(options, case) for case in swept}
         if "limits" in options.cases:
             results["limits"] = limits.measure(options.cores)
     finally:  # an interrupted run keeps the cases that it has finished

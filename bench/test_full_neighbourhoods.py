@@ -17,7 +17,7 @@ import pytest
 import torch
 
 from prepare import Array, stored
-from run import served
+from programs import served
 
 ROOT = Path(__file__).parent.parent
 REAL = Path(os.environ.get("REAL", ROOT.parent / "shared" / "data"))
