@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+
 from prepare import Array, chunks
 
 NODES, PAIRS, FEATURES = 2_449_029, 61_801_382, 100
