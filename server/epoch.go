@@ -39,7 +39,7 @@ type planKey struct {
 func (c *call) chooseSeeds(request *wire.Sample) (step plan.Step, steps int, err error) {
 	if request.Epoch == nil {
 		if !request.HasRNGSeed {
-			request.RNGSeed = newRNGSeed()
+			request.RNGSeed = wire.NewRNGSeed()
 		}
 		return step, 0, c.resolve(request)
 	}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"math/rand/v2"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/memory"
@@ -13,9 +12,6 @@ import (
 func init() {
 	routes = append(routes, route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample})
 }
-
-// newRNGSeed returns a seed that a JSON parser without 64-bit integers still reads exactly.
-func newRNGSeed() uint64 { return rand.Uint64() >> 11 }
 
 func (c *call) sample() error {
 	request := &wire.Sample{Graph: c.graph}

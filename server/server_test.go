@@ -252,18 +252,18 @@ func TestBadSettingsAreNamed(t *testing.T) {
 
 func TestTheLogFollowsThePeers(t *testing.T) {
 	t.Parallel()
-	servers := startCluster(t, 2, Config{Data: wiretest.Plain(1).Save(t)})
-	logged := func(message string) int {
-		return len(regexp.MustCompile(`"peer":"`+servers[1].URL()+`".*"`+message+`"`).FindAllString(servers[0].logged.String(), -1))
+	servers := startCluster(t, 2, Config{Data: wiretest.Plain(1).Save(t), PeerTimeout: time.Second})
+	lines := regexp.MustCompile(`"peer":"` + servers[1].URL() + `".*"a peer (answers|does not answer)"`)
+	news := func() (all string) {
+		for _, match := range lines.FindAllStringSubmatch(servers[0].logged.String(), -1) {
+			all += match[1] + ";"
+		}
+		return all
 	}
-	waitFor(t, func() bool {
-		return logged("a peer answers") > 0 && strings.Contains(servers[0].logged.String(), `"ready"`)
-	})
-	before := logged("a peer does not answer")
+	waitFor(t, func() bool { return strings.Contains(servers[0].logged.String(), `"ready"`) })
 	_ = servers[1].stop()
-	waitFor(t, func() bool { return logged("a peer does not answer") > before })
-	servers[0].expect(503, "part 1", "GET /readyz", "")
-	if got := logged("a peer does not answer") - before; got != 1 {
-		t.Errorf("one stop was logged %d times", got)
+	servers[0].expect(503, "part 1", "POST /sample", `{"split": "train", "fanouts": [2]}`) // which tries again and again
+	if !strings.HasSuffix(news(), "answers;does not answer;") {
+		t.Errorf("the log says: %s", news())
 	}
 }

@@ -15,7 +15,7 @@ func (c *call) walk() error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	walk := request.Request(newRNGSeed())
+	walk := request.Request(wire.NewRNGSeed())
 	const bytesPerStep = 32 // the rows while they are drawn, and then the ids
 	steps := float64(walk.Starts.Len()) * float64(max(walk.Repeats, 1)) * (float64(max(walk.Length, 0)) + 1)
 	if steps > float64(c.server.config.MaxNodes) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"strconv"
 	"strings"
@@ -81,7 +80,7 @@ func (c *sampleCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("%s: for a batch of an epoch, send the request to a server", c.Request)
 	}
 	if !request.HasRNGSeed {
-		request.RNGSeed = rand.Uint64() >> 11
+		request.RNGSeed = wire.NewRNGSeed()
 	}
 	batch, err := src.Sample(ctx, &request.Request)
 	if err != nil {

@@ -83,12 +83,7 @@ func writeMembers[T any](w *Writer, request *Sample, members []member[T], of []T
 // Encode writes the reply. It keeps the batch's arrays.
 func (m *Batch) Encode(w *Writer) {
 	w.Object()
-	m.EncodeFields(w)
-	w.End()
-}
-
-// EncodeFields is Encode within an object that the caller has started.
-func (m *Batch) EncodeFields(w *Writer) {
+	defer w.End()
 	setName := func(i int) string { return m.NodeSets[i].Type }
 	w.Field("rng_seed", m.RNGSeed)
 	writeMembers(w, m.Request, nodeMembers, m.NodeSets, setName)

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"math/rand/v2"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/sampler"
@@ -17,11 +19,11 @@ type Sample struct {
 	Rows       bool // attach each node's row at import
 	Epoch      *Epoch
 	Picks      [][]Picks // for each hop so far whose sampler is the caller
-
-	// Extra, if set, is offered each field that a Sample does not have. It reads the value and
-	// returns true, or returns false.
-	Extra func(r *Reader, key string) bool
 }
+
+// NewRNGSeed returns the seed for a request that names none. A JSON parser without 64-bit integers
+// still reads it exactly.
+func NewRNGSeed() uint64 { return rand.Uint64() >> 11 }
 
 // Epoch asks for one batch of an epoch over a request's seeds.
 type Epoch struct {
@@ -141,7 +143,7 @@ func (m *Sample) Encode(w *Writer) {
 	w.End()
 }
 
-// Decode reads the request into a Sample that has only Graph and Extra set.
+// Decode reads the request into a Sample that has only Graph set.
 func (m *Sample) Decode(r *Reader) {
 	var defaults fanout
 	var hops []hop
@@ -174,7 +176,7 @@ func (m *Sample) Decode(r *Reader) {
 		default:
 			if place := placeOf(options, key); place != nil {
 				read(place)
-			} else if !seeds.read(r, key) && (m.Extra == nil || !m.Extra(r, key)) {
+			} else if !seeds.read(r, key) {
 				r.Unknown()
 			}
 		}
