@@ -8,4 +8,6 @@ bench-overload:
 	go test ./server -run '^$$' -bench 'Overload|OneSeed' -benchtime 1x $(if $(DATA),-overload.data $(abspath $(DATA)))
 
 fuzz-wire:
-	for target in Requests Replies JSON; do go test ./internal/wire -run '^$$' -fuzz "^Fuzz$$target$$" -fuzztime $(FUZZTIME) || exit; done
+	for fuzzer in internal/wire:Requests internal/wire:Replies internal/wire:JSON server:Routes internal/segment:HandOver source:StoredArrays; do \
+		go test ./$${fuzzer%:*} -run '^$$' -fuzz "^Fuzz$${fuzzer#*:}$$" -fuzztime $(FUZZTIME) || exit; \
+	done

@@ -7,7 +7,7 @@ test-tables-long:
 
 FUZZTIME ?= 10m
 fuzz-tables:
-	for fuzzer in table:Records table:Journal table:Segment internal/frame:Frame internal/wire:Push; do \
+	for fuzzer in internal/store:Records internal/store:Journal table:Segment internal/frame:Frame internal/wire:Push source:Checkpoint client:TableReplies; do \
 		go test ./$${fuzzer%:*} -run '^$$' -fuzz "^Fuzz$${fuzzer#*:}$$" -fuzztime $(FUZZTIME) || exit; \
 	done
 
