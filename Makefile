@@ -1,6 +1,6 @@
 # `make demo` and `make test` set up whatever they need, under bin/ and .cache/.
 .DEFAULT_GOAL := build
-.PHONY: build test test-go lint lint-go clean
+.PHONY: build test test-go fuzz lint lint-go clean
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI ?= .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -15,6 +15,13 @@ test: test-go test-python
 test-go:
 	go test -race -tags invariants ./...
 	go test -tags purego ./internal/memory ./sampler ./source ./loader
+
+# Every fuzzer in turn, or those whose package or name matches FUZZ.
+FUZZTIME ?= 10m
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | grep -e '$(FUZZ)' | while IFS=': ' read -r file _ name; do \
+		go test ./$${file%/*} -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 lint: lint-go lint-python
 

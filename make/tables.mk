@@ -1,15 +1,9 @@
-.PHONY: test-tables-long fuzz-tables bench-tables
+.PHONY: test-tables-long bench-tables
 
 # 200 SIGKILLs in each test of crashes, and four readers of a host table of 1 GiB.
 test-tables-long:
 	go test ./table -count 1 -v -run 'KilledWriters|ShareOneCopy' -kills 200 -host-mib 1024
 	go test ./test/tables -count 1 -v -run ThroughKills -kills 200
-
-FUZZTIME ?= 10m
-fuzz-tables:
-	for fuzzer in internal/store:Records internal/store:Journal table:Segment internal/frame:Frame internal/wire:Push source:Checkpoint client:TableReplies; do \
-		go test ./$${fuzzer%:*} -run '^$$' -fuzz "^Fuzz$${fuzzer#*:}$$" -fuzztime $(FUZZTIME) || exit; \
-	done
 
 # Push and pull beside DistTensor, then a host table beside a column.
 bench-tables: build peers
