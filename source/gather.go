@@ -57,23 +57,19 @@ func (w *wanted) rowBytes() int {
 	return w.storedBytes() / w.column.DType.Size() * w.dtype().Size()
 }
 
-// coldRows are asked of the disk at once, while as many are copied.
-const coldRows = 2048
-
 // copyRows moves stored rows into the result.
 func (w *wanted) copyRows(to []byte, positions []uint32, from []byte, indexes []uint64) {
 	move, size := memory.CopyRows, w.column.RowBytes()
 	if w.halved() {
 		move = memory.HalveRows
 	}
-	if w.column.Cold() {
-		memory.ReadAhead(from, indexes[:min(len(indexes), coldRows)], size)
-		for ; len(indexes) > coldRows; positions, indexes = positions[coldRows:], indexes[coldRows:] {
-			memory.ReadAhead(from, indexes[coldRows:min(len(indexes), 2*coldRows)], size)
-			move(to, positions, from, indexes[:coldRows], size)
-		}
+	if !w.column.Cold() {
+		move(to, positions, from, indexes, size)
+		return
 	}
-	move(to, positions, from, indexes, size)
+	for positions, indexes := range memory.FromDisk(from, positions, indexes, size) {
+		move(to, positions, from, indexes, size)
+	}
 }
 
 // gather is the one row gather: a chain in which each link writes the rows that it has straight

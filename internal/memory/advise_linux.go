@@ -16,14 +16,8 @@ func PreferSinglePages(b []byte) {
 	advise(b, unix.MADV_RANDOM)
 }
 
-// ReadAhead starts reading some rows of a mapped file from the disk, all at once, and does not wait.
-func ReadAhead(file []byte, indexes []uint64, rowBytes int) {
-	page := uint64(os.Getpagesize())
-	for _, index := range indexes {
-		start := index * uint64(rowBytes)
-		advise(file[start&^(page-1):start+uint64(rowBytes)], unix.MADV_WILLNEED)
-	}
-}
+// startReading has the pages of b, which starts on one, read from the disk. It does not wait.
+func startReading(b []byte) { advise(b, unix.MADV_WILLNEED) }
 
 func advise(b []byte, advice int) {
 	skip := int(-address(b) % uintptr(os.Getpagesize()))

@@ -8,5 +8,4 @@ func PreferHugePages([]byte) {}
 // PreferSinglePages does nothing on this system.
 func PreferSinglePages([]byte) {}
 
-// ReadAhead does nothing on this system.
-func ReadAhead([]byte, []uint64, int) {}
+func startReading([]byte) {}
