@@ -28,12 +28,21 @@ type nodeList struct {
 
 type bucket struct{ slot, row uint32 }
 
-const (
-	// maxDenseRows bounds a slot per row, at 64 MB for each worker and node type.
-	maxDenseRows = 1 << 24
-	// Buckets are asked of the memory so many at a time, and so far ahead.
-	relabelStep, relabelAhead = 8, 64
-)
+// Buckets are asked of the memory so many at a time, and so far ahead.
+const relabelStep, relabelAhead = 8, 64
+
+// worthSlotPerRow decides for a batch that may reach so many of a type's rows. A slot per row is
+// twice as fast as a large hash table, but costs each worker 4 bytes per row.
+func worthSlotPerRow(rows int, reach float64) bool {
+	switch {
+	case rows <= 1<<18:
+		return true
+	case rows <= 1<<24:
+		return float64(rows) <= 256*reach // a smaller batch hashes within the cache
+	default:
+		return rows <= 1<<26 && float64(rows) <= 32*reach
+	}
+}
 
 func (l *nodeList) start(rows []uint32, denseRows int) {
 	l.rows, l.contexts, l.dense, l.buckets = rows[:0], l.contexts[:0], denseRows > 0, l.buckets[:0]

@@ -212,8 +212,7 @@ func (x *expansion) placeSeeds() {
 	for i, t := range x.engine.graph.NodeTypes {
 		list, set, given := &x.nodes[i], &x.batch.NodeSets[i], &x.seeding.given[i]
 		denseRows := t.Count
-		// A small batch hashes into the cache, where a slot per row would be a miss each.
-		if x.contexts.inUse || given.unknown.Len() > 0 || t.Count > maxDenseRows || t.Count > 1<<18 && reach < float64(t.Count)/256 {
+		if x.contexts.inUse || given.unknown.Len() > 0 || !worthSlotPerRow(t.Count, reach) {
 			denseRows = 0
 		}
 		list.start(set.Rows, denseRows)
