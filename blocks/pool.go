@@ -8,8 +8,7 @@ import (
 
 // Pool recycles the memory of released batches. It is safe for concurrent use.
 //
-// It is exported for the source, the loader and the server, which each keep their own, and is no
-// part of the promised API. A trainer only calls [Batch.Release].
+// The source, the loader and the server each keep their own. A trainer only calls [Batch.Release].
 type Pool struct {
 	// OnRelease, if set before the first Get, is called whenever a batch is released.
 	OnRelease func()

@@ -56,15 +56,13 @@ func columnCalled(columns []*Column, name string) *Column {
 func (c *Column) RowBytes() int { return c.stored.RowBytes() }
 
 // Cold reports whether the rows at hand cannot stay in memory beside the neighbour lists, so
-// that reading some means waiting for the disk. It is for package source, and may change.
+// that reading some means waiting for the disk.
 func (c *Column) Cold() bool { return c.cold }
 
 // Part returns the rows that a part holds, by index; or nil if the part is not at hand.
-// It shows the stored layout to our own packages, and may change.
 func (c *Column) Part(part int) []byte { return c.parts[part] }
 
 // LocateEdge returns the part that holds an edge's row of this column, and its index there.
-// It is for package source, and may change.
 func (c *Column) LocateEdge(id int64) (part int, index int64) {
 	each := format.EdgesPerPart(c.Edges.Count, len(c.parts))
 	return int(id / each), id % each

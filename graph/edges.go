@@ -44,7 +44,7 @@ func (t *EdgeType) Ends(direction Direction) (owners, neighbors *NodeType) {
 }
 
 // Lists returns the neighbour lists of a part's nodes, or nil if they are not at hand.
-// It shows the stored layout to our own packages, and may change; to read edges, sample them.
+// Most programs read edges by sampling them instead, which also reaches other servers.
 func (t *EdgeType) Lists(direction Direction, part int) *Adjacency { return t.lists[direction][part] }
 
 // Degrees returns the length of every node's list, by row, whichever parts are at hand.
@@ -67,7 +67,7 @@ func (t *EdgeType) Degrees(direction Direction) ([]uint32, error) {
 }
 
 // Adjacency is a run of neighbour lists. List i is the entries from Offsets[i] up to
-// Offsets[i+1] of the other arrays, by ascending edge id. Like [EdgeType.Lists], it may change.
+// Offsets[i+1] of the other arrays, by ascending edge id.
 type Adjacency struct {
 	Offsets   []uint64
 	Neighbors []uint32       // rows

@@ -115,7 +115,6 @@ func (f *files) close() error {
 
 // File returns the contents of a file that the manifest names, if it is shared or its part is at
 // hand. They are those that were opened, even if a new import has replaced the folder since.
-// It shows the stored layout to our own packages, and may change.
 func (g *Graph) File(path string) ([]byte, error) {
 	for _, file := range g.manifest.Files() {
 		if part := file.Part(); file.Path == path && (part < 0 || g.files.holds(part)) {

@@ -45,7 +45,7 @@ func (t *NodeType) Locate(row uint32) (part int, index uint32) {
 }
 
 // LocateAll is Locate for many rows, in passes whose cache misses overlap. It fills the start of
-// parts and of indexes, which may be rows itself. It is for packages sampler and source, and may change.
+// parts and of indexes, which may be rows itself.
 func (t *NodeType) LocateAll(rows []uint32, parts []uint16, indexes []uint32) {
 	parts, indexes = parts[:len(rows)], indexes[:len(rows)]
 	if places := t.places; places == nil {
@@ -69,7 +69,6 @@ func (t *NodeType) LocateAll(rows []uint32, parts []uint16, indexes []uint32) {
 }
 
 // InRowOrder reports whether there is one part, with each row at the index of its number.
-// It is for packages sampler and source, and may change.
 func (t *NodeType) InRowOrder() bool { return t.places == nil && len(t.starts) == 2 }
 
 // AppendRows appends the row of each id to rows, or blocks.NoRow where there is no such node.

@@ -13,7 +13,7 @@ import (
 // Engine samples one graph. It keeps the indexes derived from it and the workers' scratch
 // memory, and is safe for concurrent use.
 //
-// It is exported for package source, and is no part of the promised API: use a source instead.
+// Package source drives it; other programs use a source.
 type Engine struct {
 	graph    *graph.Graph
 	registry Registry

@@ -75,7 +75,7 @@ func (l Limits) orDefaults() Limits {
 	}
 }
 
-// Job is one batch for an [Engine] to expand. Like the engine, it is no part of the promised API.
+// Job is one batch for an [Engine] to expand.
 type Job struct {
 	Seeds   Seeds // resolved
 	Layers  []Layer

@@ -17,8 +17,8 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
-// Command is the serve command of the hopfeed program, as its flag parser needs it. It is no part
-// of the promised API: use [Main].
+// Command is the serve command of the hopfeed program, as its flag parser needs it. A server
+// with samplers of its own needs only [Main].
 type Command struct {
 	Config         `embed:""`
 	File           string `name:"config" placeholder:"FILE" help:"A YAML file of settings, named as the flags are. Flags come first, then variables such as HOPFEED_MAX_SEEDS, then the file."`

@@ -49,15 +49,10 @@ func TestPromises(t *testing.T) {
 	}
 }
 
-// plumbing is exported only because one of our packages calls it from another. Each one's doc
-// comment says so, and it may change.
+// plumbing takes arguments of internal types, so only our own packages can call it.
 var plumbing = []string{
-	"blocks.Pool", "blocks.NewPool",
-	"graph.OpenAt", "graph.Column.Cold", "graph.Column.LocateEdge", "graph.NodeType.InRowOrder", "graph.NodeType.LocateAll",
-	"graph.Adjacency", "graph.EdgeType.Lists", "graph.Column.Part", "graph.Graph.File",
-	"sampler.Engine", "sampler.NewEngine", "sampler.Job",
-	"source.NewInCluster",
-	"server.Command",
+	"graph.OpenAt", "source.NewInCluster",
+	"sampler.Engine.CheckAnswer", "sampler.Engine.Draw", "sampler.Engine.DrawFrom", "sampler.Engine.Expand", "sampler.Engine.Walk",
 }
 
 func goAPI(t *testing.T) (lines []string) {
