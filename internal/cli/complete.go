@@ -24,6 +24,7 @@ func (*Completion) Help() string {
 // Run prints the set-up for hopfeed and sampler-bench.
 func (c *Completion) Run() error {
 	if c.Shell == "zsh" {
+		fmt.Println("(( $+functions[compdef] )) || { autoload -U compinit && compinit; };")
 		fmt.Println("autoload -U bashcompinit && bashcompinit;")
 	}
 	for _, program := range []string{"hopfeed", "sampler-bench"} {

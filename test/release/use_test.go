@@ -44,24 +44,20 @@ func TestArchiveRunsTheMainJob(t *testing.T) { mainJob(t, unpack(t, thisPlatform
 func TestTabCompletes(t *testing.T) {
 	t.Setenv("PATH", unpack(t, thisPlatform)+":"+os.Getenv("PATH"))
 	t.Setenv("TERM", "xterm")
-	for shell, how := range map[string]struct{ start, setUp string }{
-		"bash": {"bash --norc", `eval "$(hopfeed completion bash)"`},
-		"zsh":  {"zsh -f", `eval "$(hopfeed completion zsh)"`},
-		"fish": {"fish --no-config", `eval "$(hopfeed completion fish)"`},
-	} {
+	for shell, start := range map[string]string{"bash": "bash --norc", "zsh": "zsh -f", "fish": "fish --no-config"} {
 		t.Run(shell, func(t *testing.T) {
 			if _, err := exec.LookPath(shell); err != nil {
 				t.Skip(shell, "is not installed")
 			}
 			dir := t.TempDir()
 			t.Setenv("HOME", dir)
-			keys := how.setUp + "\n" +
+			keys := `eval "$(hopfeed completion ` + shell + `)"` + "\n" +
 				"hopfeed gen\t folder --nod\t 123\n" +
 				"hopfeed inf\t fol\t --js\t >info\n" +
 				"sampler-bench --vers\t >version\n" +
 				"exit\n"
 			screen := run(t, dir, "sh", "-c", `printf %s "$1" | timeout "$3" script -qc "$2" /dev/null`,
-				"sh", keys, how.start, fmt.Sprint(int(harness.Patience/time.Second)))
+				"sh", keys, start, fmt.Sprint(int(harness.Patience/time.Second)))
 			defer func() {
 				if t.Failed() {
 					t.Logf("the screen shows %q", screen)
