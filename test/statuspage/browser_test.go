@@ -108,6 +108,16 @@ func (b *browser) texts(selector string) (all []string) {
 	return all
 }
 
+// wholePage fits the window to the page, and returns a PNG of it.
+func (b *browser) wholePage() (picture []byte) {
+	b.t.Helper()
+	var height int
+	b.do("POST", "/execute/sync", object{"script": "return outerHeight - innerHeight + document.body.offsetHeight", "args": []string{}}, &height)
+	b.do("POST", "/window/rect", object{"width": 1280, "height": height}, nil)
+	b.do("GET", "/screenshot", nil, &picture)
+	return picture
+}
+
 // expect waits until the matching elements, joined by bars, contain each of the texts.
 func (b *browser) expect(selector string, wanted ...string) {
 	b.t.Helper()

@@ -120,9 +120,7 @@ func cluster(t *testing.T, b *browser) {
 	b.expect("#blocks text", "seeds: 2")
 	if *screenshot != "" {
 		time.Sleep(20 * time.Second) // for the curves to fill
-		var picture []byte
-		b.do("GET", "/screenshot", nil, &picture)
-		if err := os.WriteFile(*screenshot, picture, 0o644); err != nil {
+		if err := os.WriteFile(*screenshot, b.wholePage(), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
