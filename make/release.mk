@@ -23,7 +23,8 @@ archives:
 		rm -r dist/$$name; \
 	done
 
-# Uses the files of dist/, and the library of the last commit, as their users do.
+# Uses the files of dist/, and the library of the last commit, as their users do. Needs Linux,
+# with file, curl and script; zsh and fish are tried if they are installed.
 test-dist: dist
 	go test ./test/release -count=1 -timeout=30m -v -dist $(abspath dist)
 
@@ -39,9 +40,10 @@ test-arm64:
 WINE ?= WINEDEBUG=-all WINEPREFIX=$(abspath .cache/windows/prefix) wine
 test-windows: test-windows-go test-windows-python
 
+# One package at a time, or Wine's services keep the output of the first open.
 test-windows-go:
 	mkdir -p .cache/windows
-	GOOS=windows GOARCH=amd64 go test -trimpath -ldflags=-w -exec 'env $(WINE)' $(PORTABLE_TESTS) ./table ./internal/store ./internal/build
+	GOOS=windows GOARCH=amd64 go test -p 1 -trimpath -ldflags=-w -exec 'env $(WINE)' $(PORTABLE_TESTS) ./table ./internal/store ./internal/build
 
 test-windows-python: .cache/windows/python/Lib/site-packages/pytest
 	go run ./internal/release windows/amd64 .cache/windows/bin ./cmd/...

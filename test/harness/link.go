@@ -11,15 +11,17 @@ import (
 )
 
 // FreeAddress returns a loopback address that stays the test's own across restarts of its server.
-// The port lies below those that outgoing connections take, and a UDP socket of the same number
-// keeps other tests off it.
+// The port lies below those that outgoing connections take, and a listener on its twin
+// keeps other tests from choosing it.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
+	const first, count = 20000, 6000
 	var err error
 	for range 1000 {
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(20000+rand.IntN(12000)))
-		var claim net.PacketConn
-		if claim, err = net.ListenPacket("udp", address); err != nil {
+		port := first + rand.IntN(count)
+		address, twin := "127.0.0.1:"+strconv.Itoa(port), "127.0.0.1:"+strconv.Itoa(port+count)
+		var claim net.Listener
+		if claim, err = net.Listen("tcp", twin); err != nil {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
