@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/edsrzf/mmap-go"
 	"github.com/gofrs/flock"
@@ -172,7 +173,8 @@ func newestNumber(dir string) (newest uint64, err error) {
 
 // openNewest maps a table's newest segment, or returns known if that is still it.
 func openNewest(dir string, known *segment) (*segment, error) {
-	for misses := 0; misses < 1000; misses++ {
+	const attempts = 1000
+	for misses := range attempts {
 		if known != nil && known.header.status.Load() == statusRemoved {
 			break
 		}
@@ -190,6 +192,9 @@ func openNewest(dir string, known *segment) (*segment, error) {
 			file, err = os.Open(segmentPath(dir, number))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if mayBeMoving(err) && misses < attempts-1 {
+			time.Sleep(time.Millisecond)
 			continue
 		} else if err != nil {
 			return nil, err

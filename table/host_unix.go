@@ -26,3 +26,6 @@ func checkPrivate(dir string) error {
 	}
 	return nil
 }
+
+// mayBeMoving is for Windows: here, renaming or deleting a file never holds up opening it.
+func mayBeMoving(error) bool { return false }
