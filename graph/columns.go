@@ -18,7 +18,7 @@ type Column struct {
 	stored *format.Column
 	parts  [][]byte
 	files  *files
-	cold   bool
+	cold   map[int][]byte // by part
 }
 
 // String returns the name with its type, as in "item:price".
@@ -54,10 +54,6 @@ func columnCalled(columns []*Column, name string) *Column {
 
 // RowBytes returns the size of one row.
 func (c *Column) RowBytes() int { return c.stored.RowBytes() }
-
-// Cold reports whether the rows at hand cannot stay in memory beside the neighbour lists, so
-// that reading some means waiting for the disk.
-func (c *Column) Cold() bool { return c.cold }
 
 // Part returns the rows that a part holds, by index; or nil if the part is not at hand.
 func (c *Column) Part(part int) []byte { return c.parts[part] }

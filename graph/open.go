@@ -52,39 +52,13 @@ func OpenAt(at format.Location) (*Graph, error) {
 		g.EdgeTypes = append(g.EdgeTypes, o.edgeType(i))
 	}
 	o.pairReverses()
+	if o.err == nil {
+		o.err = g.mapCold(memory.Limit() / 10 * 9)
+	}
 	if o.err != nil {
 		return nil, errors.Join(o.err, g.Close())
 	}
-	g.markCold(memory.Limit() / 10 * 9)
 	return g, nil
-}
-
-// markCold finds the columns that outgrow a budget, and has them read by the page, since the
-// huge pages around each row would only push other rows out.
-func (g *Graph) markCold(budget int64) {
-	var columns []*Column
-	for _, t := range g.NodeTypes {
-		columns = append(columns, t.Columns...)
-	}
-	var lists int64
-	for _, t := range g.EdgeTypes {
-		columns = append(columns, t.Columns...)
-		for _, adjacency := range t.lists[In] {
-			if adjacency != nil {
-				lists += int64(4*len(adjacency.Neighbors) + 8*len(adjacency.Offsets))
-			}
-		}
-	}
-	for _, column := range columns {
-		var size int64
-		for _, rows := range column.parts {
-			size += int64(len(rows))
-		}
-		column.cold = g.files.Shared != "" && size > max(budget-lists, budget/8)
-		for i := 0; column.cold && i < len(column.parts); i++ {
-			memory.PreferSinglePages(column.parts[i])
-		}
-	}
 }
 
 var bareAddress = regexp.MustCompile(`^[^/\\]+:[0-9]+$`)

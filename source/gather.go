@@ -57,13 +57,14 @@ func (w *wanted) rowBytes() int {
 	return w.storedBytes() / w.column.DType.Size() * w.dtype().Size()
 }
 
-// copyRows moves stored rows into the result.
-func (w *wanted) copyRows(to []byte, positions []uint32, from []byte, indexes []uint64) {
+// copyRows moves rows of a part at hand into the result.
+func (w *wanted) copyRows(to []byte, positions []uint32, part int, indexes []uint64) {
 	move, size := memory.CopyRows, w.column.RowBytes()
 	if w.halved() {
 		move = memory.HalveRows
 	}
-	if !w.column.Cold() {
+	from, cold := w.column.PartAtRandom(part)
+	if !cold {
 		move(to, positions, from, indexes, size)
 		return
 	}
@@ -222,7 +223,7 @@ func (g *gather) share(part int) (some, atHand bool) {
 }
 
 func (g *gather) doHere(_ context.Context, part int) error {
-	g.copyRows(g.into, g.shares[part].positions, g.column.Part(part), g.shares[part].indexes)
+	g.copyRows(g.into, g.shares[part].positions, part, g.shares[part].indexes)
 	return nil
 }
 

@@ -34,15 +34,14 @@ func (s owner) Rows(ask *peer.RowsAsk, into *blocks.Tensor) error {
 		case int64(len(ask.Indexes)) > s.Limits().Bytes/int64(w.rowBytes()):
 			return fault.Exceeded("bytes", s.Limits().Bytes)
 		}
-		stored := w.column.Part(part)
-		if rows := uint64(len(stored) / w.column.RowBytes()); len(ask.Indexes) > 0 && slices.Max(ask.Indexes) >= rows {
+		if rows := uint64(len(w.column.Part(part)) / w.column.RowBytes()); len(ask.Indexes) > 0 && slices.Max(ask.Indexes) >= rows {
 			return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, ask.Column, slices.Max(ask.Indexes))
 		}
 		into.Reset(w.dtype(), len(ask.Indexes), w.column.Shape...)
 		g := s.gathers.Get().(*gather)
 		defer g.recycle()
 		g.pending = ascending(g.pending, len(ask.Indexes))
-		w.copyRows(into.Data, g.pending, stored, ask.Indexes)
+		w.copyRows(into.Data, g.pending, part, ask.Indexes)
 		return nil
 	})
 }

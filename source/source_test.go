@@ -121,7 +121,11 @@ func TestAColumnLargerThanMemoryGivesTheSameRows(t *testing.T) {
 	limit := debug.SetMemoryLimit(16 << 20)
 	g := harness.Open(t, dir)
 	debug.SetMemoryLimit(limit)
-	if !g.NodeTypes[0].Column("feat").Cold() || g.NodeTypes[0].Column("label").Cold() || warm.Graph().NodeTypes[0].Column("feat").Cold() {
+	cold := func(g *graph.Graph, name string) bool {
+		_, cold := g.NodeTypes[0].Column(name).PartAtRandom(0)
+		return cold
+	}
+	if !cold(g, "feat") || cold(g, "label") || cold(warm.Graph(), "feat") {
 		t.Fatal("only the features, and only under the limit, should be cold")
 	}
 	request := &source.Request{Seeds: sampler.EveryNode(g), Features: []string{"feat"}}

@@ -69,7 +69,8 @@ func (s *Source) isMutable(column *graph.Column) bool {
 }
 
 func baseOf(column *graph.Column, part int) store.Base {
-	rows, size := column.Part(part), column.RowBytes()
+	rows, _ := column.PartAtRandom(part)
+	size := column.RowBytes()
 	return store.Base{
 		Spec: table.Spec{DType: column.DType, Shape: column.Shape, NodeType: column.Nodes.Name},
 		Row: func(key int64, into []byte) {
