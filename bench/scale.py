@@ -148,9 +148,9 @@ def measure(options: argparse.Namespace, group: Path, scale: int) -> None:
         report_sampling("sampling", run(group, *bench, "--warmup=60"))
         report_sampling("with features", run(group, *bench, "--warmup=10", "--features=feat"))
     if "partition" in options.steps:
-        usage = run(group, hopfeed, "partition", whole, cut, "--parts=8", "--force")
+        usage = run(group, hopfeed, "partition", whole, cut, "--parts=8", "--force", "--json")
         report_job("partition into 8", edges, usage)
-        print(usage.output.strip().splitlines()[-1], flush=True)
+        print(f"it cuts {json.loads(usage.output)['cut']:.1%} of the edges", flush=True)
         shutil.rmtree(cut)
 
 
