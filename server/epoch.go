@@ -34,24 +34,36 @@ type planKey struct {
 	layers   string // if they decide where batches end
 }
 
-// chooseSeeds puts the seeds and the rng_seed of the batch that is asked for into the request. It
-// returns the batch's place in its epoch and the epoch's length, if it has one.
-func (c *call) chooseSeeds(request *wire.Sample) (step plan.Step, steps int, err error) {
+// choice is the seeds of the batch that is asked for. Those of an epoch are shuffled out only on a
+// worker, so that a request which is turned away costs little.
+type choice struct {
+	count int
+	plan  *plan.Plan // nil if the request has its seeds
+	step  plan.Step
+}
+
+func (c *call) chooseSeeds(request *wire.Sample) (seeds *choice, err error) {
+	seeds = new(choice)
 	if request.Epoch == nil {
 		if !request.HasRNGSeed {
 			request.RNGSeed = wire.NewRNGSeed()
 		}
-		return step, 0, c.resolve(request)
+		err = c.resolve(request)
+		seeds.count = request.Seeds.Len()
+	} else if seeds.plan, err = c.plan(request); err == nil {
+		seeds.count, err = seeds.plan.Size(request.Epoch.Number, *request.Epoch.Batch)
 	}
-	p, err := c.plan(request)
-	if err != nil {
-		return step, 0, err
+	return seeds, err
+}
+
+// take puts the seeds and their rng_seed into the request.
+func (c *choice) take(request *wire.Sample) error {
+	if c.plan == nil {
+		return nil
 	}
-	if err := p.Step(request.Epoch.Number, *request.Epoch.Batch, &step); err != nil {
-		return step, 0, err
-	}
-	request.Seeds, request.RNGSeed = step.Seeds, step.RNGSeed
-	return step, p.Len(), nil
+	err := c.plan.Step(request.Epoch.Number, *request.Epoch.Batch, &c.step)
+	request.Seeds, request.RNGSeed = c.step.Seeds, c.step.RNGSeed
+	return err
 }
 
 func namesItsSeeds(request *wire.Sample) bool {
@@ -167,7 +179,7 @@ func (c *call) warmCache() error {
 	if err != nil {
 		return err
 	}
-	err = c.work(max(estimate(c.graph, &request.Request), 2*smallBytes), func(ctx context.Context) error {
+	err = c.work(max(estimate(c.graph, &request.Request, request.Seeds.Len()), 2*smallBytes), func(ctx context.Context) error {
 		return c.src.WarmCache(ctx, func(yield func(*source.Request) bool) {
 			var step plan.Step
 			for i := 0; i < epochs*p.Len() && p.Step(request.Epoch.Number+i/p.Len(), i%p.Len(), &step) == nil; i++ {

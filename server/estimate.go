@@ -10,12 +10,12 @@ import (
 
 const bytesPerNode, bytesPerEdge = 16, 12
 
-// estimate guesses the size of a batch before it is sampled, erring high: it takes every pick for
-// a new node. Only hubs and custom samplers make it too low; see [call.draw].
-func estimate(g *graph.Graph, request *source.Request) int64 {
-	seeds := float64(request.Seeds.Len())
+// estimate guesses the size of a batch with count seeds, erring high: it takes every pick for a
+// new node. Only hubs and custom samplers make it too low; see [call.draw].
+func estimate(g *graph.Graph, request *source.Request, count int) int64 {
+	seeds := float64(count)
 	if pairs := request.Seeds.Pairs; pairs != nil {
-		seeds = seeds*(2+float64(max(request.Sampling.Negatives.Count, 0))) + float64(pairs.Candidates.Len())
+		seeds *= 2 + float64(max(request.Sampling.Negatives.Count, 0)) + float64(pairs.Candidates.Len())/float64(max(request.Seeds.Len(), 1))
 	}
 	var allNodes, nodeRow, labelRow, edgeRow float64
 	for _, t := range g.NodeTypes {

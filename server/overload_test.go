@@ -24,7 +24,7 @@ import (
 
 var (
 	overloadData  = flag.String("overload.data", "", "a data set with the column feat, the split train and ids that are rows (a small one is made up)")
-	overloadPhase = flag.Duration("overload.phase", 10*time.Second, "how long each phase of BenchmarkOverload lasts")
+	overloadPhase = flag.Duration("overload.phase", 4*time.Second, "how long each phase of BenchmarkOverload lasts")
 )
 
 // crowd calls a server in another process, and never waits as Retry-After asks it to.
@@ -112,34 +112,41 @@ func newCrowd(b *testing.B, args ...string) crowd {
 // BenchmarkOverload has 256 clients ask for ten times what a server can serve. Run it with
 // -benchtime 1x.
 func BenchmarkOverload(b *testing.B) {
-	const clients, budgetMiB = 256, 2048
+	const clients, budgetMiB, rounds = 256, 2048, 5
 	for _, features := range []string{"", `"feat"`} {
 		b.Run("features="+cmp.Or(strings.Trim(features, `"`), "none"), func(b *testing.B) {
 			c := newCrowd(b, "--memory-budget", fmt.Sprint(budgetMiB, "MiB"))
-			peak, _ := c.bulk(features, 4, 0, func(ctx context.Context) { <-ctx.Done() })
+			capacity, _ := c.bulk(features, 4, 0, func(ctx context.Context) { <-ctx.Done() })
 
 			// A client that waits asks for nothing, so the queue must be shorter than its interval.
-			interval := time.Duration(clients / (10 * peak) * float64(time.Second))
+			interval := time.Duration(clients / (10 * capacity) * float64(time.Second))
 			c.server.Kill()
 			c.server.Command = append(c.server.Command, "--queue-wait", (interval / 2).String())
 			c.server.Start()
 			c.server.WaitReady()
-			var health []float64
+			var health, peaks, asked, served []float64
 			var memory float64
-			served, answered := c.bulk(features, clients, interval, func(ctx context.Context) {
+			watch := func(ctx context.Context) {
 				var watching sync.WaitGroup
 				watching.Go(func() { latencies(ctx, 100*time.Millisecond, func() { memory = max(memory, c.anonymousMiB()) }) })
-				health = latencies(ctx, 20*time.Millisecond, func() {
+				health = append(health, latencies(ctx, 20*time.Millisecond, func() {
 					if c.send("GET", "/healthz", "") != 200 {
 						b.Error("a health check was refused")
 					}
-				})
+				})...)
 				watching.Wait()
-			})
+			}
+			for range rounds { // in turns, since a machine's speed drifts
+				peak, _ := c.bulk(features, 4, 0, func(ctx context.Context) { <-ctx.Done() })
+				ok, answered := c.bulk(features, clients, interval, watch)
+				peaks, asked, served = append(peaks, peak), append(asked, answered/peak), append(served, ok/peak)
+			}
+			median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[rounds/2] }
+			b.Logf("served/peak by round: %.2f", served)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(peak, "peak-batches/s")
-			b.ReportMetric(answered/peak, "asked/peak")
-			b.ReportMetric(served/peak, "served/peak")
+			b.ReportMetric(median(peaks), "peak-batches/s")
+			b.ReportMetric(median(asked), "asked/peak")
+			b.ReportMetric(median(served), "served/peak")
 			b.ReportMetric(memory/budgetMiB, "memory/budget")
 			b.ReportMetric(slices.Max(health), "healthz-max-ms")
 		})

@@ -9,10 +9,13 @@ import (
 )
 
 // listNeighbors expands a request up to the hop that the caller has yet to pick for.
-func (c *call) listNeighbors(request *wire.Sample, lister *replay.Lister) error {
+func (c *call) listNeighbors(request *wire.Sample, seeds *choice, lister *replay.Lister) error {
 	request.Sampling.Induced = false
 	var listing *wire.Listing
-	err := c.work(max(estimate(c.graph, &request.Request), 2*smallBytes), func(ctx context.Context) error {
+	err := c.work(max(estimate(c.graph, &request.Request, seeds.count), 2*smallBytes), func(ctx context.Context) error {
+		if err := seeds.take(request); err != nil {
+			return err
+		}
 		batch := c.lane.batches.Get()
 		defer batch.Release()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {

@@ -21,7 +21,7 @@ func (c *call) sample() error {
 	if request.Epoch != nil && request.Epoch.Batch == nil {
 		return c.epochSize(request)
 	}
-	step, steps, err := c.chooseSeeds(request)
+	seeds, err := c.chooseSeeds(request)
 	if err != nil {
 		return err
 	}
@@ -29,21 +29,26 @@ func (c *call) sample() error {
 	if request.Layers, lister, err = replay.Layers(request.Layers, request.Picks, c.src.Limits()); err != nil {
 		return err
 	} else if lister != nil {
-		return c.listNeighbors(request, lister)
+		return c.listNeighbors(request, seeds, lister)
 	}
-	reply, err := c.batch(request)
+	reply, err := c.batch(request, seeds)
 	if err != nil {
 		return err
 	}
-	reply.InputIndex, reply.Next, reply.NumBatches = append(reply.InputIndex, step.InputIndex...), step.Next, steps
+	if seeds.plan != nil {
+		reply.InputIndex, reply.Next, reply.NumBatches = seeds.step.InputIndex, seeds.step.Next, seeds.plan.Len()
+	}
 	return c.reply(reply)
 }
 
 // batch samples a request, within the budget. The batch is valid until the reply has been sent.
-func (c *call) batch(request *wire.Sample) (*wire.Batch, error) {
+func (c *call) batch(request *wire.Sample, seeds *choice) (*wire.Batch, error) {
 	reply := &wire.Batch{Request: request}
 	c.afterReply(func() { reply.Release() })
-	err := c.work(estimate(c.graph, &request.Request), func(ctx context.Context) error {
+	err := c.work(estimate(c.graph, &request.Request, seeds.count), func(ctx context.Context) error {
+		if err := seeds.take(request); err != nil {
+			return err
+		}
 		reply.Batch = c.lane.batches.Get()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
 			return c.src.Expand(memory.AllowEdges(ctx, edges), &request.Request, reply.Batch)

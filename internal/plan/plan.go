@@ -139,18 +139,27 @@ const (
 	drawStream
 )
 
-// Step sets into to a batch of an epoch, reusing its memory.
-func (p *Plan) Step(epoch, batch int, into *Step) error {
+// Size returns the number of seeds in a batch, or an error if there is no such batch.
+func (p *Plan) Size(epoch, batch int) (int, error) {
 	if epoch < 0 {
-		return fault.Invalidf("the epoch is %d; epochs count from 0", epoch)
+		return 0, fault.Invalidf("the epoch is %d; epochs count from 0", epoch)
 	}
 	if batch < 0 || batch >= p.steps {
-		return fault.Invalidf("there is no batch %d: the epoch has %d, counted from 0", batch, p.steps)
+		return 0, fault.Invalidf("there is no batch %d: the epoch has %d, counted from 0", batch, p.steps)
+	}
+	return p.start(batch+1) - p.start(batch), nil
+}
+
+// Step sets into to a batch of an epoch, reusing its memory.
+func (p *Plan) Step(epoch, batch int, into *Step) error {
+	size, err := p.Size(epoch, batch)
+	if err != nil {
+		return err
 	}
 	s := p.settings
 	order := newPermutation(p.share.team.size, keyed.Key(orderStream, s.Seed, uint64(epoch), uint64(p.share.team.number)))
-	low, high := p.start(batch), p.start(batch+1)
-	into.InputIndex = memory.Resize(into.InputIndex, high-low)
+	low := p.start(batch)
+	into.InputIndex = memory.Resize(into.InputIndex, size)
 	for i := range into.InputIndex {
 		place := p.share.place(low + i)
 		if s.Shuffle {
