@@ -122,7 +122,7 @@ def sweep(options: argparse.Namespace, case: Case) -> float:
 
     The best of many noisy runs is partly lucky, so it then takes turns with the automatic one.
     """
-    flags = [*case.flags(), "--warmup=20", *["--no-map"] * case.over_http]
+    flags = [*case.flags(), "--warmup=60", *["--no-map"] * case.over_http]
     workers = sorted({max(1, options.cores // 2), options.cores, 2 * options.cores})
     prefetch = [options.cores * each for each in (1, 2, 4, 8)]
     with opened(options, case) as target:

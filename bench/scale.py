@@ -144,9 +144,10 @@ def measure(options: argparse.Namespace, group: Path, scale: int) -> None:
     if "sample" in options.steps:
         evict(whole)
         bench = [options.bin / "sampler-bench", whole, "--fanouts=15,10,5", "--batch-size=1024"]
-        bench += ["--json", f"--duration={options.seconds}s"]
-        report_sampling("sampling", run(group, *bench, "--warmup=60"))
-        report_sampling("with features", run(group, *bench, "--warmup=10", "--features=feat"))
+        warm = ["--json", "--warmup=60", f"--duration={options.seconds}s"]
+        cold = ["--json", "--warmup=4", f"--duration={5 * options.seconds}s", "--features=feat"]
+        report_sampling("sampling", run(group, *bench, *warm))
+        report_sampling("with features", run(group, *bench, *cold))
     if "partition" in options.steps:
         usage = run(group, hopfeed, "partition", whole, cut, "--parts=8", "--force", "--json")
         report_job("partition into 8", edges, usage)
@@ -161,7 +162,7 @@ def main() -> None:
     add("--work", type=Path, required=True, help="folder for data sets, which are kept")
     add("--bin", type=Path, default=Path("bin"), help="folder with hopfeed and sampler-bench")
     add("--cap", type=float, default=9, help="GiB of memory")
-    add("--seconds", type=float, default=10, help="length of a run of sampling")
+    add("--seconds", type=float, default=8, help="of sampling; 5 times that with features")
     add("--steps", nargs="*", choices=steps, default=steps, help="what follows the import")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
