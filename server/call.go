@@ -139,6 +139,12 @@ func (s *Server) handleUnreadable(http *fasthttp.RequestCtx, cause error) {
 	if _, long := errors.AsType[*fasthttp.ErrSmallBuffer](cause); long {
 		err = fault.Invalidf("the request's headers are longer than %d bytes", s.http.ReadBufferSize)
 	} else if network, ok := errors.AsType[net.Error](cause); ok && network.Timeout() {
+		// fasthttp wraps the error once a byte has come. Before that, a client that dialled ahead
+		// could take an answer for that of its first request.
+		if errors.Is(network, cause) {
+			_ = http.Conn().Close()
+			return
+		}
 		err = s.stalled()
 	}
 	failure, status := wire.FailureOf(err)

@@ -185,8 +185,12 @@ func TestStalledClientsHoldNothingForLong(t *testing.T) {
 	s.dial(postSample, len(large), large) // and never reads
 	inHeaders := s.dial("POST /sample HTTP/1.1\r\nHost")
 	inBody := s.dial(postSample, 10<<20, strings.Repeat(" ", 20<<10))
+	unused := s.dial("")
 	expectOn(t, inBody, 400, "--stall-timeout")
 	expectOn(t, inHeaders, 400, "")
+	if answer, err := io.ReadAll(unused); len(answer) > 0 || err != nil {
+		t.Errorf("a connection without a request got %q, error %v", answer, err)
+	}
 	waitFor(t, func() bool { return strings.Contains(s.logged.String(), `"status":200`) && s.reserved() == 0 })
 	expectOn(t, s.dial(postSample, 1<<40, strings.Repeat(" ", 20<<10)), 413, "--max-body")
 }
