@@ -2,11 +2,11 @@ package loader
 
 import (
 	"fmt"
-	"runtime"
 	"sync"
 	"time"
 
 	"example.com/hopfeed/internal/bytesize"
+	"example.com/hopfeed/internal/workers"
 )
 
 // Stats totals the batches that a loader has delivered.
@@ -115,7 +115,7 @@ func (s Stats) workerLimit() (Stage, string) {
 	if s.Features > s.Sampling {
 		stage, lessWork = StageFeatures, "reach fewer nodes with the labor sampler, or import the features as float16"
 	}
-	if cores := runtime.GOMAXPROCS(0); s.Workers < cores {
+	if cores := workers.Cores(); s.Workers < cores {
 		return stage, fmt.Sprintf("Raise Workers from %d: there are %d cores.", s.Workers, cores)
 	}
 	return stage, "Every core is busy: add cores, or " + lessWork + "."

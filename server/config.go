@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"net"
-	"runtime"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -14,6 +13,7 @@ import (
 	"example.com/hopfeed/internal/fault"
 	"example.com/hopfeed/internal/memory"
 	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/workers"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
 )
@@ -92,7 +92,7 @@ func (c *Config) complete() error {
 			return fault.Invalidf("--%s is %v, and cannot be negative", flag.Name, value.Interface())
 		}
 	}
-	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+	c.Workers = cmp.Or(c.Workers, workers.Cores())
 	c.MemoryBudget = cmp.Or(c.MemoryBudget, Size(memory.Limit()/4))
 	switch {
 	case c.Data == "":

@@ -3,13 +3,13 @@ package main
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/workers"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/source"
 )
@@ -46,7 +46,7 @@ func (c *command) newTrainer(ctx context.Context, s setting, number int, track *
 	o.BatchSize, o.Workers, o.Prefetch, o.Trace = s.batchSize, s.workers, s.prefetch, t.trace
 	o.Rank, o.WorldSize = rank, worldSize
 	if o.Workers == 0 {
-		o.Workers = max(1, runtime.GOMAXPROCS(0)/s.trainers)
+		o.Workers = max(1, workers.Cores()/s.trainers)
 	}
 	var from loader.Source = src
 	if c.WalkLength != 0 {

@@ -4,11 +4,13 @@ package workers
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"time"
 
 	"github.com/panjf2000/ants/v2"
 
+	"example.com/hopfeed/internal/cgroup"
 	"example.com/hopfeed/internal/fault"
 )
 
@@ -18,10 +20,14 @@ type Pool struct {
 	busy       chan struct{} // one token per task that is computing; waiters queue in order
 }
 
+// Cores returns how many cores the process may use. Go follows a container's quota too, but never
+// below two.
+func Cores() int { return min(runtime.GOMAXPROCS(0), cgroup.Cores(os.DirFS("/"))) }
+
 // New returns a pool of n workers, or of one per usable core if n is 0.
 func New(n int) (*Pool, error) {
 	if n == 0 {
-		n = runtime.GOMAXPROCS(0)
+		n = Cores()
 	}
 	if n < 0 {
 		return nil, fault.Invalidf("workers is %d; use 0 for one per core", n)
