@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/x448/float16"
@@ -51,6 +52,27 @@ func TestHalveRoundsAsThePortableCodeDoes(t *testing.T) {
 			if want := float16.Fromfloat32(x).Bits(); to[i] != want {
 				t.Fatalf("%v gives %#x, not %#x", x, to[i], want)
 			}
+		}
+	}
+}
+
+func TestFromDiskYieldsEachRowOnceInTheOrderOfTheFile(t *testing.T) {
+	const stored, rowBytes = 3000, 400
+	r, file := rand.New(rand.NewPCG(3, 3)), make([]byte, stored*rowBytes)
+	for _, rows := range []int{0, 1, 2048, 5000} {
+		positions, want, got := make([]uint32, rows), make([]uint64, rows), make([]uint64, rows)
+		for i := range rows {
+			positions[i], want[i] = uint32(i), 1+r.Uint64N(stored-1)
+		}
+		var all []uint64
+		for positions, indexes := range FromDisk(file, positions, want, rowBytes) {
+			for i, position := range positions {
+				got[position] += indexes[i]
+			}
+			all = append(all, indexes...)
+		}
+		if !slices.Equal(got, want) || !slices.IsSorted(all) {
+			t.Errorf("%d rows come wrong or out of order", rows)
 		}
 	}
 }
