@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
-RUN go run ./internal/release linux/$TARGETARCH /out/ ./cmd/...
+RUN go run ./tools/release linux/$TARGETARCH /out/ ./cmd/...
 
 FROM scratch
 COPY --from=build /out/ /usr/local/bin/

@@ -14,7 +14,7 @@ test: test-go test-python
 # run checks the pure-Go kernel against the same golden batches, and counts allocations.
 test-go:
 	go test -race -tags invariants ./...
-	go test -tags purego ./internal/memory ./sampler ./source ./loader
+	go test -tags purego ./internal/base/... ./internal/sample/... ./sampler ./source ./loader
 
 # Every fuzzer in turn, or those whose package or name matches FUZZ.
 FUZZTIME ?= 10m

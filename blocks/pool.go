@@ -3,7 +3,7 @@ package blocks
 import (
 	"sync"
 
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // Pool recycles the memory of released batches. It is safe for concurrent use.
@@ -91,7 +91,7 @@ func (b *Batch) footprint() int64 {
 func (b *Batch) eachBuffer(visit func([]byte)) {
 	positions := func(lists ...[]int32) {
 		for _, list := range lists {
-			visit(memory.Bytes(list))
+			visit(rawslice.Bytes(list))
 		}
 	}
 	columns := func(list Columns) {
@@ -100,13 +100,13 @@ func (b *Batch) eachBuffer(visit func([]byte)) {
 		}
 	}
 	edgeData := func(data *EdgeData) {
-		visit(memory.Bytes(data.EdgeIDs))
+		visit(rawslice.Bytes(data.EdgeIDs))
 		columns(data.Features)
 	}
 	for i := range b.NodeSets {
 		set := &b.NodeSets[i]
-		visit(memory.Bytes(set.IDs.Ints))
-		visit(memory.Bytes(set.Rows))
+		visit(rawslice.Bytes(set.IDs.Ints))
+		visit(rawslice.Bytes(set.Rows))
 		visit(set.Times.Data)
 		positions(set.SeedIndex, set.Unknown, set.Trees, set.NumSampled)
 		columns(set.Features)
@@ -124,5 +124,5 @@ func (b *Batch) eachBuffer(visit func([]byte)) {
 	}
 	positions(b.Pairs.Positive, b.Pairs.Negative)
 	visit(b.Pairs.Labels.Data)
-	visit(memory.Bytes(b.InputIndex))
+	visit(rawslice.Bytes(b.InputIndex))
 }

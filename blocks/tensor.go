@@ -7,7 +7,7 @@ import (
 
 	"github.com/x448/float16"
 
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // Tensor is a dense array: little-endian elements, row after row. Shape[0] counts the rows.
@@ -33,7 +33,7 @@ func TensorOf[T Element](values []T, shape ...int) Tensor {
 	if len(shape) == 0 {
 		shape = []int{len(values)}
 	}
-	return Tensor{DType: dtypeOfKind[reflect.TypeFor[T]().Kind()], Shape: shape, Data: memory.Bytes(values)}
+	return Tensor{DType: dtypeOfKind[reflect.TypeFor[T]().Kind()], Shape: shape, Data: rawslice.Bytes(values)}
 }
 
 // View returns the elements of t without a copy. It fails unless T is their type.
@@ -41,7 +41,7 @@ func View[T Element](t Tensor) ([]T, error) {
 	if want := dtypeOfKind[reflect.TypeFor[T]().Kind()]; t.DType != want {
 		return nil, fmt.Errorf("the tensor holds %s, not %s", t.DType, want)
 	}
-	return memory.Cast[T](t.Data), nil
+	return rawslice.Cast[T](t.Data), nil
 }
 
 // Absent reports whether t is the zero Tensor, as an optional tensor is when not asked for.
@@ -94,7 +94,7 @@ func (t Tensor) Check() error {
 // Reset gives t new dimensions and any contents, in its own memory if that is enough.
 func (t *Tensor) Reset(dtype DType, rows int, rowShape ...int) {
 	t.DType, t.Shape = dtype, append(append(t.Shape[:0], rows), rowShape...)
-	t.Data = memory.Resize(t.Data, rows*t.RowBytes())
+	t.Data = rawslice.Resize(t.Data, rows*t.RowBytes())
 }
 
 // Float returns element i of the flat data as a float64.
@@ -140,7 +140,7 @@ func (t Tensor) Int(i int) int64 {
 // Float32s returns the elements as float32: a view of t if that is their type, else a copy.
 func (t Tensor) Float32s() []float32 {
 	if t.DType == Float32 || t.Absent() {
-		return memory.Cast[float32](t.Data)
+		return rawslice.Cast[float32](t.Data)
 	}
 	values := make([]float32, len(t.Data)/t.DType.Size())
 	for i := range values {
@@ -149,4 +149,4 @@ func (t Tensor) Float32s() []float32 {
 	return values
 }
 
-func element[T memory.Number](data []byte, i int) T { return memory.Cast[T](data)[i] }
+func element[T rawslice.Number](data []byte, i int) T { return rawslice.Cast[T](data)[i] }

@@ -19,8 +19,8 @@ import (
 	"errors"
 	"time"
 
-	"example.com/hopfeed/internal/cluster"
-	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/net/cluster"
+	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/cluster"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/lease"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/lease"
+	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/source"
 )
 

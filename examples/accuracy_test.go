@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/dataset/npy"
 	"example.com/hopfeed/test/harness"
 )
 

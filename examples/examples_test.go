@@ -12,9 +12,9 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/examples/internal/sage"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/npy"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/npy"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/test/harness"
 )
 

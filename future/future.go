@@ -9,7 +9,7 @@ import (
 	"context"
 	"reflect"
 
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // Future is a value, or an error, that arrives later.

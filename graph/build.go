@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Data is a graph in Go slices, for [Build] and [Save].

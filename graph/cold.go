@@ -1,8 +1,8 @@
 package graph
 
 import (
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // PartAtRandom is [Column.Part] for a reader that jumps about. Cold says that the rows cannot stay
@@ -57,7 +57,7 @@ func (c *Column) mapCold() error {
 		if len(rows) != len(c.parts[part]) {
 			return fault.New(fault.Corrupt, "%s was replaced while it was being opened", dir)
 		}
-		memory.PreferSinglePages(rows)
+		rawslice.PreferSinglePages(rows)
 		c.cold[part] = rows
 	}
 	return nil

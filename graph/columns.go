@@ -2,8 +2,8 @@ package graph
 
 import (
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Column is a value per node or per edge. Exactly one of Nodes and Edges is set.

@@ -2,8 +2,8 @@ package graph
 
 import (
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/format"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Direction says which of a node's edges it samples.
@@ -51,7 +51,7 @@ func (t *EdgeType) Lists(direction Direction, part int) *Adjacency { return t.li
 func (t *EdgeType) Degrees(direction Direction) ([]uint32, error) {
 	if file := t.degrees[direction]; file.Path != "" {
 		data, err := t.files.shared(file)
-		return memory.Cast[uint32](data), err
+		return rawslice.Cast[uint32](data), err
 	}
 	lists := t.Lists(direction, 0)
 	if lists == nil {

@@ -11,9 +11,9 @@ import (
 	"github.com/edsrzf/mmap-go"
 	"golang.org/x/sync/singleflight"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // ErrNotAtHand says that a call needs a part whose files were not opened.
@@ -94,7 +94,7 @@ func (f *files) read(dir string, file format.File) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("map %s: %w", opened.Name(), err)
 	}
-	memory.PreferHugePages(data)
+	rawslice.PreferHugePages(data)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.mapped = append(f.mapped, data)

@@ -16,8 +16,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Graph is an open data set, or those of its parts that are at hand. It is safe for concurrent

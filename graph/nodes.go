@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // NodeType holds the nodes of one type. A node is known by its row at import.
@@ -78,7 +78,7 @@ func (t *NodeType) AppendRows(rows []uint32, ids blocks.IDs) ([]uint32, error) {
 		return rows, fault.Invalidf("id %s is text, but these nodes have integer ids", ids.Quote(0))
 	}
 	first := len(rows)
-	rows = memory.Extend(rows, first+ids.Len())
+	rows = rawslice.Extend(rows, first+ids.Len())
 	for i := range ids.Len() {
 		var row uint32
 		var found bool
@@ -107,7 +107,7 @@ func (t *NodeType) AppendIDs(ids *blocks.IDs, rows []uint32) {
 		return
 	}
 	first := len(ids.Ints)
-	ids.Ints = memory.Extend(ids.Ints, first+len(rows))
+	ids.Ints = rawslice.Extend(ids.Ints, first+len(rows))
 	out := ids.Ints[first:][:len(rows)]
 	if t.ids == nil {
 		for i, row := range rows {

@@ -10,9 +10,10 @@ import (
 	"regexp"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/machine"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Open maps the data set in dir: the given parts of it, or all if none is given.
@@ -53,7 +54,7 @@ func OpenAt(at format.Location) (*Graph, error) {
 	}
 	o.pairReverses()
 	if o.err == nil {
-		o.err = g.mapCold(memory.Limit() / 10 * 9)
+		o.err = g.mapCold(machine.Memory() / 10 * 9)
 	}
 	if o.err != nil {
 		return nil, errors.Join(o.err, g.Close())
@@ -102,21 +103,21 @@ func (o *opener) shared(file format.File) []byte { return o.load(o.files.Shared,
 func (o *opener) nodeType(index int) *NodeType {
 	stored := &o.manifest.NodeTypes[index]
 	t := &NodeType{Name: stored.Name, Index: index, Count: int(stored.Count), starts: []uint32{0}}
-	t.places = memory.Cast[uint32](o.shared(stored.Places))
+	t.places = rawslice.Cast[uint32](o.shared(stored.Places))
 	for part, size := range stored.PartSizes {
 		t.starts = append(t.starts, t.starts[part]+uint32(size))
 	}
 	if stored.IDKind != format.RowIDs {
 		t.ids = &format.IDTable{
-			Values: memory.Cast[int64](o.shared(stored.IDs)),
+			Values: rawslice.Cast[int64](o.shared(stored.IDs)),
 			Text:   o.shared(stored.IDText),
 			IsText: stored.IDKind == format.TextIDs,
-			Index:  memory.Cast[uint32](o.shared(stored.IDIndex)),
+			Index:  rawslice.Cast[uint32](o.shared(stored.IDIndex)),
 		}
 	}
 	t.Columns = o.columns(stored.Columns, t, nil)
 	for _, split := range stored.Splits {
-		t.Splits = append(t.Splits, &Split{Name: split.Name, Nodes: t, Rows: memory.Cast[uint32](o.shared(split.Rows))})
+		t.Splits = append(t.Splits, &Split{Name: split.Name, Nodes: t, Rows: rawslice.Cast[uint32](o.shared(split.Rows))})
 	}
 	return t
 }
@@ -137,8 +138,8 @@ func (o *opener) edgeType(index int) *EdgeType {
 	}
 	for _, split := range stored.Splits {
 		t.Splits = append(t.Splits, &Split{
-			Name: split.Name, Edges: t, EdgeIDs: memory.Cast[int64](o.shared(split.Rows)),
-			Src: memory.Cast[uint32](o.shared(split.Src)), Dst: memory.Cast[uint32](o.shared(split.Dst)),
+			Name: split.Name, Edges: t, EdgeIDs: rawslice.Cast[int64](o.shared(split.Rows)),
+			Src: rawslice.Cast[uint32](o.shared(split.Src)), Dst: rawslice.Cast[uint32](o.shared(split.Dst)),
 		})
 	}
 	return t
@@ -147,8 +148,8 @@ func (o *opener) edgeType(index int) *EdgeType {
 func (o *opener) adjacency(t *EdgeType, stored format.Adjacency, dir string) *Adjacency {
 	entries := int(stored.Neighbors.Size / 4)
 	a := &Adjacency{
-		Offsets:   memory.Cast[uint64](o.load(dir, stored.Offsets)),
-		Neighbors: memory.Cast[uint32](o.load(dir, stored.Neighbors)),
+		Offsets:   rawslice.Cast[uint64](o.load(dir, stored.Offsets)),
+		Neighbors: rawslice.Cast[uint32](o.load(dir, stored.Neighbors)),
 		EdgeIDs:   blocks.Tensor{DType: format.EdgeIDType(t.Count), Shape: []int{entries}, Data: o.load(dir, stored.EdgeIDs)},
 	}
 	for _, column := range t.Columns {

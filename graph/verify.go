@@ -6,8 +6,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Verify reads the shared files and those of the parts at hand, and returns an error that names

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // maxEarly bounds how many batches may overtake a slow one, since every position lists them.

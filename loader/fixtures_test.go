@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"

@@ -15,8 +15,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/npy"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )

@@ -11,8 +11,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/npy"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/npy"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/plan"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/source"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/plan"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/machine"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/source"
 )
 
@@ -85,7 +85,7 @@ func New(src Source, o Options) (*Loader, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.PrefetchBytes = cmp.Or(o.PrefetchBytes, memory.Limit()/4)
+	o.PrefetchBytes = cmp.Or(o.PrefetchBytes, machine.Memory()/4)
 	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(o.PrefetchBytes)}
 	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
 	l.batches.OnRelease = l.meter.consumerIsBusy

@@ -1,8 +1,8 @@
 package loader
 
 import (
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/plan"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )

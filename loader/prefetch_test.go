@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/test/harness"
 )

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"example.com/hopfeed/internal/bytesize"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/bytesize"
+	"example.com/hopfeed/internal/base/workers"
 )
 
 // Stats totals the batches that a loader has delivered.

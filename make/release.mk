@@ -4,7 +4,7 @@
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/cli/main.go)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # The packages whose tests start no other program, and so run under an emulator.
-PORTABLE_TESTS := ./graph ./sampler ./source ./loader ./future ./client ./internal/memory ./internal/wire
+PORTABLE_TESTS := ./graph ./sampler ./source ./loader ./future ./client ./internal/base/... ./internal/sample/... ./internal/net/wire
 
 dist:
 	rm -rf dist
@@ -14,7 +14,7 @@ dist:
 archives:
 	set -e; for platform in $(PLATFORMS); do \
 		name=hopfeed-$(VERSION)-$${platform%/*}-$${platform#*/}; \
-		go run ./internal/release $$platform dist/$$name ./cmd/...; \
+		go run ./tools/release $$platform dist/$$name ./cmd/...; \
 		cp -R README.md docs configs dist/$$name/; \
 		case $$platform in \
 		windows/*) (cd dist && $(PYTHON) -m zipfile -c $$name.zip $$name);; \
@@ -43,10 +43,10 @@ test-windows: test-windows-go test-windows-python
 # One package at a time, or Wine's services keep the output of the first open.
 test-windows-go:
 	mkdir -p .cache/windows
-	GOOS=windows GOARCH=amd64 go test -p 1 -trimpath -ldflags=-w -exec 'env $(WINE)' $(PORTABLE_TESTS) ./table ./internal/store ./internal/build
+	GOOS=windows GOARCH=amd64 go test -p 1 -trimpath -ldflags=-w -exec 'env $(WINE)' $(PORTABLE_TESTS) ./table ./internal/tables/store ./internal/dataset/build
 
 test-windows-python: .cache/windows/python/Lib/site-packages/pytest
-	go run ./internal/release windows/amd64 .cache/windows/bin ./cmd/...
+	go run ./tools/release windows/amd64 .cache/windows/bin ./cmd/...
 	HOPFEED_BINARY=.cache/windows/bin/hopfeed.exe PYTHONPATH=Z:$(abspath python/src) $(WINE) .cache/windows/python/python.exe \
 		-m pytest -q $(patsubst %,python/tests/test_%.py,windows custom client sample save tables)
 

@@ -31,7 +31,7 @@ class BinaryHook(BuildHookInterface):  # type: ignore[misc]
             return
         system, machine = subprocess.check_output(["go", "env", "GOOS", "GOARCH"], cwd=repository, text=True).split()
         subprocess.run(
-            ["go", "run", "./internal/release", f"{system}/{machine}", self.folder.name, "./cmd/hopfeed"],
+            ["go", "run", "./tools/release", f"{system}/{machine}", self.folder.name, "./cmd/hopfeed"],
             cwd=repository,
             env={**os.environ, "GOOS": "", "GOARCH": ""},  # the builder itself runs here
             check=True,

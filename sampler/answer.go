@@ -6,8 +6,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 // Draw answers an ask whose nodes all belong to a part at hand. It checks the ask, which may

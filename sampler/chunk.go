@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // Chunk is a few nodes of one hop and edge type. It, its nodes and its columns are valid only

@@ -5,8 +5,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // Values is a column as a sampler sees it: a row for each edge of each node of a chunk.
@@ -24,11 +25,11 @@ func valuesOf(tensor blocks.Tensor, neighbors []uint32) Values {
 	v := Values{tensor: tensor, width: tensor.Width(), neighbors: neighbors}
 	switch tensor.DType {
 	case blocks.Float32:
-		v.float32s = memory.Cast[float32](tensor.Data)
+		v.float32s = rawslice.Cast[float32](tensor.Data)
 	case blocks.Int32:
-		v.int32s = memory.Cast[int32](tensor.Data)
+		v.int32s = rawslice.Cast[int32](tensor.Data)
 	case blocks.Int64:
-		v.int64s = memory.Cast[int64](tensor.Data)
+		v.int64s = rawslice.Cast[int64](tensor.Data)
 	}
 	return v
 }
@@ -79,9 +80,9 @@ func (v *Values) key(entry uint64) int64 {
 // prefetch starts loading the values of some entries, or the first step to them.
 func (v *Values) prefetch(entries []uint64) {
 	if v.neighbors != nil {
-		memory.Prefetch64(v.neighbors, 1, entries)
+		prefetch.At64(v.neighbors, 1, entries)
 	} else {
-		memory.Prefetch64(v.tensor.Data, v.tensor.DType.Size(), entries)
+		prefetch.At64(v.tensor.Data, v.tensor.DType.Size(), entries)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // contexts numbers the times or trees of one batch. A node reached under two of them is two
@@ -75,7 +75,7 @@ func (c *contexts) appendOf(keys []uint64, times []int64, context uint32) ([]uin
 // describe gives a node set the time and the tree of each node.
 func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
 	if set.Trees = set.Trees[:0]; c.trees {
-		set.Trees = append(set.Trees, memory.Cast[int32](ofNodes)...)
+		set.Trees = append(set.Trees, rawslice.Cast[int32](ofNodes)...)
 	}
 	if !c.timed {
 		set.Times = blocks.Tensor{}
@@ -86,7 +86,7 @@ func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
 		dtype = blocks.Float64
 	}
 	set.Times.Reset(dtype, len(ofNodes))
-	times := memory.Cast[int64](set.Times.Data)
+	times := rawslice.Cast[int64](set.Times.Data)
 	for i, context := range ofNodes {
 		times[i] = c.time(context)
 	}

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // keptSettings is how many combinations of time column, hidden splits and weight column keep

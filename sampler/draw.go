@@ -8,10 +8,11 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 // chunkNodes is the step of the pipeline: while one chunk draws, the next one's offsets and the
@@ -21,7 +22,7 @@ const chunkNodes = 32
 // A pick is its node's slot in the chunk above its entry in the lists, so that picks sort by node
 // and then by edge id.
 const (
-	slotShift = memory.IndexBits
+	slotShift = prefetch.IndexBits
 	entryMask = 1<<slotShift - 1
 )
 
@@ -98,7 +99,7 @@ func (d *drawer) locate() error {
 	if d.indexes = rows; d.owners.InRowOrder() {
 		return nil
 	}
-	d.scratch.indexes = memory.Resize(d.scratch.indexes, len(rows))
+	d.scratch.indexes = rawslice.Resize(d.scratch.indexes, len(rows))
 	d.indexes = d.scratch.indexes
 	var parts [1024]uint16
 	for first := 0; first < len(rows); first += len(parts) {
@@ -155,11 +156,11 @@ func (d *drawer) run(ctx context.Context, answer *picking.Answer) error {
 }
 
 func (d *drawer) startAnswer(answer *picking.Answer) {
-	answer.Offsets = memory.Resize(answer.Offsets, len(d.indexes)+1)
+	answer.Offsets = rawslice.Resize(answer.Offsets, len(d.indexes)+1)
 	answer.Offsets[0] = 0
 	answer.Rows, answer.EdgeIDs, answer.Columns = answer.Rows[:0], answer.EdgeIDs[:0], answer.Columns[:0]
 	if d.ask.Columns {
-		answer.Columns = memory.Extend(answer.Columns, len(d.lists.Columns))
+		answer.Columns = rawslice.Extend(answer.Columns, len(d.lists.Columns))
 		for i, column := range d.lists.Columns {
 			answer.Columns[i].Name = column.Name
 			answer.Columns[i].Reset(column.DType, 0, column.Shape[1:]...)
@@ -171,8 +172,8 @@ func (d *drawer) startAnswer(answer *picking.Answer) {
 func (d *drawer) load() error {
 	offsets, entries := d.lists.Offsets, uint64(len(d.lists.Neighbors))
 	ahead := d.upcoming()
-	memory.Prefetch32(offsets, ahead)
-	memory.Prefetch32(offsets[1:], ahead) // one list in eight ends in the next cache line
+	prefetch.At32(offsets, ahead)
+	prefetch.At32(offsets[1:], ahead) // one list in eight ends in the next cache line
 	keys, rows := keyed.Under(d.hopKey), d.ask.Rows[d.first:][:d.size]
 	for slot, index := range d.indexes[d.first:][:d.size] {
 		start, end := offsets[index], offsets[uint64(index)+1]
@@ -184,7 +185,7 @@ func (d *drawer) load() error {
 		d.streams[slot] = keyed.Stream(keys.Key(uint64(rows[slot])))
 	}
 	// This has each list's page found before its picks are prefetched. Otherwise many are dropped.
-	memory.Prefetch64(d.lists.Neighbors, 1, d.starts[:d.size])
+	prefetch.At64(d.lists.Neighbors, 1, d.starts[:d.size])
 	if len(d.ask.Contexts) > 0 {
 		for slot := range d.size {
 			d.streams[slot] = keyed.Stream(d.keyOf(slot))
@@ -303,17 +304,17 @@ func (d *drawer) listed(name string) Values {
 func (d *drawer) prefetchPicks() {
 	picks := d.picks[:min(len(d.picks), 512)] // more would push each other out of the cache
 	if d.prefetched < len(picks) {
-		memory.Prefetch64(d.lists.Neighbors, 1, picks)
+		prefetch.At64(d.lists.Neighbors, 1, picks)
 	}
 	if d.ask.EdgeIDs {
-		memory.Prefetch64(d.lists.EdgeIDs.Data, d.lists.EdgeIDs.DType.Size(), picks)
+		prefetch.At64(d.lists.EdgeIDs.Data, d.lists.EdgeIDs.DType.Size(), picks)
 	}
 }
 
 // collect appends to the answer what the last chunk's picks point at.
 func (d *drawer) collect(answer *picking.Answer) {
 	first := len(answer.Rows)
-	answer.Rows = memory.Extend(answer.Rows, first+len(d.waiting))
+	answer.Rows = rawslice.Extend(answer.Rows, first+len(d.waiting))
 	rows, neighbors, largest := answer.Rows[first:][:len(d.waiting)], d.lists.Neighbors, d.largestRow
 	for i, pick := range d.waiting {
 		rows[i] = neighbors[pick&entryMask]
@@ -321,9 +322,9 @@ func (d *drawer) collect(answer *picking.Answer) {
 	}
 	d.largestRow = largest
 	if ids := &d.lists.EdgeIDs; d.ask.EdgeIDs && ids.DType == blocks.Uint32 {
-		answer.EdgeIDs = appendPicked(answer.EdgeIDs, memory.Cast[uint32](ids.Data), d.waiting)
+		answer.EdgeIDs = appendPicked(answer.EdgeIDs, rawslice.Cast[uint32](ids.Data), d.waiting)
 	} else if d.ask.EdgeIDs {
-		answer.EdgeIDs = appendPicked(answer.EdgeIDs, memory.Cast[int64](ids.Data), d.waiting)
+		answer.EdgeIDs = appendPicked(answer.EdgeIDs, rawslice.Cast[int64](ids.Data), d.waiting)
 	}
 	for i := range answer.Columns {
 		to, from := &answer.Columns[i], d.lists.Columns[i].Data
@@ -337,7 +338,7 @@ func (d *drawer) collect(answer *picking.Answer) {
 
 func appendPicked[ID uint32 | int64](to []int64, from []ID, picks []uint64) []int64 {
 	first := len(to)
-	to = memory.Extend(to, first+len(picks))
+	to = rawslice.Extend(to, first+len(picks))
 	out := to[first:][:len(picks)]
 	for i, pick := range picks {
 		out[i] = int64(from[pick&entryMask])

@@ -7,7 +7,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // Engine samples one graph. It keeps the indexes derived from it and the workers' scratch

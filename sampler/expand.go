@@ -5,8 +5,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 // expansion is the state of one batch on its way out from the seeds, and is then recycled.
@@ -56,7 +56,7 @@ func (e *Engine) Expand(ctx context.Context, picker picking.Picker, job *Job, ba
 	}
 	x := e.expansions.Get().(*expansion)
 	x.picker, x.job, x.batch, x.edges = picker, job, batch, 0
-	x.allowed = memory.AllowedEdges(ctx, e.limits.Edges)
+	x.allowed = picking.AllowedEdges(ctx, e.limits.Edges)
 	err := x.run(ctx)
 	// Not deferred: after a panic the state is not fit to recycle.
 	x.picker, x.job, x.batch = nil, nil, nil
@@ -106,7 +106,7 @@ func (x *expansion) run(ctx context.Context) error {
 func (x *expansion) startBatch() {
 	b, g, job := x.batch, x.engine.graph, x.job
 	b.RNGSeed, b.Layout = job.RNGSeed, job.Layout
-	b.NodeSets = memory.Extend(b.NodeSets, len(g.NodeTypes))
+	b.NodeSets = rawslice.Extend(b.NodeSets, len(g.NodeTypes))
 	for i, t := range g.NodeTypes {
 		set := &b.NodeSets[i]
 		set.Type, set.SeedIndex, set.Unknown, set.NumSampled = t.Name, set.SeedIndex[:0], set.Unknown[:0], set.NumSampled[:0]
@@ -115,13 +115,13 @@ func (x *expansion) startBatch() {
 	clear(x.expanded)
 	b.Blocks, b.Subgraph = b.Blocks[:0], b.Subgraph[:0]
 	if job.Layout == blocks.LayoutBlocks {
-		b.Blocks = memory.Extend(b.Blocks, len(job.Layers))
+		b.Blocks = rawslice.Extend(b.Blocks, len(job.Layers))
 		for i := range b.Blocks {
-			b.Blocks[i] = memory.Extend(b.Blocks[i], len(g.EdgeTypes))
+			b.Blocks[i] = rawslice.Extend(b.Blocks[i], len(g.EdgeTypes))
 		}
 		return
 	}
-	b.Subgraph = memory.Extend(b.Subgraph, len(g.EdgeTypes))
+	b.Subgraph = rawslice.Extend(b.Subgraph, len(g.EdgeTypes))
 	for i, t := range g.EdgeTypes {
 		list := &b.Subgraph[i]
 		list.Relation = relationOf(t, x.firstDirection(t))
@@ -179,7 +179,7 @@ func (x *expansion) pick(ctx context.Context) error {
 	for i := range x.frontiers {
 		f, answer := &x.frontiers[i], &x.answers[i]
 		asked, rows := len(x.asks[i].Rows), x.nodes[f.owners.Index].rows[f.low:f.high]
-		answer.Offsets = memory.Extend(answer.Offsets, len(rows)+1)
+		answer.Offsets = rawslice.Extend(answer.Offsets, len(rows)+1)
 		for at := len(rows); at > asked; at-- {
 			answer.Offsets[at] = answer.Offsets[asked]
 			if int64(rows[at-1]) < int64(f.owners.Count) {
@@ -217,9 +217,9 @@ func (x *expansion) addBlock(block blocks.Block) {
 	for i, t := range x.engine.graph.EdgeTypes {
 		edges, answer := &block[i], &x.answers[i]
 		edges.Relation, edges.NumDst = relationOf(t, x.asks[i].Direction), x.frontiers[i].high
-		edges.Indptr = memory.Resize(edges.Indptr, len(answer.Offsets))
+		edges.Indptr = rawslice.Resize(edges.Indptr, len(answer.Offsets))
 		copy(edges.Indptr, answer.Offsets)
-		edges.Indices = memory.Resize(edges.Indices, len(answer.Rows))
+		edges.Indices = rawslice.Resize(edges.Indices, len(answer.Rows))
 		x.relabel(i, edges.Indices)
 		x.startEdgeData(&edges.EdgeData)
 		edges.EdgeIDs = append(edges.EdgeIDs, answer.EdgeIDs...)
@@ -232,8 +232,8 @@ func (x *expansion) addBlock(block blocks.Block) {
 func (x *expansion) addToSubgraph(edgeType int) {
 	list, answer := &x.batch.Subgraph[edgeType], &x.answers[edgeType]
 	first := len(list.Sources)
-	list.Sources = memory.Extend(list.Sources, first+len(answer.Rows))
-	list.Targets = memory.Extend(list.Targets, first+len(answer.Rows))
+	list.Sources = rawslice.Extend(list.Sources, first+len(answer.Rows))
+	list.Targets = rawslice.Extend(list.Targets, first+len(answer.Rows))
 	x.relabel(edgeType, list.Sources[first:])
 	low := int32(x.frontiers[edgeType].low)
 	spread(list.Targets[first:], answer.Offsets, func(i int) int32 { return low + int32(i) })
@@ -263,7 +263,7 @@ func (x *expansion) inherited(edgeType int) []uint32 {
 	}
 	f, answer := &x.frontiers[edgeType], &x.answers[edgeType]
 	contexts := x.nodes[f.owners.Index].contexts[f.low:]
-	x.inherits = memory.Resize(x.inherits, len(answer.Rows))
+	x.inherits = rawslice.Resize(x.inherits, len(answer.Rows))
 	spread(x.inherits, answer.Offsets, func(i int) uint32 { return contexts[i] })
 	return x.inherits
 }

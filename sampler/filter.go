@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // filter narrows each list of a chunk to what may be drawn, before any layer sees it.
@@ -71,12 +72,12 @@ func (f *filter) start(d *drawer) (err error) {
 func (f *filter) apply(d *drawer) {
 	f.arena, f.orders, f.thinned = f.arena[:0], [chunkNodes][]uint32{}, [chunkNodes]bool{}
 	if f.cache != nil {
-		memory.Prefetch32(f.cache.states, d.upcoming())
+		prefetch.At32(f.cache.states, d.upcoming())
 	}
 	if f.hidden != nil || !f.times.absent() {
 		for slot := range d.size {
 			if f.view(d, slot); !f.times.absent() {
-				memory.PrefetchStart(f.orders[slot])
+				prefetch.Start(f.orders[slot])
 			}
 		}
 	}
@@ -98,7 +99,7 @@ func (f *filter) apply(d *drawer) {
 func (f *filter) keepOnly(d *drawer, slot int, only uint32) {
 	list := func(slot int) []uint32 { return d.lists.Neighbors[d.starts[slot]:][:d.degrees[slot]] }
 	if later := slot + 2; later < d.size {
-		memory.PrefetchStart(list(later))
+		prefetch.Start(list(later))
 	}
 	if f.orders[slot] == nil && !slices.Contains(list(slot), only) {
 		f.thinned[slot], d.degrees[slot] = true, 0
@@ -162,7 +163,7 @@ func (f *filter) sortByKey(edges []ranked) []ranked {
 	for _, edge := range edges {
 		differing |= edge.key ^ edges[0].key
 	}
-	spare := memory.Resize(f.spare, len(edges))
+	spare := rawslice.Resize(f.spare, len(edges))
 	for shift := 0; shift < 64; shift += 8 {
 		if uint8(differing>>shift) == 0 {
 			continue

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
 )
 
 // hiddenKey stands for the splits of one edge type that a request hides.

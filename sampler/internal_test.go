@@ -10,9 +10,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 func TestRelabellingMatchesAMapWhileTheBaseWraps(t *testing.T) {
@@ -66,13 +66,13 @@ func TestVectorDrawsEqualThePlainOnes(t *testing.T) {
 }
 
 // sparse returns zeros that take no memory until they are written.
-func sparse[T memory.Number](t *testing.T, bytes int) []T {
+func sparse[T rawslice.Number](t *testing.T, bytes int) []T {
 	region, err := mmap.MapRegion(nil, bytes, mmap.COPY, mmap.ANON, 0)
 	if err != nil {
 		t.Skipf("no room to map %d bytes: %v", bytes, err)
 	}
 	t.Cleanup(func() { _ = region.Unmap() })
-	return memory.Cast[T](region)
+	return rawslice.Cast[T](region)
 }
 
 func TestAListMayStartPastOffsetTwoToThe31(t *testing.T) {

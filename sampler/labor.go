@@ -4,8 +4,9 @@ import (
 	"math"
 	"math/bits"
 
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // tally counts how often one list has named a neighbour so far. The stamp says which list.
@@ -27,13 +28,13 @@ func (d *drawer) sampleLabor(k int, column *Values, low, high int) {
 		cache, _ = d.engine.ordinals.get(d.filter.key, func() (*listCache[uint8], error) {
 			return newListCache[uint8](d.lists, len(d.lists.Neighbors)), nil
 		})
-		memory.Prefetch32(cache.states, d.indexes[d.first+low:d.first+high])
+		prefetch.At32(cache.states, d.indexes[d.first+low:d.first+high])
 	}
 	for slot := low; slot < high; slot++ {
 		if next := slot + 2; next < high {
-			memory.PrefetchStart(d.lists.Neighbors[d.starts[next]:][:d.degrees[next]])
+			prefetch.Start(d.lists.Neighbors[d.starts[next]:][:d.degrees[next]])
 			if cache != nil {
-				memory.PrefetchStart(cache.items[d.starts[next]:][:d.degrees[next]])
+				prefetch.Start(cache.items[d.starts[next]:][:d.degrees[next]])
 			}
 		}
 		if int(d.degrees[slot]) <= k && column.absent() {
@@ -79,7 +80,7 @@ func pickSmallest[T uint8 | uint32](d *drawer, k int, column *Values, slot int, 
 		return
 	}
 	// The numbers are uniform, so a bar can be set that few more than k are likely to pass.
-	s.hopefuls = memory.Resize(s.hopefuls, len(rows))
+	s.hopefuls = rawslice.Resize(s.hopefuls, len(rows))
 	count := 0
 	for expected := k + k/2 + 3; count < k; expected *= 2 {
 		bar := int64(math.MaxInt64)
@@ -113,7 +114,7 @@ func (d *drawer) neighborsOf(slot int, edges uint32) []uint32 {
 		return list[:edges]
 	}
 	s := &d.scratch.labor
-	s.rows = memory.Resize(s.rows, int(edges))
+	s.rows = rawslice.Resize(s.rows, int(edges))
 	for i, position := range order[:edges] {
 		s.rows[i] = list[position]
 	}
@@ -126,7 +127,7 @@ func (s *laborScratch) countOrdinals(rows []uint32) (largest uint32) {
 	if s.stamp++; size > len(s.tallies) || s.stamp == 0 {
 		s.tallies, s.stamp = make([]tally, size), 1
 	}
-	s.ordinals, s.narrowed = memory.Resize(s.ordinals, len(rows)), memory.Resize(s.narrowed, len(rows))
+	s.ordinals, s.narrowed = rawslice.Resize(s.ordinals, len(rows)), rawslice.Resize(s.narrowed, len(rows))
 	tallies, stamp := s.tallies[:size], s.stamp
 	for i, row := range rows {
 		at := int(keyed.Mix(uint64(row))) & (size - 1)

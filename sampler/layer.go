@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // Layer chooses the edges of one hop.

@@ -7,10 +7,10 @@ import (
 	"sort"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 // negativeDraws keeps the streams of negatives apart from those of hops.
@@ -140,7 +140,7 @@ func (x *expansion) drawNegatives(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.negatives = memory.Resize(s.negatives, len(s.src)*how.Count)
+	s.negatives = rawslice.Resize(s.negatives, len(s.src)*how.Count)
 	if !how.NeverTrue {
 		for pair := 0; pair < len(s.src) && err == nil; pair++ {
 			err = x.drawForPair(pool, pair, nil)

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // Options holds what applies to every hop. The zero value samples blocks, as DGL does.

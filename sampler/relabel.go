@@ -4,8 +4,10 @@ import (
 	"math/bits"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/relabel"
 )
 
 // nodeList collects a batch's nodes of one type, and gives each its position.
@@ -47,7 +49,7 @@ func worthSlotPerRow(rows int, reach float64) bool {
 func (l *nodeList) start(rows []uint32, denseRows int) {
 	l.rows, l.contexts, l.dense, l.buckets = rows[:0], l.contexts[:0], denseRows > 0, l.buckets[:0]
 	if denseRows > len(l.slots) {
-		l.slots = memory.Resize(l.slots, denseRows)
+		l.slots = rawslice.Resize(l.slots, denseRows)
 	}
 	l.emptySlots()
 }
@@ -64,9 +66,9 @@ func (l *nodeList) emptySlots() {
 // are new. Contexts is empty if there are none.
 func (l *nodeList) add(positions []int32, rows, contexts []uint32) {
 	size := len(l.rows)
-	l.rows = memory.Extend(l.rows, size+len(rows))
+	l.rows = rawslice.Extend(l.rows, size+len(rows))
 	if l.dense {
-		size = memory.Relabel(positions, rows, l.slots, l.rows, size, l.base)
+		size = relabel.Rows(positions, rows, l.slots, l.rows, size, l.base)
 	} else {
 		size = l.addHashed(size, positions, rows, contexts)
 		l.contexts = l.contexts[:size]
@@ -75,11 +77,11 @@ func (l *nodeList) add(positions []int32, rows, contexts []uint32) {
 }
 
 func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint32) int {
-	l.contexts = memory.Extend(l.contexts, len(l.rows))
+	l.contexts = rawslice.Extend(l.contexts, len(l.rows))
 	if needed := len(l.rows) + len(l.rows)/2; needed >= len(l.buckets) {
-		l.buckets = memory.Resize(l.buckets, 1<<bits.Len(uint(needed)))
+		l.buckets = rawslice.Resize(l.buckets, 1<<bits.Len(uint(needed)))
 		l.emptySlots()
-		l.unused = memory.Resize(l.unused, size)
+		l.unused = rawslice.Resize(l.unused, size)
 		l.insert(0, l.unused, l.rows[:size], l.contexts[:size])
 	}
 	return l.insert(size, positions, rows, contexts)
@@ -87,13 +89,13 @@ func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint3
 
 // insert works in passes: it keeps each node's home in positions until it has the position.
 func (l *nodeList) insert(size int, positions []int32, rows, contexts []uint32) int {
-	homes := memory.Cast[uint32](positions[:len(rows)])
+	homes := rawslice.Cast[uint32](positions[:len(rows)])
 	for i, row := range rows {
 		homes[i] = l.home(row, contextAt(contexts, i))
 	}
 	for first := 0; first < len(rows); first += relabelStep {
 		end := min(len(rows), first+relabelStep)
-		memory.Prefetch32(l.buckets, homes[min(len(rows), first+relabelAhead):min(len(rows), end+relabelAhead)])
+		prefetch.At32(l.buckets, homes[min(len(rows), first+relabelAhead):min(len(rows), end+relabelAhead)])
 		for i := first; i < end; i++ {
 			row, context := rows[i], contextAt(contexts, i)
 			b := &l.buckets[homes[i]]

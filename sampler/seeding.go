@@ -9,8 +9,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // seeding turns a job's seeds or pairs into the first nodes of its batch.
@@ -44,7 +44,7 @@ func (x *expansion) seed(ctx context.Context) error {
 	if _, err := seeds.Resolve(x.engine.graph); err != nil {
 		return err
 	}
-	s.given, s.pairType = memory.Extend(s.given, len(x.nodes)), nil
+	s.given, s.pairType = rawslice.Extend(s.given, len(x.nodes)), nil
 	for i := range s.given {
 		given := &s.given[i]
 		given.rows, given.contexts, given.unknownRows = given.rows[:0], given.contexts[:0], nil
@@ -217,7 +217,7 @@ func (x *expansion) placeSeeds() {
 		}
 		list.start(set.Rows, denseRows)
 		list.unknown = given.unknown
-		set.SeedIndex = memory.Resize(set.SeedIndex, len(given.rows))
+		set.SeedIndex = rawslice.Resize(set.SeedIndex, len(given.rows))
 		list.add(set.SeedIndex, given.rows, given.contexts)
 		set.NumSeeds = len(list.rows)
 	}

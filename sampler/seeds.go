@@ -6,8 +6,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // Seeds says where batches start: at a split, at nodes, or at pairs. Set one of the three.
@@ -168,7 +168,7 @@ func (s Seeds) takeNodes(indexes []int64, into *Seeds) {
 			return cmp.Compare(listOfA, listOfB)
 		})
 	}
-	into.Nodes = memory.Extend(into.Nodes, len(s.Nodes))
+	into.Nodes = rawslice.Extend(into.Nodes, len(s.Nodes))
 	for i := range s.Nodes {
 		into.Nodes[i].Type = s.Nodes[i].Type
 		into.Nodes[i].IDs.Clear()

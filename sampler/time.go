@@ -7,7 +7,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // timeColumn returns the column that dates the edges of t, or nil: their own, or else that of

@@ -3,8 +3,9 @@ package sampler
 import (
 	"slices"
 
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // sampleBuiltIn draws for the slots from low up to high.
@@ -85,7 +86,7 @@ func (d *drawer) sampleUniform(k, low, high int) {
 		d.counts[slot] += int32(count)
 		size, largest = size+count, max(largest, d.degrees[slot])
 	}
-	d.picks = memory.Extend(d.picks, size+vectorFanout)[:size]
+	d.picks = rawslice.Extend(d.picks, size+vectorFanout)[:size]
 	if !d.drawVectors(d.picks[before:size+vectorFanout], k, largest, low, high) {
 		d.drawEach(d.picks[before:], k, low, high)
 	}
@@ -117,7 +118,7 @@ func (d *drawer) drawEach(rest []uint64, k, low, high int) {
 		default:
 			d.drawFloyd(picks, base, degree, &d.streams[slot])
 		}
-		memory.Prefetch64(d.lists.Neighbors, 1, picks[:min(len(picks), vectorFanout)]) // the next node's draws hide the wait
+		prefetch.At64(d.lists.Neighbors, 1, picks[:min(len(picks), vectorFanout)]) // the next node's draws hide the wait
 	}
 }
 

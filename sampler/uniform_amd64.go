@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"example.com/hopfeed/internal/keyed"
+	"example.com/hopfeed/internal/base/keyed"
 )
 
 // drawVectors is drawEach with a node's picks in vector registers, where that is possible. It may

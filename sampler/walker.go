@@ -7,10 +7,10 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 // These keep the streams of a walk's choices apart from each other and from those of hops.
@@ -126,7 +126,7 @@ func (w *walker) start() error {
 	}
 	repeats := max(1, w.Repeats)
 	w.count = len(rows) * repeats
-	w.visited, w.lengths = memory.Resize(w.visited, w.count*(w.Length+1)), make([]int32, w.count)
+	w.visited, w.lengths = rawslice.Resize(w.visited, w.count*(w.Length+1)), make([]int32, w.count)
 	if w.engine.graph.Typed() {
 		w.phases = make([]int32, len(w.visited))
 	}
@@ -301,7 +301,7 @@ func (w *walker) result() *Walks {
 // transposed turns values by step into values by walk.
 func transposed[T any](bySteps []T, indptr []int32) []T {
 	walks := len(indptr) - 1
-	out := memory.Resize([]T(nil), int(indptr[walks]))
+	out := rawslice.Resize([]T(nil), int(indptr[walks]))
 	for walk := range walks {
 		for step := range out[indptr[walk]:indptr[walk+1]] {
 			out[int(indptr[walk])+step] = bySteps[step*walks+walk]

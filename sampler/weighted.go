@@ -4,7 +4,8 @@ import (
 	"math"
 	"math/bits"
 
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // Weighted draws use only sums, differences and products rounded to float64, in a fixed order,
@@ -67,7 +68,7 @@ func (d *drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	w, size := weighing{d: d, column: column}, uint64(column.tensor.DType.Size())
 	for slot := low; slot < high; slot++ {
 		if next := slot + 2; next < high {
-			memory.PrefetchStart(column.tensor.Data[d.starts[next]*size:][:uint64(d.degrees[next])*size])
+			prefetch.Start(column.tensor.Data[d.starts[next]*size:][:uint64(d.degrees[next])*size])
 		}
 		w.slot, w.marks, w.total = slot, nil, 0
 		degree := d.degrees[slot]
@@ -104,13 +105,13 @@ func (d *drawer) prefetchWeights(cache *listCache[float64], column *Values, low,
 	for slot := low; slot < high; slot++ {
 		firsts[slot], lasts[slot] = d.starts[slot], d.starts[slot]+uint64(d.degrees[slot])
 	}
-	memory.Prefetch32(cache.states, d.indexes[d.first+low:d.first+high])
+	prefetch.At32(cache.states, d.indexes[d.first+low:d.first+high])
 	for _, entries := range [...][]uint64{firsts[low:high], lasts[low:high]} {
 		column.prefetch(entries)
 		for i := range entries {
 			entries[i] /= markEvery
 		}
-		memory.Prefetch64(cache.items, 1, entries)
+		prefetch.At64(cache.items, 1, entries)
 	}
 }
 
@@ -216,7 +217,7 @@ func (w *weighing) drawSkipping(k int) {
 func (w *weighing) drawFromTree(k int) {
 	s, degree := &w.d.scratch, w.d.degrees[w.slot]
 	leaves := 1 << bits.Len32(degree-1)
-	s.tree = memory.Resize(s.tree, 2*leaves)
+	s.tree = rawslice.Resize(s.tree, 2*leaves)
 	tree := s.tree
 	for position := range degree {
 		tree[leaves+int(position)] = w.weight(position)

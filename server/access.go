@@ -14,8 +14,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"example.com/hopfeed/internal/credentials"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/credentials"
 )
 
 // right is what a route demands of a request. The zero right is the strictest, so a route that

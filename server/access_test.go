@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/credentials"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/credentials"
+	"example.com/hopfeed/internal/net/wire/wiretest"
 )
 
 func writeFile(t testing.TB, name, text string) string {

@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 const (

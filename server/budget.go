@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 )
 
 // smallBytes is the largest result that is expected of a request in the small lane.

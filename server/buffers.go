@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 // recycled is the memory of a request for picks or rows, kept for the next one.

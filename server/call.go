@@ -15,9 +15,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/valyala/fasthttp"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/segment"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/sharedmem"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 // call is one request, from its headers until its reply has been sent.
@@ -29,7 +29,7 @@ type call struct {
 	http     *fasthttp.RequestCtx
 	ctx      context.Context // ends with the request's deadline; not when the client leaves
 	in, out  wire.Format
-	segment  *segment.Segment // the client's shared memory, if it lent any
+	segment  *sharedmem.Segment // the client's shared memory, if it lent any
 
 	body         requestBody
 	held, result reservation // for the body, and for the result

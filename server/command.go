@@ -13,7 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"example.com/hopfeed/internal/cli"
-	"example.com/hopfeed/internal/settings"
+	"example.com/hopfeed/internal/cli/settings"
 	"example.com/hopfeed/sampler"
 )
 

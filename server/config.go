@@ -9,11 +9,11 @@ import (
 	"github.com/alecthomas/kong"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/bytesize"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/bytesize"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/machine"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
 )
@@ -93,7 +93,7 @@ func (c *Config) complete() error {
 		}
 	}
 	c.Workers = cmp.Or(c.Workers, workers.Cores())
-	c.MemoryBudget = cmp.Or(c.MemoryBudget, Size(memory.Limit()/4))
+	c.MemoryBudget = cmp.Or(c.MemoryBudget, Size(machine.Memory()/4))
 	switch {
 	case c.Data == "":
 		return fault.Invalidf("name the data set to serve: a folder that hopfeed import made")

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/cluster"
-	"example.com/hopfeed/internal/peer"
-	"example.com/hopfeed/internal/summary"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/net/cluster"
+	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/source"
 )
 

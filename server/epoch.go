@@ -4,10 +4,10 @@ import (
 	"context"
 	"sync"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/plan"
-	"example.com/hopfeed/internal/replay"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/replay"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )

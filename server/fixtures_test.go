@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hopfeed/internal/partition"
-	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/dataset/partition"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/test/harness"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 // FuzzRoutes sends any body to each route that takes one. None may make the server fail.

@@ -3,8 +3,8 @@ package server
 import (
 	"time"
 
-	"example.com/hopfeed/internal/cluster"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/cluster"
 )
 
 func init() {

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/table"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"

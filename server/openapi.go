@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 func init() {

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/test/harness"
 )
 

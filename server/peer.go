@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/format"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/peer"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
+	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/picking"
 	"example.com/hopfeed/sampler"
 )
 
@@ -74,10 +75,10 @@ func (c *call) pick() error {
 			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], layer)) * bytesPerEdge
 		}
 	}
-	buffers.answers = memory.Extend(buffers.answers, len(request.Asks))
+	buffers.answers = rawslice.Extend(buffers.answers, len(request.Asks))
 	err = c.work(int64(min(expected, 1<<60)), func(ctx context.Context) error {
 		err := c.draw(min(asked, c.server.config.MaxEdges), func(edges int) error {
-			return c.owner.Pick(memory.AllowEdges(ctx, edges), request.Part, request.Asks, buffers.answers)
+			return c.owner.Pick(picking.AllowEdges(ctx, edges), request.Part, request.Asks, buffers.answers)
 		})
 		if err == nil {
 			err = c.settle(buffers.answers.Bytes())

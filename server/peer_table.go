@@ -7,11 +7,11 @@ import (
 	"io"
 	"slices"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/frame"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/store"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/tables/frame"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/source"
 )
 
@@ -38,7 +38,7 @@ func (c *call) readPartCall(buffers *recycled) (request wire.PartCall, err error
 			return request, err
 		}
 	}
-	buffers.rows.Data = memory.Resize(buffers.rows.Data, int(left))
+	buffers.rows.Data = rawslice.Resize(buffers.rows.Data, int(left))
 	request.Data = buffers.rows.Data
 	if _, err := io.ReadFull(&c.body, request.Data); err != nil {
 		return request, frame.CutOff(err)

@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/plan"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/plan"
 )
 
 func init() {

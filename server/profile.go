@@ -7,7 +7,7 @@ import (
 	"runtime/pprof"
 	"time"
 
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 func init() {

@@ -4,9 +4,9 @@ import (
 	"crypto/rand"
 	"sync"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/store"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

@@ -19,11 +19,11 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/frame"
-	"example.com/hopfeed/internal/peer"
-	"example.com/hopfeed/internal/store"
-	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/net/wire/wiretest"
+	"example.com/hopfeed/internal/tables/frame"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

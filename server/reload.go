@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/table"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 const octetStream = "application/octet-stream"

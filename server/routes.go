@@ -6,8 +6,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 // route is an entry of the route table.

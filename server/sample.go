@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/replay"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/replay"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/picking"
 )
 
 func init() {
@@ -51,7 +51,7 @@ func (c *call) batch(request *wire.Sample, seeds *choice) (*wire.Batch, error) {
 		}
 		reply.Batch = c.lane.batches.Get()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
-			return c.src.Expand(memory.AllowEdges(ctx, edges), &request.Request, reply.Batch)
+			return c.src.Expand(picking.AllowEdges(ctx, edges), &request.Request, reply.Batch)
 		})
 		if err == nil {
 			err = c.settle(reply.Bytes() + c.src.AttachedBytes(&request.Request, reply.Batch))

@@ -8,8 +8,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"

@@ -25,8 +25,8 @@ import (
 	"github.com/valyala/fasthttp"
 	"golang.org/x/term"
 
-	"example.com/hopfeed/internal/lease"
-	"example.com/hopfeed/internal/segment"
+	"example.com/hopfeed/internal/base/lease"
+	"example.com/hopfeed/internal/net/sharedmem"
 )
 
 // Server is a listening server.
@@ -39,7 +39,7 @@ type Server struct {
 	access   *access
 	budget   *budget
 	metrics  *serverMetrics
-	segments segment.Registry
+	segments sharedmem.Registry
 
 	data      lease.Slot[*dataSet]
 	reloading sync.Mutex

@@ -14,7 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/test/harness"
 )
 

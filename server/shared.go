@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/segment"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/sharedmem"
+	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/source"
 )
 
@@ -76,5 +76,5 @@ func (c *call) attach(ctx context.Context, request *source.Request, batch *block
 	for i := range batch.Subgraph {
 		setAside(&batch.Subgraph[i].Features)
 	}
-	return c.src.Attach(segment.With(ctx, c.segment), request, batch)
+	return c.src.Attach(sharedmem.With(ctx, c.segment), request, batch)
 }

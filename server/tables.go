@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/wire"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/table"
 )
 

@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 func init() {

@@ -7,9 +7,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/segment"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/net/sharedmem"
 	"example.com/hopfeed/sampler"
 )
 
@@ -189,10 +189,10 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		}
 		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) { data.Features = data.Features[:0] })
 		err := s.eachWanted(ctx, request, batch, func(w wanted, list *blocks.Columns) error {
-			*list = memory.Extend(*list, len(*list)+1)
+			*list = rawslice.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
 			column.Name = w.column.Name
-			if shared := segment.From(ctx); shared != nil {
+			if shared := sharedmem.From(ctx); shared != nil {
 				column.Data = shared.Allocate(w.count() * w.rowBytes())
 			}
 			err := s.gather(ctx, w, &column.Tensor)

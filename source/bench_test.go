@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"

@@ -10,7 +10,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rowcopy"
 )
 
 // cache holds copies of the remote rows that batches need most. It is filled once.
@@ -62,7 +62,7 @@ func (g *gather) fromCache(context.Context) error {
 			}
 			return member
 		})
-		memory.CopyRows(g.into, g.cached.positions, cached.Data, g.cached.indexes, g.rowBytes())
+		rowcopy.Copy(g.into, g.cached.positions, cached.Data, g.cached.indexes, g.rowBytes())
 		g.source.cacheHits.Add(int64(len(g.cached.indexes)))
 	}
 	return nil

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/frame"
-	"example.com/hopfeed/internal/journal"
-	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/tables/frame"
+	"example.com/hopfeed/internal/tables/journal"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

@@ -3,7 +3,7 @@ package source
 import (
 	"errors"
 
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // ErrClosed is returned by any call after Close.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/npy"
-	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/npy"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

@@ -7,9 +7,10 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/rowcopy"
+	"example.com/hopfeed/internal/net/peer"
 )
 
 // wanted names some rows of a column: those of nodes or those of edges.
@@ -59,16 +60,16 @@ func (w *wanted) rowBytes() int {
 
 // copyRows moves rows of a part at hand into the result.
 func (w *wanted) copyRows(to []byte, positions []uint32, part int, indexes []uint64) {
-	move, size := memory.CopyRows, w.column.RowBytes()
+	move, size := rowcopy.Copy, w.column.RowBytes()
 	if w.halved() {
-		move = memory.HalveRows
+		move = rowcopy.HalveRows
 	}
 	from, cold := w.column.PartAtRandom(part)
 	if !cold {
 		move(to, positions, from, indexes, size)
 		return
 	}
-	for positions, indexes := range memory.FromDisk(from, positions, indexes, size) {
+	for positions, indexes := range rowcopy.FromDisk(from, positions, indexes, size) {
 		move(to, positions, from, indexes, size)
 	}
 }
@@ -124,7 +125,7 @@ func (g *gather) recycle() {
 }
 
 func ascending(positions []uint32, n int) []uint32 {
-	positions = memory.Resize(positions, n)
+	positions = rawslice.Resize(positions, n)
 	for i := range positions {
 		positions[i] = uint32(i)
 	}
@@ -155,7 +156,7 @@ func (g *gather) atFullWidth(fill func(into []byte) ([]uint32, error)) (err erro
 		if len(rest) > 0 && rest[0] == position {
 			rest = rest[1:]
 		} else {
-			memory.Halve(memory.Cast[uint16](g.row(position)), memory.Cast[float32]((*wide)[int(position)*size:][:size]))
+			rowcopy.Halve(rawslice.Cast[uint16](g.row(position)), rawslice.Cast[float32]((*wide)[int(position)*size:][:size]))
 		}
 	}
 	return nil
@@ -196,7 +197,7 @@ func (g *gather) fromParts(ctx context.Context) error {
 	case nodes.InRowOrder():
 		share := &g.shares[0]
 		share.positions, g.pending = g.pending, share.positions
-		indexes, rows := memory.Resize(share.indexes, len(share.positions)), g.rows
+		indexes, rows := rawslice.Resize(share.indexes, len(share.positions)), g.rows
 		for i, position := range share.positions {
 			indexes[i] = uint64(rows[position])
 		}
@@ -231,7 +232,7 @@ func (g *gather) doThere(ctx context.Context, part int) error {
 	s, share, size := g.source, &g.shares[part], g.rowBytes()
 	ask := peer.RowsAsk{Part: part, Column: g.column.String(), OfEdges: g.column.Edges != nil, Indexes: share.indexes, Half: g.halved()}
 	err := s.role.Remote.Rows(ctx, &ask, func(reply io.Reader) error {
-		return memory.ReadRows(reply, g.into, share.positions, size)
+		return rowcopy.Read(reply, g.into, share.positions, size)
 	})
 	if err == nil {
 		s.remoteRows.Add(int64(len(share.indexes)))

@@ -9,10 +9,10 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/store"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

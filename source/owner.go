@@ -6,10 +6,10 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/peer"
-	"example.com/hopfeed/internal/picking"
-	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

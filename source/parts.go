@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 )
 
 // sharedWork is work that has been split by part.

@@ -9,9 +9,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/store"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 
@@ -237,6 +237,6 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func borrow(size int) *[]byte {
 	buffer := buffers.Get().(*[]byte)
-	*buffer = memory.Resize(*buffer, size)
+	*buffer = rawslice.Resize(*buffer, size)
 	return buffer
 }

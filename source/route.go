@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/picking"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/picking"
 	"example.com/hopfeed/sampler"
 )
 
@@ -60,7 +60,7 @@ func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking
 }
 
 func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
-	drawn, most := 0, memory.AllowedEdges(ctx, s.Limits().Edges)
+	drawn, most := 0, picking.AllowedEdges(ctx, s.Limits().Edges)
 	for i := range asks {
 		ask := &asks[i]
 		allowed := ask.MaxEdges
@@ -77,7 +77,7 @@ func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, ans
 func (r *router) split(asks []picking.Ask) {
 	for part := range r.shares {
 		share := &r.shares[part]
-		share.asks, share.answers, share.nodes = memory.Extend(share.asks, len(asks)), memory.Extend(share.answers, len(asks)), 0
+		share.asks, share.answers, share.nodes = rawslice.Extend(share.asks, len(asks)), rawslice.Extend(share.answers, len(asks)), 0
 		share.sent = share.sent[:0]
 		for i, ask := range asks {
 			own := &share.asks[i]
@@ -85,12 +85,12 @@ func (r *router) split(asks []picking.Ask) {
 			*own = ask
 		}
 	}
-	r.owners = memory.Extend(r.owners, len(asks))
+	r.owners = rawslice.Extend(r.owners, len(asks))
 	for i := range asks {
 		ask := &asks[i]
 		nodes, _ := r.source.graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
-		owners := memory.Resize(r.owners[i], len(ask.Rows))
-		r.indexes = memory.Resize(r.indexes, len(owners))
+		owners := rawslice.Resize(r.owners[i], len(ask.Rows))
+		r.indexes = rawslice.Resize(r.indexes, len(owners))
 		nodes.LocateAll(ask.Rows, owners, r.indexes)
 		for low, high := 0, 0; low < len(owners); low = high {
 			high = endOfRun(owners, low)
@@ -186,9 +186,9 @@ func (r *router) merge(i int, ask *picking.Ask, answer *picking.Answer) error {
 	if total > ask.MaxEdges {
 		return fault.Exceeded("edges", int64(r.source.Limits().Edges))
 	}
-	answer.Offsets, answer.Rows, answer.EdgeIDs = memory.Resize(answer.Offsets, len(ask.Rows)+1), memory.Resize(answer.Rows, total), answer.EdgeIDs[:0]
+	answer.Offsets, answer.Rows, answer.EdgeIDs = rawslice.Resize(answer.Offsets, len(ask.Rows)+1), rawslice.Resize(answer.Rows, total), answer.EdgeIDs[:0]
 	if ask.EdgeIDs {
-		answer.EdgeIDs = memory.Resize(answer.EdgeIDs, total)
+		answer.EdgeIDs = rawslice.Resize(answer.EdgeIDs, total)
 	}
 	filled := int32(0)
 	for at, owners := 0, r.owners[i]; at < len(owners); {

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/sampler"
 )
 

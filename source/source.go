@@ -26,8 +26,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/peer"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
 )

@@ -12,7 +12,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 	"example.com/hopfeed/test/harness"

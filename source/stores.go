@@ -12,9 +12,9 @@ import (
 	"sync"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rowcopy"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 
@@ -106,7 +106,7 @@ func (s *Source) sendShare(ctx context.Context, part int, call store.Share, repl
 	if call.Places != nil {
 		own := borrow(len(call.Places) * call.RowBytes)
 		defer buffers.Put(own)
-		_ = memory.WriteRows(bytes.NewBuffer((*own)[:0]), call.Data, call.Places, call.RowBytes) // a buffer never fails
+		_ = rowcopy.Write(bytes.NewBuffer((*own)[:0]), call.Data, call.Places, call.RowBytes) // a buffer never fails
 		call.Data = *own
 	}
 	return owner{s}.Table(ctx, part, call.Call, reply)

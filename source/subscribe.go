@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/store"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
 

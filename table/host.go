@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // Field is one named value of every entry of a host table.

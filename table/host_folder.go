@@ -15,8 +15,8 @@ import (
 	"github.com/edsrzf/mmap-go"
 	"github.com/gofrs/flock"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/rowshape"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/tables/rowshape"
 )
 
 const (

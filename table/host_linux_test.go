@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/test/harness"
 )
 

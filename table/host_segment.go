@@ -13,10 +13,12 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/keyed"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/rowshape"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/rowcopy"
+	"example.com/hopfeed/internal/tables/rowshape"
 )
 
 // A host table is a folder with a lock file and one segment: a header, the fields as JSON, a hash
@@ -178,7 +180,7 @@ func parseSegment(data []byte) (*segment, error) {
 	for _, a := range s.arrays {
 		s.fields = append(s.fields, data[a.start:a.offset(s.capacity)])
 	}
-	s.ids, s.fields = memory.Cast[int64](s.fields[0]), s.fields[1:]
+	s.ids, s.fields = rawslice.Cast[int64](s.fields[0]), s.fields[1:]
 	s.refs.Store(1)
 	return s, nil
 }
@@ -254,14 +256,14 @@ func (s *segment) find(id int64) (slot, entry int) {
 func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
 	var slots, entries [lookupChunk]uint32
 	var values [lookupChunk]uint64
-	moves, mask := memory.RowMoves{To: into, From: s.fields[field], RowBytes: s.layout.sizes[field]}, len(s.slots)-1
+	moves, mask := rowcopy.Moves{To: into, From: s.fields[field], RowBytes: s.layout.sizes[field]}, len(s.slots)-1
 	rest := places[:0]
 	for chunk := range slices.Chunk(places, lookupChunk) {
 		for i, place := range chunk {
 			start, _ := hashOf(ids[place])
 			slots[i] = uint32(start & mask)
 		}
-		memory.Prefetch32(s.slots, slots[:len(chunk)])
+		prefetch.At32(s.slots, slots[:len(chunk)])
 		for i, place := range chunk {
 			start, tag := hashOf(ids[place])
 			value := s.slots[start&mask].Load()
@@ -270,7 +272,7 @@ func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) [
 			}
 			values[i], entries[i] = value, uint32(max(s.entryOf(value), 0))
 		}
-		memory.Prefetch32(s.ids, entries[:len(chunk)])
+		prefetch.At32(s.ids, entries[:len(chunk)])
 		for i, place := range chunk {
 			entry := s.entryOf(values[i])
 			if values[i] != 0 && (entry < 0 || s.ids[entry] != ids[place]) {

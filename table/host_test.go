@@ -20,7 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"example.com/hopfeed/internal/fault"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 func defaultHostRoot() string {

@@ -14,9 +14,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/rowshape"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/tables/rowshape"
 )
 
 const (
@@ -197,7 +197,7 @@ func draftSegment(dir string, l layout, life uint64, entries int, fill func(*seg
 	}()
 	header := &segmentHeader{magic: segmentMagic, life: life, fieldsBytes: uint64(len(fields)), capacity: uint64(g.capacity)}
 	start := make([]byte, headerBytes, headerBytes+len(fields))
-	copy(start, memory.Bytes(unsafe.Slice(&header.magic, unsafe.Sizeof(*header)/8)))
+	copy(start, rawslice.Bytes(unsafe.Slice(&header.magic, unsafe.Sizeof(*header)/8)))
 	if err := file.Truncate(g.size); err != nil {
 		return "", err
 	}

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/test/harness"

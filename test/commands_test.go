@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/test/harness"
 )
 

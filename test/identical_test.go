@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/test/harness"
 )
 

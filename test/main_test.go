@@ -14,7 +14,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"

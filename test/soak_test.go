@@ -16,8 +16,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/table"
 	"example.com/hopfeed/test/harness"
 )

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/export"
-	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/export"
 )
 
 type exportCommand struct {

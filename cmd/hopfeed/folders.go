@@ -7,9 +7,9 @@ import (
 
 	"example.com/hopfeed/client"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/bytesize"
-	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/base/bytesize"
+	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/dataset/build"
 )
 
 // openFolder is for the commands that need the files themselves.

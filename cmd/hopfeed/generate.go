@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/generate"
 )
 
 type generateCommand struct {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/internal/ingest"
-	"example.com/hopfeed/internal/summary"
 )
 
 type importCommand struct {

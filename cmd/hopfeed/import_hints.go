@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // hintFlags overrule what import detects. Those that are lists take VALUE or FILE=VALUE.

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"example.com/hopfeed/internal/summary"
+	"example.com/hopfeed/internal/dataset/summary"
 )
 
 type infoCommand struct {

@@ -9,10 +9,10 @@ import (
 	"runtime/debug"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/partition"
-	"example.com/hopfeed/internal/partition/multilevel"
-	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/partition"
+	"example.com/hopfeed/internal/dataset/partition/multilevel"
 )
 
 type partitionCommand struct {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 func printJSON(value any) error {

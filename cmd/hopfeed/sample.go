@@ -17,8 +17,8 @@ import (
 	"example.com/hopfeed/client"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/cli"
-	"example.com/hopfeed/internal/settings"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/cli/settings"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 type sampleCommand struct {

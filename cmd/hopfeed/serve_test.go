@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hopfeed/internal/wire/wiretest"
+	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/test/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/client"
 	"example.com/hopfeed/internal/cli"
-	"example.com/hopfeed/internal/settings"
+	"example.com/hopfeed/internal/cli/settings"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/dataset/npy"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/npy"
-	"example.com/hopfeed/internal/wire"
+	"example.com/hopfeed/internal/dataset/npy"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 // readIDs takes ids as they are, or the name of one file of them.

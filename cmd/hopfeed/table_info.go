@@ -8,8 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"example.com/hopfeed/internal/bytesize"
-	"example.com/hopfeed/internal/summary"
+	"example.com/hopfeed/internal/base/bytesize"
+	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )

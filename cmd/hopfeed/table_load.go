@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/fault"
-	"example.com/hopfeed/internal/npy"
-	"example.com/hopfeed/internal/summary"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/dataset/npy"
+	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/table"
 )

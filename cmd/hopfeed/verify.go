@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"example.com/hopfeed/internal/bytesize"
-	"example.com/hopfeed/internal/progress"
+	"example.com/hopfeed/internal/base/bytesize"
+	"example.com/hopfeed/internal/base/progress"
 )
 
 type verifyCommand struct {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"example.com/hopfeed/internal/bytesize"
+	"example.com/hopfeed/internal/base/bytesize"
 	"example.com/hopfeed/internal/cli"
-	"example.com/hopfeed/internal/settings"
+	"example.com/hopfeed/internal/cli/settings"
 )
 
 type samplingFlags struct {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"example.com/hopfeed/internal/base/progress"
 	"example.com/hopfeed/internal/cli"
-	"example.com/hopfeed/internal/progress"
-	"example.com/hopfeed/internal/settings"
+	"example.com/hopfeed/internal/cli/settings"
 )
 
 type command struct {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/settings"
+	"example.com/hopfeed/internal/cli/settings"
 	"example.com/hopfeed/source"
 )
 

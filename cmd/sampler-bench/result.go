@@ -12,7 +12,7 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 	"github.com/dustin/go-humanize"
 
-	"example.com/hopfeed/internal/bytesize"
+	"example.com/hopfeed/internal/base/bytesize"
 	"example.com/hopfeed/loader"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
-	"example.com/hopfeed/internal/progress"
-	"example.com/hopfeed/internal/workers"
+	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/source"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/dataset/npy"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"

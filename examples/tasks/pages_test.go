@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"example.com/hopfeed/examples/customsampler/trusted"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/server"
 	"example.com/hopfeed/test/harness"
 )

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 const (
@@ -146,7 +146,7 @@ func (s *sideBySide) ReadAt(p []byte, offset int64) (int, error) {
 	at := 0
 	for _, c := range s.parts {
 		size := c.Width() * c.DType.Size()
-		values = memory.Resize(values, rows*size)
+		values = rawslice.Resize(values, rows*size)
 		if _, err := c.ReadAt(values, first*int64(size)); err != nil {
 			return 0, err
 		}
@@ -177,7 +177,7 @@ func (im *importer) asClasses(column build.Column, c *tabular.Column) (build.Col
 				whole = false
 			}
 		}
-		_, err := out.Write(memory.Bytes(ints[:n]))
+		_, err := out.Write(rawslice.Bytes(ints[:n]))
 		return err
 	})
 	if whole {
@@ -210,7 +210,7 @@ func (im *importer) inNodeOrder(n *nodeSet, in *input, column build.Column) (bui
 	keyed, size := in.keyed(), int64(column.RowBytes())
 	rowsOf, step := n.rowsOf(keyed, keyed.Keys[0]), max(1, blockBytes/size)
 	out, given := im.folder.Scratch.New(), build.NewBits(n.count)
-	rows, values := make([]uint32, min(step, column.Rows)), memory.Resize([]byte(nil), int(min(step, column.Rows)*size))
+	rows, values := make([]uint32, min(step, column.Rows)), rawslice.Resize([]byte(nil), int(min(step, column.Rows)*size))
 	task := im.Progress.Start("ordering "+column.Name, column.Rows)
 	defer task.End()
 	err := im.eachBlock(column.Rows, step, func(first int64, count int) error {

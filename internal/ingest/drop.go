@@ -3,8 +3,8 @@ package ingest
 import (
 	"math/bits"
 
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/build"
 )
 
 // eachEdge calls visit with the ends of every edge, in order.
@@ -62,7 +62,7 @@ func (im *importer) dropRows(column *build.Column, dropped build.Bits) error {
 	size, kept := column.RowBytes(), im.folder.Scratch.New()
 	var rows []byte
 	err := im.eachBlock(column.Rows, int64(max(1, blockBytes/size)), func(first int64, n int) error {
-		rows = memory.Resize(rows, n*size)
+		rows = rawslice.Resize(rows, n*size)
 		if err := build.ReadAt(column.Data, rows, first*int64(size)); err != nil {
 			return err
 		}

@@ -7,11 +7,11 @@ import (
 	"io"
 	"slices"
 
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/inorder"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/spool"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/base/inorder"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/spool"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // relation is an edge type under construction.
@@ -95,17 +95,17 @@ func (im *importer) storeEnds(edges *build.Edges, dropped build.Bits) error {
 		Take: func(b *block, i int64) (bool, error) {
 			b.first = i * blockRows
 			n := int(max(0, min(blockRows, edges.Count-b.first)))
-			b.src, b.dst = memory.Resize(b.src, n), memory.Resize(b.dst, n)
+			b.src, b.dst = rawslice.Resize(b.src, n), rawslice.Resize(b.dst, n)
 			return n > 0, nil
 		},
 		Work: func(b *block) error { return edges.Ends(b.first, b.src, b.dst) },
 		Emit: func(b *block) error {
 			task.Add(int64(len(b.src)))
-			return cmp.Or(writeKept(sources, memory.Bytes(b.src), 4, b.first, dropped), writeKept(targets, memory.Bytes(b.dst), 4, b.first, dropped))
+			return cmp.Or(writeKept(sources, rawslice.Bytes(b.src), 4, b.first, dropped), writeKept(targets, rawslice.Bytes(b.dst), 4, b.first, dropped))
 		},
 	})
 	edges.Ends = func(first int64, src, dst []uint32) error {
-		return cmp.Or(build.ReadAt(sources, memory.Bytes(src), 4*first), build.ReadAt(targets, memory.Bytes(dst), 4*first))
+		return cmp.Or(build.ReadAt(sources, rawslice.Bytes(src), 4*first), build.ReadAt(targets, rawslice.Bytes(dst), 4*first))
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/ingest"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // The graph that testdata/write_files.py writes in every form.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/hopfeed/internal/base/spool"
 	"example.com/hopfeed/internal/ingest"
-	"example.com/hopfeed/internal/spool"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // FuzzTable feeds every reader of files. Whatever loads must have whole, readable columns.

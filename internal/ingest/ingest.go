@@ -13,9 +13,9 @@ import (
 	"slices"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/summary"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // Options are the settings of an import.

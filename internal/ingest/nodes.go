@@ -12,10 +12,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/memory"
-	"example.com/hopfeed/internal/summary"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // blockRows is how many rows a pass over a column handles at a time.
@@ -120,7 +120,7 @@ func (n *nodeSet) tabulate() {
 	}
 	n.lowest = slices.Min(n.ids.Values)
 	if span := uint64(slices.Max(n.ids.Values) - n.lowest); span < 4*uint64(n.count) {
-		n.direct = memory.Resize(n.direct, int(span)+1)
+		n.direct = rawslice.Resize(n.direct, int(span)+1)
 		for i := range n.direct {
 			n.direct[i] = blocks.NoRow
 		}
@@ -298,7 +298,7 @@ func (n *nodeSet) rowsOf(in *input, key *tabular.Column) rowReader {
 		buffer := idBuffers.Get().(*[]int64)
 		defer idBuffers.Put(buffer)
 		for piece := range slices.Chunk(rows, blockRows) {
-			*buffer = memory.Resize(*buffer, len(piece))
+			*buffer = rawslice.Resize(*buffer, len(piece))
 			if err := key.Ints(first, *buffer); err != nil {
 				return err
 			}

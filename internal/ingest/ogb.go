@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // ogbMarks are the files of OGB's four raw layouts: as text or binary, without or with types.

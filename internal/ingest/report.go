@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/hopfeed/internal/summary"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // Report says what an import understood and made.

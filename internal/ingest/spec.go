@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // SpecName is the file in which an exported folder describes itself.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/build"
+	"example.com/hopfeed/internal/dataset/build"
 )
 
 var errNoMask = errors.New("not a mask")

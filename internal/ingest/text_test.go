@@ -13,7 +13,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/ingest"
-	"example.com/hopfeed/internal/tabular"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // write makes a folder of files, each name followed by its text. It returns the first file.

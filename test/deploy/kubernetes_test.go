@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/test/harness"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/test/harness"
 )
 

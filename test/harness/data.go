@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/build"
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/partition"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/partition"
 )
 
 // Generate writes a made-up data set, without starting a process, and returns its folder.

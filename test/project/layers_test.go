@@ -27,13 +27,13 @@ var layers = map[string][]string{
 
 // innerLayers does the same for the internal packages that lie between them.
 var innerLayers = map[string][]string{
-	"internal/rowshape": {"blocks"},
-	"internal/picking":  {"blocks", "graph"},
-	"internal/plan":     {"blocks", "graph", "sampler"},
-	"internal/store":    {"blocks", "table"},
-	"internal/peer":     {"blocks", "graph", "sampler", "table"},
-	"internal/wire":     {"blocks", "future", "graph", "sampler", "table", "source"},
-	"internal/cluster":  {"blocks", "future", "graph", "sampler", "table", "source"},
+	"internal/tables/rowshape": {"blocks"},
+	"internal/sample/picking":  {"blocks", "graph"},
+	"internal/sample/plan":     {"blocks", "graph", "sampler"},
+	"internal/tables/store":    {"blocks", "table"},
+	"internal/net/peer":        {"blocks", "graph", "sampler", "table"},
+	"internal/net/wire":        {"blocks", "future", "graph", "sampler", "table", "source"},
+	"internal/net/cluster":     {"blocks", "future", "graph", "sampler", "table", "source"},
 }
 
 // goTool runs the go command in a folder, and returns the lines that it prints.
@@ -67,7 +67,7 @@ func TestImportsRunOneWay(t *testing.T) {
 			if strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "/internal/") && !slices.Contains(allowed, path[1:]) {
 				t.Errorf("%s depends on %s", name, path[1:])
 			}
-			if strings.HasPrefix(path, "github.com/valyala/fasthttp") && !slices.Contains([]string{"internal/wire", "internal/cluster", "client", "server"}, name) {
+			if strings.HasPrefix(path, "github.com/valyala/fasthttp") && !slices.Contains([]string{"internal/net/wire", "internal/net/cluster", "client", "server"}, name) {
 				t.Errorf("%s depends on HTTP", name)
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/generate"
-	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/dataset/npy"
 	"example.com/hopfeed/test/harness"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"example.com/hopfeed/client"
-	"example.com/hopfeed/internal/cluster"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/server"
 	"example.com/hopfeed/table"
 	"example.com/hopfeed/test/harness"
@@ -144,12 +144,12 @@ func TestTheRoutesInMessagePack(t *testing.T) {
 	for i := range gradient {
 		gradient[i], want[i] = float32(i+1), float32(-3*(i+1))
 	}
-	raw := memory.Bytes(gradient)
+	raw := rawslice.Bytes(gradient)
 	for step, data := range []any{gradient, raw, object{"dtype": "float32", "shape": []int{1, width}, "data": raw}} {
 		send("POST", "/push", object{"table": "w", "op": "gradient", "ids": []int{0}, "data": data, "worker": 0, "step": step})
 	}
 	reply := send("POST", "/pull", object{"table": "w", "ids": []int{0}, "min_step": 3})
-	if data, _ := reply["data"].([]byte); !bytes.Equal(data, memory.Bytes(want)) || fmt.Sprintln(reply["dtype"], reply["shape"], reply["step"]) != "float32 [1 5000] 3\n" {
+	if data, _ := reply["data"].([]byte); !bytes.Equal(data, rawslice.Bytes(want)) || fmt.Sprintln(reply["dtype"], reply["shape"], reply["step"]) != "float32 [1 5000] 3\n" {
 		t.Errorf("got %s of shape %v at step %v", reply["dtype"], reply["shape"], reply["step"])
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
-	"example.com/hopfeed/internal/npy"
+	"example.com/hopfeed/internal/dataset/npy"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"

@@ -9,7 +9,7 @@ import (
 
 	"example.com/hopfeed/examples/internal/parallel"
 	"example.com/hopfeed/examples/internal/sage"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"

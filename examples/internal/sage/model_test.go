@@ -7,7 +7,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/examples/internal/sage"
-	"example.com/hopfeed/internal/generate"
+	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"

@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/memory"
+	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -62,20 +62,20 @@ func bytesOf(b *blocks.Batch) (all []byte) {
 			all = append(all, array...)
 		}
 	}
-	add(memory.Bytes(b.InputIndex), memory.Bytes(b.Pairs.Positive), memory.Bytes(b.Pairs.Negative))
+	add(rawslice.Bytes(b.InputIndex), rawslice.Bytes(b.Pairs.Positive), rawslice.Bytes(b.Pairs.Negative))
 	for _, set := range b.NodeSets {
-		add(memory.Bytes(set.IDs.Ints), memory.Bytes(set.SeedIndex), set.Times.Data)
+		add(rawslice.Bytes(set.IDs.Ints), rawslice.Bytes(set.SeedIndex), set.Times.Data)
 		for _, column := range append(set.Features, set.Labels...) {
 			add(column.Data)
 		}
 	}
 	for _, block := range b.Blocks {
 		for _, edges := range block {
-			add(memory.Bytes(edges.Indptr), memory.Bytes(edges.Indices), memory.Bytes(edges.EdgeIDs))
+			add(rawslice.Bytes(edges.Indptr), rawslice.Bytes(edges.Indices), rawslice.Bytes(edges.EdgeIDs))
 		}
 	}
 	for _, edges := range b.Subgraph {
-		add(memory.Bytes(edges.Sources), memory.Bytes(edges.Targets), memory.Bytes(edges.EdgeIDs))
+		add(rawslice.Bytes(edges.Sources), rawslice.Bytes(edges.Targets), rawslice.Bytes(edges.EdgeIDs))
 	}
 	return all
 }

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package rawslice
+
+// PreferHugePages does nothing on this system.
+func PreferHugePages([]byte) {}
+
+// PreferSinglePages does nothing on this system.
+func PreferSinglePages([]byte) {}
+
+// StartReading does nothing outside Linux.
+func StartReading([]byte) {}

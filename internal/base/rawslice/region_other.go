@@ -1,0 +1,7 @@
+//go:build !linux
+
+package rawslice
+
+func (*Region) remap(int) bool { return false }
+
+func (*Region) unmap() {}

@@ -1,0 +1,78 @@
+package rowcopy
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/x448/float16"
+)
+
+func TestCopyRowsEqualsAPlainLoop(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for _, rowBytes := range []int{1, 4, 8, 36, 128, 144, 240, 400, 496, 512, 528, 1040, 5732, 16400} {
+		const stored = 500
+		from, rows := make([]byte, stored*rowBytes), 9<<20/max(rowBytes, 128) // enough to be streamed
+		_, _ = rand.NewChaCha8([32]byte{}).Read(from)
+		got, want := make([]byte, rows*rowBytes), make([]byte, rows*rowBytes)
+		var positions []uint32
+		var indexes []uint64
+		for position := rows - 1; position >= 0; position -= 1 + r.IntN(8) {
+			index := r.IntN(stored)
+			positions, indexes = append(positions, uint32(position)), append(indexes, uint64(index))
+			copy(want[position*rowBytes:][:rowBytes], from[index*rowBytes:])
+		}
+		if Copy(got, positions, from, indexes, rowBytes); !bytes.Equal(got, want) {
+			t.Errorf("rows of %d bytes differ", rowBytes)
+		}
+	}
+}
+
+func TestCopyRowsPanicsBeforeLeavingItsSlices(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Error("no panic")
+		}
+	}()
+	Copy(make([]byte, 9<<20), []uint32{0}, make([]byte, 256), []uint64{2}, 128)
+}
+
+func TestHalveRoundsAsThePortableCodeDoes(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for n := range 200 {
+		from := []float32{0, 65519.9, 65520, 0x1p-25, 1 + 0x1p-11, float32(math.Inf(-1)), float32(math.NaN())}[:min(n, 7)]
+		for len(from) < n {
+			from = append(from, math.Float32frombits(r.Uint32()))
+		}
+		to := make([]uint16, n+1)
+		Halve(to, from)
+		for i, x := range append(from, 0) {
+			if want := float16.Fromfloat32(x).Bits(); to[i] != want {
+				t.Fatalf("%v gives %#x, not %#x", x, to[i], want)
+			}
+		}
+	}
+}
+
+func TestFromDiskYieldsEachRowOnceInTheOrderOfTheFile(t *testing.T) {
+	const stored, rowBytes = 3000, 400
+	r, file := rand.New(rand.NewPCG(3, 3)), make([]byte, stored*rowBytes)
+	for _, rows := range []int{0, 1, 2048, 5000} {
+		positions, want, got := make([]uint32, rows), make([]uint64, rows), make([]uint64, rows)
+		for i := range rows {
+			positions[i], want[i] = uint32(i), 1+r.Uint64N(stored-1)
+		}
+		var all []uint64
+		for positions, indexes := range FromDisk(file, positions, want, rowBytes) {
+			for i, position := range positions {
+				got[position] += indexes[i]
+			}
+			all = append(all, indexes...)
+		}
+		if !slices.Equal(got, want) || !slices.IsSorted(all) {
+			t.Errorf("%d rows come wrong or out of order", rows)
+		}
+	}
+}

@@ -1,0 +1,255 @@
+// Package build is the one writer of data sets. [Write] turns nodes and edges into a data set of
+// one part, in bounded memory and on all cores. Below it, [Folder] writes files with checksums,
+// and makes them appear whole or not at all.
+package build
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
+)
+
+// Result is what Write made and counted.
+type Result struct {
+	Manifest *format.Manifest
+	Isolated []int64     // for each of Input.Nodes, the nodes without any edge
+	Edges    []EdgeStats // for each of Input.Edges
+}
+
+// EdgeStats counts the edges that users may not expect.
+type EdgeStats struct {
+	SelfLoops int64
+	Repeats   int64 // edges whose pair of ends an earlier edge has too
+}
+
+// Save writes a data set to dir.
+func Save(ctx context.Context, dir string, in *Input, options Options) (*Result, error) {
+	folder, err := Create(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return Write(ctx, folder, in)
+}
+
+// Write fills the folder and commits it.
+func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
+	if err := in.check(); err != nil {
+		return nil, err
+	}
+	if len(in.Edges) == 0 && in.Nodes[0].Name == "" {
+		in = &Input{Nodes: in.Nodes, Edges: []Edges{{}}}
+	}
+	b := &builder{ctx: ctx, folder: folder, in: in}
+	m := &format.Manifest{Parts: 1}
+	result := &Result{Manifest: m}
+	for i := range in.Nodes {
+		m.NodeTypes = append(m.NodeTypes, b.nodes(i))
+		b.linked = append(b.linked, NewBits(in.Nodes[i].Count))
+	}
+	ends := map[string]string{}
+	for i := range in.Edges {
+		stored, digest, stats := b.edges(i)
+		ends[stored.Name()] = digest
+		m.EdgeTypes, result.Edges = append(m.EdgeTypes, stored), append(result.Edges, stats)
+		if t := &in.Edges[i]; t.Undirected && t.Src != t.Dst {
+			m.EdgeTypes = append(m.EdgeTypes, reverseOf(stored))
+		}
+	}
+	if err := cmp.Or(b.err, context.Cause(ctx)); err != nil {
+		return nil, err
+	}
+	for i, linked := range b.linked {
+		result.Isolated = append(result.Isolated, in.Nodes[i].Count-linked.Count())
+	}
+	m.Fingerprint, m.Assignment = fingerprint(m, ends), Assignment(m)
+	return result, folder.Commit(m)
+}
+
+// builder remembers its first error, and skips the work after it.
+type builder struct {
+	ctx    context.Context
+	folder *Folder
+	in     *Input
+	linked []Bits // for each node type, the rows that have an edge
+	err    error
+}
+
+func (b *builder) fail(err error) { b.err = cmp.Or(b.err, err) }
+
+func (b *builder) finish(w *Writer) format.File {
+	file, err := w.Finish()
+	b.fail(err)
+	return file
+}
+
+func (b *builder) file(path string, data []byte) (file format.File) {
+	if b.err == nil {
+		file, b.err = b.folder.WriteFile(path, data)
+	}
+	return file
+}
+
+// Paths hold numbers and not names, which may be any text.
+func (b *builder) nodes(index int) format.NodeType {
+	t := &b.in.Nodes[index]
+	stored := format.NodeType{Name: t.Name, Count: t.Count, IDKind: format.RowIDs, PartSizes: []int64{t.Count}}
+	shared := fmt.Sprintf("shared/nodes-%d.", index)
+	if t.IDs != nil && !t.IDs.AreRows() {
+		if t.IDs.sorted || int64(len(t.IDs.Index)) != format.IndexSlots(t.Count) {
+			t.IDs.reindex(t.Count)
+		}
+		stored.IDKind = format.IntegerIDs
+		stored.IDs = b.file(shared+"ids", rawslice.Bytes(t.IDs.Values))
+		stored.IDIndex = b.file(shared+"id-index", rawslice.Bytes(t.IDs.Index))
+		if t.IDs.IsText {
+			stored.IDKind, stored.IDText = format.TextIDs, b.file(shared+"id-text", t.IDs.Text)
+		}
+	}
+	for i, column := range t.Columns {
+		if column.RowBytes() > column.DType.Size() {
+			stored.Columns = append(stored.Columns, b.column(fmt.Sprintf("part-0/nodes-%d.column-%d", index, i), column))
+			continue
+		}
+		scalar := b.column(fmt.Sprintf("%scolumn-%d", shared, i), column)
+		scalar.Whole = scalar.Parts[0]
+		stored.Columns = append(stored.Columns, scalar)
+	}
+	for i, split := range t.Splits {
+		rows := b.file(fmt.Sprintf("%ssplit-%d", shared, i), rawslice.Bytes(split.Rows))
+		stored.Splits = append(stored.Splits, format.Split{Name: split.Name, Count: int64(len(split.Rows)), Rows: rows})
+	}
+	return stored
+}
+
+func (b *builder) column(path string, c Column) format.Column {
+	size := c.Rows * int64(c.RowBytes())
+	task := b.folder.Progress.Start("writing "+c.Name, size)
+	defer task.End()
+	w := b.folder.NewFile(path)
+	buffer := rawslice.Resize([]byte(nil), int(min(size, writeUnit)))
+	for at := int64(0); at < size && b.err == nil; at += writeUnit {
+		piece := buffer[:min(writeUnit, size-at)]
+		if err := ReadAt(c.Data, piece, at); err != nil {
+			b.fail(fmt.Errorf("column %q: %w", c.Name, err))
+		}
+		_, err := w.Write(piece)
+		b.fail(cmp.Or(err, context.Cause(b.ctx)))
+		task.Add(int64(len(piece)))
+	}
+	return format.Column{
+		Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Parts: []format.File{b.finish(w)},
+	}
+}
+
+func (in *Input) edgeType(t *Edges) format.EdgeType {
+	return format.EdgeType{
+		Src: in.Nodes[t.Src].Name, Relation: t.Relation, Dst: in.Nodes[t.Dst].Name,
+		Count: t.Count, Undirected: t.Undirected && t.Src == t.Dst,
+	}
+}
+
+func reverseOf(t format.EdgeType) format.EdgeType {
+	return format.EdgeType{
+		Src: t.Dst, Relation: "rev_" + t.Relation, Dst: t.Src, Count: t.Count, ReverseOf: t.Name(),
+		In: t.Out, Out: t.In, Columns: t.Columns,
+	}
+}
+
+func (b *builder) edges(index int) (stored format.EdgeType, digest string, stats EdgeStats) {
+	t := &b.in.Edges[index]
+	stored = b.in.edgeType(t)
+	if b.err != nil {
+		return stored, "", stats
+	}
+	s, err := newSorter(b.ctx, b.folder, b.in, t)
+	if err != nil {
+		b.fail(within("edge", stored.Name(), err))
+		return stored, "", stats
+	}
+	prefix := fmt.Sprintf("part-0/edges-%d.", index)
+	for i, column := range t.Columns {
+		stored.Columns = append(stored.Columns, b.column(fmt.Sprintf("%scolumn-%d", prefix, i), column))
+	}
+	repeats := s.newRepeats(func(int64) { stats.Repeats++ })
+	stored.In = b.lists(s, incoming, prefix+"in.", b.linked[t.Dst], repeats.visit)
+	if stored.Out = stored.In; !stored.Undirected {
+		stored.Out = b.lists(s, outgoing, prefix+"out.", b.linked[t.Src], func(*window) {})
+	}
+	for i, split := range t.Splits {
+		stored.Splits = append(stored.Splits, b.edgeSplit(fmt.Sprintf("shared/edges-%d.split-%d", index, i), t, split))
+	}
+	stats.SelfLoops = s.selfLoops
+	return stored, s.digest, stats
+}
+
+func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit func(*window)) format.Lists {
+	if b.err != nil {
+		return format.Lists{}
+	}
+	offsets := b.folder.NewFile(prefix + "offsets")
+	_, _ = offsets.Write(make([]byte, 8))
+	degrees := b.folder.NewFile(strings.Replace(prefix, "part-0", "shared", 1) + "degrees")
+	var lengths []uint32
+	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), b.folder.NewFile(prefix + "edge-ids")}
+	var listed []Column
+	for i, column := range s.edges.Columns {
+		if column.RowBytes() <= format.MaxListedBytes {
+			listed, files = append(listed, column), append(files, b.folder.NewFile(fmt.Sprintf("%scolumn-%d", prefix, i)))
+		}
+	}
+	b.fail(s.sort(side, listed, func(w *window) (err error) {
+		visit(w)
+		if w.low == w.offsets[0] { // the first window of its bucket
+			lengths = lengths[:0]
+			for i, end := range w.offsets[1:] {
+				lengths = append(lengths, uint32(min(end-w.offsets[i], math.MaxUint32)))
+				if end > w.offsets[i] {
+					linked.Set(w.firstRow + int64(i))
+				}
+			}
+			_, _ = degrees.Write(rawslice.Bytes(lengths))
+			_, err = offsets.Write(rawslice.Bytes(w.offsets[1:]))
+		}
+		for i := 0; i < len(files) && err == nil; i++ {
+			_, err = files[i].Write(w.fields[i])
+		}
+		return err
+	}))
+	a := format.Adjacency{Offsets: b.finish(offsets), Neighbors: b.finish(files[0]), EdgeIDs: b.finish(files[1]), Columns: map[string]format.File{}}
+	for i, column := range listed {
+		a.Columns[column.Name] = b.finish(files[2+i])
+	}
+	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees)}
+}
+
+// edgeSplit looks up the ends in the order of the ids, so that it reads the edges once at most.
+func (b *builder) edgeSplit(path string, t *Edges, split EdgeSplit) format.Split {
+	const piece = 4096
+	order := make([]int, len(split.IDs))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(i, j int) int { return cmp.Compare(split.IDs[i], split.IDs[j]) })
+	src, dst := make([]uint32, len(order)), make([]uint32, len(order))
+	var someSrc, someDst [piece]uint32
+	var first, end int64
+	for _, i := range order {
+		id := split.IDs[i]
+		if id >= end {
+			first, end = id, min(id+piece, t.Count)
+			b.fail(t.Ends(first, someSrc[:end-first], someDst[:end-first]))
+		}
+		src[i], dst[i] = someSrc[id-first], someDst[id-first]
+	}
+	return format.Split{
+		Name: split.Name, Count: int64(len(order)), Rows: b.file(path, rawslice.Bytes(split.IDs)),
+		Src: b.file(path+".src", rawslice.Bytes(src)), Dst: b.file(path+".dst", rawslice.Bytes(dst)),
+	}
+}

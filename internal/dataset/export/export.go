@@ -1,0 +1,163 @@
+// Package export writes a data set back out as plain files, which import reads to the same
+// fingerprint.
+package export
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/npy"
+	"example.com/hopfeed/internal/ingest"
+)
+
+const blockRows = 1 << 16
+
+// exporter remembers its first error, and skips the work after it.
+type exporter struct {
+	ctx    context.Context
+	graph  *graph.Graph
+	folder *build.Folder
+	taken  map[string]bool
+	err    error
+}
+
+// Write exports a graph, all of whose parts are at hand, to a new folder.
+func Write(ctx context.Context, g *graph.Graph, dir string, options build.Options) error {
+	folder, err := build.Create(dir, options)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	e := &exporter{ctx: ctx, graph: g, folder: folder, taken: map[string]bool{}}
+	var spec ingest.Spec
+	for _, t := range g.NodeTypes {
+		e.nodes(t, spec.NodesOf(t.Name))
+	}
+	for _, t := range g.EdgeTypes {
+		if t.Reverse == nil || t.Reverse.Index >= t.Index {
+			e.edges(t, spec.EdgesOf(t.Name))
+		}
+	}
+	text, err := json.MarshalIndent(spec, "", "  ")
+	if err := cmp.Or(e.err, err); err != nil {
+		return err
+	}
+	if _, err := folder.WriteFile(ingest.SpecName, append(text, '\n')); err != nil {
+		return err
+	}
+	return folder.Publish()
+}
+
+// file writes a file whose name is made of the given words, which may be any text.
+func (e *exporter) file(words []string, extension string, write func(*build.Writer) error) []string {
+	if e.err != nil {
+		return nil
+	}
+	stem := strings.Join(strings.FieldsFunc(strings.Join(words, " "), func(r rune) bool {
+		return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}), "-")
+	name := fmt.Sprintf("%.100s%s", stem, extension)
+	for n := 2; e.taken[strings.ToLower(name)]; n++ {
+		name = fmt.Sprintf("%.100s-%d%s", stem, n, extension)
+	}
+	e.taken[strings.ToLower(name)] = true
+	w := e.folder.NewFile(name)
+	if e.err = write(w); e.err == nil {
+		_, e.err = w.Finish()
+	}
+	return []string{name}
+}
+
+func (e *exporter) nodes(t *graph.NodeType, spec *ingest.NodeSpec) {
+	spec.TextIDs = t.HasTextIDs()
+	spec.List.Files = e.list([]string{"nodes", t.Name}, []idColumn{{"id", t}}, int64(t.Count), func(first int64, rows [][]uint32) {
+		for i := range rows[0] {
+			rows[0][i] = uint32(first) + uint32(i)
+		}
+	})
+	for _, c := range t.Columns {
+		spec.Columns = append(spec.Columns, e.column([]string{"nodes", t.Name, c.Name}, c, int64(t.Count), func(row int64) (int, int64) {
+			part, index := t.Locate(uint32(row))
+			return part, int64(index)
+		}))
+	}
+	for _, s := range t.Splits {
+		files := e.list([]string{"nodes", t.Name, "split", s.Name}, []idColumn{{"id", t}}, int64(len(s.Rows)), func(first int64, rows [][]uint32) {
+			copy(rows[0], s.Rows[first:])
+		})
+		spec.Splits = append(spec.Splits, ingest.Source{Name: s.Name, Files: files})
+	}
+}
+
+func (e *exporter) edges(t *graph.EdgeType, spec *ingest.EdgeSpec) {
+	spec.Undirected = t.Reverse != nil
+	// The lists are by node, so each run of edge ids that fits in memory takes a pass over them.
+	size := min(t.Count, max(1, e.folder.Memory/16/blockRows)*blockRows)
+	src, dst := make([]uint32, size), make([]uint32, size)
+	spec.List.Files = e.list([]string{"edges", t.Name}, []idColumn{{"src", t.Src}, {"dst", t.Dst}}, t.Count, func(first int64, rows [][]uint32) {
+		if first%size == 0 {
+			collectEnds(t, first, src, dst)
+		}
+		copy(rows[0], src[first%size:])
+		copy(rows[1], dst[first%size:])
+	})
+	for _, c := range t.Columns {
+		spec.Columns = append(spec.Columns, e.column([]string{"edges", t.Name, c.Name}, c, t.Count, c.LocateEdge))
+	}
+	for _, s := range t.Splits {
+		files := e.file([]string{"edges", t.Name, "split", s.Name}, ".npy", func(w *build.Writer) error {
+			_, _ = w.Write(npy.Header(blocks.Int64, int64(len(s.EdgeIDs)), nil))
+			_, err := w.Write(rawslice.Bytes(s.EdgeIDs))
+			return err
+		})
+		spec.Splits = append(spec.Splits, ingest.Source{Name: s.Name, Files: files})
+	}
+}
+
+// collectEnds finds the ends of the edges from first on. An undirected edge starts at its lower
+// row, unless a split remembers which way it was given.
+func collectEnds(t *graph.EdgeType, first int64, src, dst []uint32) {
+	set := func(id int64, from, to uint32) {
+		if i := uint64(id - first); i < uint64(len(src)) {
+			src[i], dst[i] = from, to
+		}
+	}
+	for row := range uint32(t.Dst.Count) {
+		part, index := t.Dst.Locate(row)
+		lists := t.Lists(graph.In, part)
+		for i := lists.Offsets[index]; i < lists.Offsets[index+1]; i++ {
+			set(lists.EdgeIDs.Int(int(i)), lists.Neighbors[i], row)
+		}
+	}
+	for _, s := range t.Splits {
+		for i, id := range s.EdgeIDs {
+			set(id, s.Src[i], s.Dst[i])
+		}
+	}
+}
+
+func (e *exporter) column(words []string, c *graph.Column, rows int64, locate func(row int64) (part int, index int64)) ingest.Source {
+	files := e.file(words, ".npy", func(w *build.Writer) error {
+		task := e.folder.Progress.Start("writing "+c.Name, rows)
+		defer task.End()
+		_, err := w.Write(npy.Header(c.DType, rows, c.Shape))
+		size := int64(c.RowBytes())
+		for row := int64(0); row < rows && err == nil; row++ {
+			part, index := locate(row)
+			if _, err = w.Write(c.Part(part)[index*size:][:size]); row%1024 == 0 {
+				task.Add(1024)
+				err = cmp.Or(err, context.Cause(e.ctx))
+			}
+		}
+		return err
+	})
+	return ingest.Source{Name: c.Name, Files: files, Classes: c.Classes}
+}

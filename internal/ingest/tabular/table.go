@@ -1,0 +1,278 @@
+// Package tabular reads the files that people have (delimited text, Parquet and NumPy, packed
+// or in shards) as tables of typed columns, in bounded memory.
+//
+// Reading has two steps. [Reader.Open] looks at the first rows and settles what each column is.
+// [Table.Load] then reads all of them. In between, a caller that has opened all its files can
+// tell each whether its ids are text.
+package tabular
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+
+	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/base/spool"
+)
+
+// Role says what a file is for, and so which of its columns hold ids.
+type Role int
+
+// The roles.
+const (
+	EdgeList Role = iota // two keys: source and destination
+	NodeList             // one key
+	NodeData             // one key if the file has one, else none
+	Plain                // no key
+	Members              // the members of a split: one key or a mask, or a pair of keys
+)
+
+// Hints overrule what would be detected. Each has the name of the flag that sets it.
+type Hints struct {
+	Separator  string
+	Header     string // "yes" or "no"
+	SkipRows   int
+	Encoding   string
+	Decimal    string // "point" or "comma"
+	DateOrder  string // "dmy" or "mdy"
+	EdgeLayout string // "rows" or "columns"
+	Src, Dst   string // a column's name, or its number from 1
+	ID         string // the same, or "none"
+	Columns    []string
+	SkipColumn []string
+	ColumnType map[string]string // a dtype, "text" or "date", by column name
+
+	Words    []string // the node types, after which id columns may be named
+	Headings []string // further words that a header may have
+	Samples  []string // some ids from other files, which tell data from a header
+}
+
+// Reader opens tables. Its tables are valid until Close.
+type Reader struct {
+	Context  context.Context
+	Scratch  *spool.Store
+	Workers  int
+	Progress *progress.Reporter
+	Stdin    io.Reader
+	// Preview makes Load stop after the first rows.
+	Preview bool
+
+	opened   []*content
+	archives map[string][]file
+	task     *progress.Task
+}
+
+// previewRows is how many rows settle a column's type, and how many a preview loads.
+const previewRows = 10_000
+
+// Close closes all files.
+func (r *Reader) Close() {
+	for _, c := range slices.Backward(r.opened) {
+		c.close()
+	}
+}
+
+// Table is the rows of a file, or of its shards in turn.
+type Table struct {
+	Name    string
+	Keys    []*Column
+	Columns []*Column // the others
+	Rows    int64
+	// Partial says that a preview left rows unread.
+	Partial bool
+	// Sizes is the shape of an adjacency matrix.
+	Sizes []int64
+	// Samples has some of the ids in a text file.
+	Samples []string
+	// Notes says what was understood, and Warnings what the user should look at.
+	Notes, Warnings []string
+	// MayHaveHeader says that the first row was read as data, though it could be a header.
+	MayHaveHeader bool
+	// Symmetric and Bipartite are set if the file says so of its graph.
+	Symmetric, Bipartite bool
+
+	reader *Reader
+	role   Role
+	hints  Hints
+	fields []*Column // in the order of the file
+	first  *content
+	shards []file // those after it
+	text   *textLayout
+	load   func(*content) error
+	marks  []mark
+
+	storing sync.Mutex
+	store   *spool.Spool
+}
+
+// mark says where some rows came from: row+i from line+i×step.
+type mark struct {
+	row, line, step int64
+	file            string
+}
+
+// Where names the place of a row in the input.
+func (t *Table) Where(row int64) string {
+	i := sort.Search(len(t.marks), func(i int) bool { return t.marks[i].row > row }) - 1
+	if i < 0 {
+		return t.Name
+	}
+	m := t.marks[i]
+	if t.text != nil {
+		return atLine(m.file, m.line+(row-m.row)*m.step)
+	}
+	return fmt.Sprintf("%s, row %d", m.file, row-m.row)
+}
+
+func atLine(name string, line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
+
+// Open looks at the start of the table that the paths hold together.
+func (r *Reader) Open(paths []string, role Role, hints Hints) (*Table, error) {
+	t := &Table{Name: strings.Join(paths, " + "), reader: r, role: role, hints: hints, store: r.Scratch.New()}
+	for _, path := range paths {
+		files, err := r.find(path)
+		if err != nil {
+			return nil, err
+		}
+		t.shards = append(t.shards, files...)
+	}
+	for t.first == nil {
+		c, err := t.nextShard()
+		if err != nil {
+			return nil, err
+		}
+		t.first, t.Notes = c, []string{strings.TrimPrefix(c.compression+" "+string(c.format), " ")}
+		switch c.format {
+		case textFormat:
+			err = t.openText(c)
+		case parquetFormat:
+			err = t.openParquet(c)
+		default:
+			err = t.openArrays(c)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(t.shards) > 0 {
+		t.note("%d shards", 1+len(t.shards))
+	}
+	return t, nil
+}
+
+func (t *Table) note(format string, args ...any) {
+	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
+}
+
+func (t *Table) warn(format string, args ...any) {
+	t.Warnings = append(t.Warnings, t.Name+": "+fmt.Sprintf(format, args...))
+}
+
+// nextShard opens the next file. An archive stands for its members.
+func (t *Table) nextShard() (*content, error) {
+	for {
+		c, err := t.reader.open(t.shards[0])
+		if t.shards = t.shards[1:]; err != nil || c.format != zipFormat {
+			return c, err
+		}
+		if c.members, err = t.reader.unzip(c); err != nil || areArrays(c.members) {
+			c.format = npzFormat
+			return c, err
+		}
+		if strings.Count(c.name, "/")-strings.Count(t.Name, "/") > 32 {
+			return nil, fmt.Errorf("%s: archives are nested too deep", t.Name)
+		}
+		t.shards = slices.Concat(c.members, t.shards)
+	}
+}
+
+// Load reads the rows. textKeys says which keys are text, whatever they look like.
+func (t *Table) Load(textKeys ...bool) (err error) {
+	for i, key := range t.Keys {
+		if i < len(textKeys) && textKeys[i] && key.kind != booleanKind {
+			key.wanted = "text"
+		}
+	}
+	total := t.first.packedSize
+	for _, shard := range t.shards {
+		total += shard.size
+	}
+	r := t.reader
+	r.task = r.Progress.Start("reading "+path.Base(t.Name), total)
+	defer func() { r.task.End(); r.task = nil }()
+
+	var partitions []*Column
+	for c := t.first; ; {
+		before := t.Rows
+		if err := t.load(c); err != nil {
+			return err
+		}
+		if partitions, err = t.addPartitions(partitions, c, before); err != nil {
+			return err
+		}
+		if t.Partial = t.Partial || r.Preview && len(t.shards) > 0; t.Partial || len(t.shards) == 0 {
+			break
+		}
+		if c, err = t.nextShard(); err != nil {
+			return err
+		}
+		if c.format != t.first.format {
+			return fmt.Errorf("%s (%s) cannot be a shard beside %s (%s); choose the files with a glob", c.name, c.format, t.first.name, t.first.format)
+		}
+	}
+	t.Columns = append(t.Columns, partitions...)
+	for _, c := range slices.Concat(t.Keys, t.Columns) {
+		if err := c.finish(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPartitions makes a column of each folder such as year=2024 above a shard: Spark and Arrow
+// leave those values out of the files.
+func (t *Table) addPartitions(partitions []*Column, c *content, before int64) ([]*Column, error) {
+	for folder := range strings.SplitSeq(path.Dir(c.member), "/") {
+		name, value, ok := strings.Cut(folder, "=")
+		named := func(c *Column) bool { return c.Name == name }
+		if !ok || slices.ContainsFunc(t.fields, named) || slices.Contains(t.hints.SkipColumn, name) || t.role > NodeList {
+			continue
+		}
+		if !slices.ContainsFunc(partitions, named) {
+			partitions = append(partitions, &Column{Name: name, table: t, kind: textKind, wanted: cmp.Or(t.hints.ColumnType[name], "any")})
+		}
+		if plain, err := url.PathUnescape(value); err == nil {
+			value = strings.TrimPrefix(plain, "__HIVE_DEFAULT_PARTITION__")
+		}
+		column := partitions[slices.IndexFunc(partitions, named)]
+		var values cells
+		for left := t.Rows - before; left > 0; left -= blockRows {
+			values.reset()
+			for range min(left, blockRows) {
+				values.addText([]byte(value))
+			}
+			if err := column.add(&values); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, column := range partitions {
+		if column.Rows != t.Rows {
+			return nil, fmt.Errorf("%s: only some shards lie in folders named %s=VALUE", t.Name, column.Name)
+		}
+	}
+	return partitions, nil
+}
+
+// IsText reports whether the files are text, which says nothing of its numbers' precision.
+func (t *Table) IsText() bool { return t.text != nil }
+
+// Release frees the rows. The columns can no longer be read.
+func (t *Table) Release() { t.store.Close() }

@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"context"
+	"io"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/source"
+)
+
+// Pick has a server of the part answer one hop's asks.
+func (c *Cluster) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
+	return c.Do(ctx, &Call{Part: part, Path: "/peer/pick", Request: &wire.Pick{Part: part, Asks: asks}, Reply: wire.Answers(answers)})
+}
+
+// Rows has a server of the part send rows of a column, which read takes from the socket.
+func (c *Cluster) Rows(ctx context.Context, ask *peer.RowsAsk, read func(io.Reader) error) error {
+	return c.Do(ctx, &Call{
+		Part: ask.Part, Path: "/peer/rows", Request: ask,
+		Reply: func(body io.Reader, _ int64) error { return read(body) },
+	})
+}
+
+// Expand has a server sample a batch's topology, which arrives straight in the batch's memory.
+func (c *Cluster) Expand(ctx context.Context, job *sampler.Job, batch *blocks.Batch) error {
+	request := &wire.Sample{
+		Graph: c.graph, HasRNGSeed: true,
+		Request: source.Request{Seeds: job.Seeds, Layers: job.Layers, RNGSeed: job.RNGSeed, Sampling: job.Options},
+		// Rows take fewer bytes than ids, and spare a lookup. Only an unknown seed has none.
+		Rows: true, OmitNodes: !job.IsolateUnknown,
+	}
+	return c.Do(ctx, &Call{
+		Part: AnyPart, near: c.firstOwner(job.Seeds), Path: "/sample",
+		Request: request, Reply: &wire.Batch{Batch: batch, Request: request},
+	})
+}
+
+// firstOwner returns the part of the first seed, if it has one. Its servers need the fewest
+// remote picks when a rank takes its own part's seeds, and are as good as any otherwise.
+func (c *Cluster) firstOwner(seeds sampler.Seeds) (part *int) {
+	if c.graph.Parts() == 1 || seeds.Len() == 0 {
+		return nil
+	}
+	var first sampler.Seeds
+	seeds.Take([]int64{0}, &first)
+	_ = first.Rows(c.graph, func(t *graph.NodeType, row uint32) { // the server reports a bad seed
+		if row != blocks.NoRow {
+			owner, _ := t.Locate(row)
+			part = &owner
+		}
+	})
+	return part
+}

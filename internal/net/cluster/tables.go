@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/rowcopy"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/tables/frame"
+	"example.com/hopfeed/internal/tables/store"
+)
+
+// maxFrameHead bounds what a reply about tables may hold before its rows, and maxPage those of a scan.
+const maxFrameHead, maxPage = 4 << 30, 4 << 30
+
+// Table has the part's writable server answer a call to its tables. A pull's rows go from the
+// socket to their places in reply.Data, which must have room for them.
+func (c *Cluster) Table(ctx context.Context, part int, call store.Share, reply *store.Reply) error {
+	if len(c.members) == 0 {
+		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
+	}
+	if err := c.CheckOneWriter(part); err != nil {
+		return err
+	}
+	pieces, err := frame.Encode(wire.PartCall{Part: part, Call: call.Call}, call.IDs, call.Data)
+	if err != nil {
+		return err
+	}
+	request := &payload{"application/octet-stream", pieces.Len(), pieces.Write}
+	if call.Places != nil {
+		head := pieces[:len(pieces)-1]
+		request.size, request.write = head.Len()+int64(len(call.Places)*call.RowBytes), func(out io.Writer) error {
+			if err := head.Write(out); err != nil {
+				return err
+			}
+			return rowcopy.Write(out, call.Data, call.Places, call.RowBytes)
+		}
+	}
+	return c.Do(ctx, &Call{Part: part, Writable: true, Path: "/peer/table", Request: request, Reply: func(body io.Reader, size int64) error {
+		*reply = store.Reply{Data: reply.Data, Places: reply.Places}
+		var left int64
+		reply.IDs, left, err = frame.ReadHead(body, size, maxFrameHead, reply)
+		switch rows := int64(len(call.IDs)); {
+		case err != nil:
+			return err
+		case call.Verb == store.VerbScan && left <= maxPage:
+			reply.Data = rawslice.Resize(reply.Data, int(left))
+			_, err = io.ReadFull(body, reply.Data)
+			return err
+		case call.Verb != store.VerbPull || !reply.Accepted || rows == 0:
+			if left == 0 {
+				return nil
+			}
+		case left != rows*int64(reply.RowBytes) || left == 0:
+		case reply.Places == nil && left == int64(len(reply.Data)):
+			_, err = io.ReadFull(body, reply.Data)
+			return err
+		case reply.Places != nil && int64(reply.Places[rows-1]) < int64(len(reply.Data)/reply.RowBytes):
+			return rowcopy.Read(body, reply.Data, reply.Places, reply.RowBytes)
+		}
+		return fault.New(fault.Corrupt, "the server of part %d sent %d bytes of rows, which do not fit the call", part, left)
+	}})
+}
+
+// IsMutable reports whether a server has said that it takes pushes to a column.
+func (c *Cluster) IsMutable(column string) bool {
+	return slices.ContainsFunc(c.members, func(m *member) bool { return slices.Contains(m.snapshot().Mutable, column) })
+}
+
+// CheckOneWriter returns an error if two of the servers that answer, or of those and others, own a
+// part's tables. Each would take some of the pushes and miss the rest.
+func (c *Cluster) CheckOneWriter(part int, others ...wire.Member) error {
+	if c.twoWriters(part, others) == nil {
+		return nil
+	}
+	// A server with two addresses may have restarted, and been seen again at only one of them.
+	var probes []<-chan struct{}
+	for _, m := range c.members {
+		if slices.Contains(m.snapshot().Parts, part) {
+			probes = append(probes, m.check(0))
+		}
+	}
+	for _, over := range probes {
+		<-over
+	}
+	return c.twoWriters(part, others)
+}
+
+func (c *Cluster) twoWriters(part int, others []wire.Member) error {
+	var writer wire.Member
+	for _, m := range append(c.Members(), others...) {
+		switch {
+		case m.ReadOnly || m.Error != "" || !slices.Contains(m.Parts, part):
+		case writer.Instance == "":
+			writer = m
+		case writer.Instance != m.Instance:
+			return fault.New(fault.Conflict, "part %d has two writable servers, %s and %s; start all but one with --read-only", part, writer.Address, m.Address)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+// Package peer defines the two sides of a source in a cluster: the [Remote] that it calls for the
+// parts that are elsewhere, and the [Owner] that answers such calls for its own.
+package peer
+
+import (
+	"context"
+	"io"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/tables/store"
+	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/table"
+)
+
+// Role is a source's place in a cluster.
+type Role struct {
+	Remote Remote // nil if there is no other process
+	// Delegate hands whole expansions to Remote, unless a layer has to run in this process.
+	Delegate bool
+	// TableParts are those, among the parts at hand, whose tables the source owns.
+	TableParts []int
+}
+
+// RowsAsk asks the owner of a part for rows of a column. It is the body of POST /peer/rows, whose
+// reply is the bare bytes of the rows.
+type RowsAsk struct {
+	Part    int      `json:"part" wire:"required"`
+	Column  string   `json:"column" wire:"required"` // its full name
+	OfEdges bool     `json:"of_edges,omitempty"`
+	Indexes []uint64 `json:"indexes" wire:"required"` // within the part
+	Half    bool     `json:"half,omitempty"`          // send float32 as float16
+}
+
+// Remote reaches the parts that are not at hand. Package cluster implements it. Its calls have
+// deadlines, retry as they see fit, and are safe for concurrent use.
+type Remote interface {
+	// Pick has a server of the part run [Owner.Pick]. Each Layer is a sampler.Fanout.
+	Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error
+	// Rows has a server of the part run [Owner.Rows], and hands the bytes of the rows to read as
+	// they arrive. After a failure it may call read again, from the start.
+	Rows(ctx context.Context, ask *RowsAsk, read func(io.Reader) error) error
+	// Table has the part's writable server run [Owner.Table].
+	Table(ctx context.Context, part int, call store.Share, reply *store.Reply) error
+	// Expand has any server expand a job, whose layers are portable. It sets every field that the
+	// expansion does, in the batch's own memory, but may leave NodeSet.Rows empty.
+	Expand(ctx context.Context, job *sampler.Job, batch *blocks.Batch) error
+	// IsMutable reports, without a request, whether a server has said so of a column's full name.
+	IsMutable(column string) bool
+	Close() error
+}
+
+// Owner is what a server needs of its source beyond the public methods. Pick, Rows and Table check
+// what they are given, and never wait for the network.
+type Owner interface {
+	// Pick answers asks about a part at hand.
+	Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error
+	// Rows gathers rows of a part at hand, reusing the tensor's memory.
+	Rows(ask *RowsAsk, into *blocks.Tensor) error
+	// Table answers a call to the tables of a part that the source owns. The caller bounds the size
+	// of a pull; one of no ids tells the size of a row.
+	Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error
+	// WithSpec calls use with a table's spec as the source last saw it, mostly without a request. If
+	// use finds the request invalid and the table has been replaced since, it is called again. It
+	// must not change the spec.
+	WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error
+}

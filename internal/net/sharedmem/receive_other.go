@@ -1,0 +1,12 @@
+//go:build !linux
+
+package sharedmem
+
+import (
+	"errors"
+	"net"
+)
+
+func listen(string) (net.Listener, error)      { return nil, errors.ErrUnsupported }
+func receive(net.Conn, string) ([]byte, error) { return nil, errors.ErrUnsupported }
+func unmap([]byte)                             {}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"sync"
+
+	"example.com/hopfeed/internal/tables/journal"
+	"example.com/hopfeed/table"
+)
+
+// state is all of a shard that a snapshot holds, except rows.
+type state struct {
+	Name    string     `json:"name"`
+	Kind    table.Kind `json:"kind"`
+	Spec    table.Spec `json:"spec"` // as created
+	LR      float64    `json:"lr"`   // as it is now
+	Life    uint64     `json:"life"`
+	Step    int64      `json:"step"`
+	Version int64      `json:"version"` // counts the calls that changed anything
+	Changes int64      `json:"changes"` // the feed's end
+	Clients clients    `json:"clients"`
+	Gate    *gate      `json:"gate,omitempty"`
+}
+
+// shard is one part's share of one table.
+type shard struct {
+	store *Store
+	tag   uint64
+	base  func(id int64, row []byte) // a column's imported rows
+
+	// writing puts writers in the order of the log. Readers do not wait for the disk: they take
+	// only mu, which a writer holds just to apply. Holding either is enough to read the fields.
+	writing sync.Mutex
+	mu      sync.RWMutex
+	state
+	rows    rowSet
+	log     *journal.Journal // nil in memory
+	ended   error            // set once the table is dropped or its store closed
+	changed chan struct{}    // closed and replaced at each change
+	feed    feed             // needs mu, since subscribers change it too
+
+	compactAt int64 // the size of the log's tail that calls for a snapshot; needs writing
+	slots     []int // scratch; needs writing
+}
+
+func newShard(store *Store, s state) *shard {
+	if s.Spec.Sync != nil && s.Gate == nil {
+		s.Gate = &gate{Workers: make([]worker, s.Spec.Sync.Workers)}
+	}
+	return &shard{
+		store: store, tag: tagOf(s.Spec), state: s, rows: newRowSet(StateBytes(&s.Spec)),
+		changed: make(chan struct{}), feed: feed{first: s.Changes},
+	}
+}
+
+func (s *shard) info() table.Info {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	info := table.Info{
+		Name: s.Name, Kind: s.Kind, Spec: CloneSpec(s.Spec), Step: s.Step,
+		Stored: int64(s.rows.count()), Bytes: s.rows.bytes(), Durable: s.log != nil,
+	}
+	if info.Optimizer != nil {
+		info.InitialLR, info.Optimizer.LR = info.Optimizer.LR, s.LR
+	}
+	if s.Gate != nil {
+		for i := range s.Gate.Workers {
+			info.Workers = append(info.Workers, s.Gate.Workers[i].WorkerReport)
+		}
+	}
+	return info
+}
+
+func (s *shard) initial() func(id int64, row []byte) {
+	if s.base != nil {
+		return s.base
+	}
+	return filler(s.Spec.Init, s.Spec.DType)
+}
+
+// end makes every later call, and every waiting one, fail with reason.
+func (s *shard) end(reason error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.bytes.Add(-s.rows.bytes())
+	s.ended = reason
+	s.rows.clear()
+	close(s.changed)
+	if s.log == nil {
+		return nil
+	}
+	return s.log.Close()
+}

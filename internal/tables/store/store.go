@@ -1,0 +1,301 @@
+// Package store holds one part's rows of the sharded and synchronous tables that package table
+// describes, with their optimizers, step gates and logs. A source sends a [Store] a [Call], in
+// process or through a server, and gets a [Reply].
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+	"github.com/gofrs/flock"
+
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/machine"
+	"example.com/hopfeed/internal/tables/journal"
+	"example.com/hopfeed/internal/tables/rowshape"
+	"example.com/hopfeed/table"
+)
+
+// Base is the imported rows under a mutable column.
+type Base struct {
+	Spec table.Spec
+	Row  func(id int64, row []byte) // copies one; safe for concurrent use
+}
+
+// Store holds one part's rows of every sharded and synchronous table. It is safe for concurrent
+// use, and keeps nothing that it is given.
+type Store struct {
+	options table.Options
+	columns map[string]Base
+	life    uint64 // tells this opening from others
+	lock    *flock.Flock
+	bytes   atomic.Int64
+
+	managing sync.Mutex // held to create, drop or close, which wait for the disk
+	shards   atomic.Pointer[map[string]*shard]
+	closed   atomic.Bool
+}
+
+// Open returns a store with the tables found under options.State, and one for each of columns.
+// owner describes the part and its data set: a folder that was written for another is refused.
+func Open(options table.Options, owner string, columns map[string]Base) (*Store, error) {
+	if min(options.MaxBytes, options.LogBytes) < 0 || min(options.MaxTables, options.MaxClients, options.MaxChanges) < 0 {
+		return nil, fault.Invalidf("a limit on tables is negative; use 0 for its default")
+	}
+	options.MaxBytes, options.LogBytes = cmp.Or(options.MaxBytes, machine.Memory()/2), cmp.Or(options.LogBytes, 256<<20)
+	options.MaxTables, options.MaxClients = cmp.Or(options.MaxTables, 1024), cmp.Or(options.MaxClients, 100_000)
+	options.MaxChanges = cmp.Or(options.MaxChanges, 4<<20)
+	s := &Store{options: options, columns: columns, life: rand.Uint64()}
+	s.shards.Store(&map[string]*shard{})
+	var err error
+	if options.State != "" {
+		err = s.recover(owner)
+	}
+	for name, column := range columns {
+		if err == nil {
+			_, err = s.create(name, table.Column, column.Spec)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) recover(owner string) error {
+	dir := s.options.State
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("the state folder: %w", err)
+	}
+	s.lock = flock.New(filepath.Join(dir, "lock")) // the kernel frees it when the process dies
+	if locked, err := s.lock.TryLock(); err != nil {
+		return fmt.Errorf("the state folder: %w", err)
+	} else if !locked {
+		return fault.New(fault.Conflict, "the state folder %s is in use by another server", dir)
+	}
+	if err := claimFolder(dir, owner); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		switch path := filepath.Join(dir, entry.Name()); filepath.Ext(path) {
+		case journal.TempSuffix:
+			err = os.Remove(path)
+		case fileSuffix:
+			err = s.recoverTable(path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func claimFolder(dir, owner string) error {
+	path := filepath.Join(dir, "owner")
+	err := journal.Read(path, func(stored []byte) error {
+		if string(stored) == owner {
+			return nil
+		}
+		return fault.New(fault.Mismatch, "these tables belong to %s, not to %s; move them with a checkpoint", stored, owner)
+	})
+	if !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	err = journal.Write(path, func(emit journal.Emit) error { return emit([]byte(owner)) }, nil)
+	if err == nil {
+		// The folders above may be new too. One that cannot be opened was there before.
+		_, _ = journal.SyncDir(filepath.Dir(dir)), journal.SyncDir(filepath.Dir(filepath.Dir(dir)))
+	}
+	return err
+}
+
+func (s *Store) recoverTable(path string) error {
+	r := recovery{store: s}
+	log, err := journal.Open(path, r.take)
+	switch {
+	case errors.Is(err, errDormant):
+		return nil
+	case err != nil:
+		return err
+	case r.shard == nil || r.shard.path() != path:
+		return errors.Join(fault.New(fault.Corrupt, "%s does not hold the table that it is named for", path), log.Close())
+	}
+	r.shard.log = log
+	s.publish(r.shard.Name, r.shard)
+	return nil
+}
+
+// publish adds a shard, or with nil removes one. The map is replaced, so readers take no lock.
+func (s *Store) publish(name string, t *shard) {
+	shards := maps.Clone(*s.shards.Load())
+	if shards[name] = t; t == nil {
+		delete(shards, name)
+	}
+	s.shards.Store(&shards)
+}
+
+var errStoreClosed = fault.New(fault.Unavailable, "the tables are closed")
+
+func (s *Store) find(name string, tag uint64) (*shard, error) {
+	shards := *s.shards.Load()
+	t := shards[name]
+	switch {
+	case s.closed.Load():
+		return nil, errStoreClosed
+	case t == nil:
+		const most = 20
+		names := slices.Sorted(maps.Keys(shards))
+		if len(names) > most {
+			names = append(names[:most], "more")
+		}
+		return nil, fault.New(fault.NotFound, "unknown table %.120q; the tables are: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+	case tag != 0 && tag != t.tag:
+		return nil, fault.New(fault.NotFound, "table %q has been replaced by another of that name", name)
+	}
+	return t, nil
+}
+
+// Do answers a call. It overwrites all of reply but Data and Places, which say where rows go.
+func (s *Store) Do(ctx context.Context, call *Call, reply *Reply) error {
+	*reply = Reply{Data: reply.Data, Places: reply.Places}
+	var t *shard
+	var err error
+	switch {
+	case call.Verb == VerbDrop:
+		return s.drop(call.Table)
+	case call.Verb == VerbList && call.Table == "" && !s.closed.Load():
+		shards := *s.shards.Load()
+		for _, name := range slices.Sorted(maps.Keys(shards)) {
+			reply.describe(shards[name])
+		}
+		return nil
+	case call.Verb == VerbCreate && call.Spec != nil:
+		if err = rowshape.CheckName(call.Table); err == nil {
+			t, err = s.create(call.Table, table.Sharded, *call.Spec)
+		}
+	default:
+		t, err = s.find(call.Table, call.Tag)
+	}
+	if err != nil {
+		return err
+	}
+	switch call.Verb {
+	case VerbPull:
+		return t.pull(ctx, call, reply)
+	case VerbChanges:
+		return t.changes(ctx, call, reply)
+	case VerbScan:
+		return t.scan(call, reply)
+	case VerbCreate, VerbList:
+		reply.describe(t)
+		return nil
+	default:
+		reply.Receipt, err = t.write(call)
+		return err
+	}
+}
+
+func (r *Reply) describe(t *shard) {
+	r.Tables, r.Tags = append(r.Tables, t.info()), append(r.Tags, t.tag)
+}
+
+func (s *Store) create(name string, kind table.Kind, spec table.Spec) (*shard, error) {
+	spec, err := completed(spec)
+	if err != nil {
+		return nil, fault.Invalidf("table %q: %w", name, err)
+	}
+	fresh := state{Name: name, Kind: kind, Spec: spec, Life: rand.Uint64() | 1}
+	if spec.Sync != nil {
+		fresh.Kind = table.Synchronous
+	}
+	if spec.Optimizer != nil {
+		fresh.LR = spec.Optimizer.LR
+	}
+	s.managing.Lock()
+	defer s.managing.Unlock()
+	shards := *s.shards.Load()
+	switch old := shards[name]; {
+	case s.closed.Load():
+		return nil, errStoreClosed
+	case old != nil:
+		info := old.info()
+		if old.Kind != fresh.Kind || old.tag != tagOf(spec) ||
+			spec.Optimizer != nil && fresh.LR != old.Spec.Optimizer.LR && fresh.LR != info.Optimizer.LR {
+			return nil, fault.New(fault.Conflict, "table %q exists with another spec: %s", name, describe(info.Spec))
+		}
+		return old, nil
+	case len(shards) >= s.options.MaxTables:
+		return nil, fault.New(fault.Limit, "there are %d tables already; drop one, or raise --max-tables", len(shards))
+	}
+	t := newShard(s, fresh)
+	if kind == table.Column {
+		t.base = s.columns[name].Row
+	}
+	if s.options.State != "" {
+		if err := t.snapshot(); err != nil {
+			return nil, fault.New(fault.Limit, "table %q could not be stored under --state: %w", name, err)
+		}
+	}
+	s.publish(name, t)
+	return t, nil
+}
+
+func (s *Store) drop(name string) error {
+	s.managing.Lock()
+	defer s.managing.Unlock()
+	t, err := s.find(name, 0)
+	if err != nil {
+		return err
+	}
+	if t.Kind == table.Column {
+		return fault.Invalidf("%q is a column of the data set and cannot be dropped; delete rows to undo their changes", name)
+	}
+	s.publish(name, nil)
+	_ = t.end(fault.New(fault.NotFound, "table %q has been dropped", name)) // its log is of no more use
+	if s.options.State == "" {
+		return nil
+	}
+	return errors.Join(os.Remove(t.path()), journal.SyncDir(s.options.State))
+}
+
+// reserve counts memory that a push may take, unless that passes the limit.
+func (s *Store) reserve(name string, bytes int64) error {
+	if s.bytes.Add(bytes) <= s.options.MaxBytes {
+		return nil
+	}
+	s.bytes.Add(-bytes)
+	return fault.New(fault.Limit, "new rows of table %q would take this part's tables past %s; raise --max-table-bytes",
+		name, humanize.IBytes(uint64(s.options.MaxBytes)))
+}
+
+// Close flushes the logs, ends the calls that wait, and frees the state folder.
+func (s *Store) Close() error {
+	s.managing.Lock()
+	defer s.managing.Unlock()
+	if s.closed.Swap(true) {
+		return nil
+	}
+	var err error
+	for _, t := range *s.shards.Load() {
+		err = errors.Join(err, t.end(errStoreClosed))
+	}
+	if s.lock != nil {
+		err = errors.Join(err, s.lock.Close())
+	}
+	return err
+}
