@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import secrets
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import cached_property
@@ -17,13 +16,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ._batch import Batch, Walks, ids_of
 from ._codec import Array, as_ids
+from ._connection import Connection
 from ._errors import Error, invalid
-from ._futures import Background
 from ._hosts import HostTable
 from ._process import ServerProcess, flags
 from ._request import Request, SampleOptions, type_name
 from ._tables import Table
-from ._transport import Caller, Endpoint, Transport
+from ._transport import Caller, Endpoint
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -104,17 +103,15 @@ def _token_of_environment() -> str | None:
     return os.environ.get("HOPFEED_TOKEN") or (listed[0][1] if listed else os.environ.get("HOPFEED_READ_TOKEN"))
 
 
-class Client:
+class Client(Connection):
     """Samples, walks and tables. `open` and `connect` make one.
 
     It is safe to use from any thread, after a fork, and to pickle.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._transport = Transport(endpoint)
-        self._background = Background(self._transport)
+        super().__init__(endpoint)
         self._caller = Caller()
-        self._pullers: defaultdict[str, Caller] = defaultdict(Caller)  # by table
         self._server: ServerProcess | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -129,19 +126,11 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @property
-    def url(self) -> str:
-        return self._transport.endpoint.url
-
     @cached_property
     def info(self) -> dict[str, Any]:
         """The data set's types, columns and splits, as `hopfeed info --json` prints them."""
         info: dict[str, Any] = self._transport.call("GET", "/info")
         return info
-
-    def flush(self) -> None:
-        """Waits for all earlier pushes, and raises the first failure among those not yet reported."""
-        self._background.flush()
 
     def close(self) -> None:
         """Flushes, then ends the private server if there is one. Batches stay valid."""

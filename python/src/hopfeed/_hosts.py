@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from numpy.typing import ArrayLike
 
 from ._codec import Array, as_array, as_ids
+from ._connection import Connection
 from ._tables import rows_as
-
-if TYPE_CHECKING:
-    from ._client import Client
 
 
 class HostTable:
@@ -22,7 +20,7 @@ class HostTable:
     Name it in `overlay`, and each field lies over the column of the same name.
     """
 
-    def __init__(self, client: Client, name: str) -> None:
+    def __init__(self, client: Connection, name: str) -> None:
         self.client, self.name = client, name
         self._path = "/hosts/" + quote(name, safe="")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -14,10 +14,8 @@ from numpy.typing import ArrayLike
 
 from ._batch import ids_of
 from ._codec import Array, as_array, as_ids, encode
+from ._connection import Connection
 from ._errors import invalid
-
-if TYPE_CHECKING:
-    from ._client import Client
 
 Op = Literal["assign", "add", "gradient", "delete", "leave"]
 
@@ -48,7 +46,7 @@ class Table:
     One client's pushes apply in the order issued and exactly once, and its later pulls see them.
     """
 
-    def __init__(self, client: Client, name: str) -> None:
+    def __init__(self, client: Connection, name: str) -> None:
         self.client, self.name = client, name
         self._path = "/tables/" + quote(name, safe="")
 

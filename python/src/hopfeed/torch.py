@@ -61,14 +61,14 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
         self._ranks = dist.get_world_size(group) if dist.is_available() and dist.is_initialized() else 1
         if self._ranks > 1:
             self._refuse_private_tables(client)
-        self._on_first_rank(lambda: self._create(spec, resume))
+        self._on_first_rank(lambda: self._create(client, spec, resume))
 
-    def _create(self, spec: dict[str, Any], resume: bool) -> None:
+    def _create(self, client: Client, spec: dict[str, Any], resume: bool) -> None:
         name = self.table.name
         try:
             found = self.table.info()
         except NotFound:
-            self.table.client.create_table(name, self.embedding_dim, **spec)
+            client.create_table(name, self.embedding_dim, **spec)
             return
         if not resume:
             raise Error(f"table {name!r} exists; pass resume=True to go on with it, or drop it", "conflict")
