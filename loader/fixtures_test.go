@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
@@ -93,11 +94,17 @@ func failure(t *testing.T, e *loader.Epoch, words ...string) (delivered int) {
 	return delivered
 }
 
+// running is the context and the task of a batch.
+type running struct {
+	context.Context
+	task *workers.Task
+}
+
 // hooked calls a function before a stage of each batch, which it knows by its number in epoch 0.
 type hooked struct {
 	*source.Source
 	numbers        map[uint64]int // by rng seed
-	expand, attach func(ctx context.Context, batch int) error
+	expand, attach func(ctx running, batch int) error
 	attachedBytes  func(batch int) int64
 }
 
@@ -107,13 +114,13 @@ func hook(t *testing.T, src *source.Source, o loader.Options) *hooked {
 	for batch := range newLoader(t, src, o).Epoch(t.Context(), 0).C {
 		h.numbers[batch.RNGSeed] = len(h.numbers)
 	}
-	h.expand = func(context.Context, int) error { return nil }
+	h.expand = func(running, int) error { return nil }
 	h.attach = h.expand
 	return h
 }
 
 func (h *hooked) Expand(ctx context.Context, r *source.Request, b *blocks.Batch) error {
-	if err := h.expand(ctx, h.numbers[r.RNGSeed]); err != nil {
+	if err := h.expand(running{ctx, r.Call().Task}, h.numbers[r.RNGSeed]); err != nil {
 		return err
 	}
 	return h.Source.Expand(ctx, r, b)
@@ -127,7 +134,7 @@ func (h *hooked) AttachedBytes(r *source.Request, b *blocks.Batch) int64 {
 }
 
 func (h *hooked) Attach(ctx context.Context, r *source.Request, b *blocks.Batch) error {
-	if err := h.attach(ctx, h.numbers[r.RNGSeed]); err != nil {
+	if err := h.attach(running{ctx, r.Call().Task}, h.numbers[r.RNGSeed]); err != nil {
 		return err
 	}
 	return h.Source.Attach(ctx, r, b)

@@ -1,11 +1,11 @@
 package loader
 
 import (
-	"context"
 	"time"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/source"
 )
@@ -13,6 +13,7 @@ import (
 // job makes one batch. Delivered jobs are reused, with their buffers.
 type job struct {
 	epoch   *Epoch
+	task    *workers.Task
 	step    plan.Step
 	request source.Request
 	batch   *blocks.Batch
@@ -38,26 +39,27 @@ func (e *Epoch) launch() {
 		j = &job{room: make(chan struct{}, 1)}
 	}
 	*j = job{epoch: e, step: j.step, room: j.room, timeline: Timeline{Epoch: e.from.Epoch, Network: j.timeline.Network[:0]}}
+	j.task = &workers.Task{OnAway: j.wasAway}
 	e.jobs.Add(1)
-	l.workers.Go(e.ctx, j.run, func(err error) {
+	l.workers.Go(e.ctx, j.task, j.run, func(err error) {
 		l.window.finish(j, err)
 		e.notify()
 		e.jobs.Done()
 	})
 }
 
-func (j *job) run(ctx context.Context) error {
-	l := j.epoch.loader
+func (j *job) run() error {
+	ctx, l := j.epoch.ctx, j.epoch.loader
 	j.timeline.Batch = l.window.start(j)
 	j.batch = l.batches.Get()
-	watched := workers.Watch(ctx, j)
 
 	j.begin(&j.timeline.Sampling)
 	if err := l.plan.Step(j.timeline.Epoch, j.timeline.Batch, &j.step); err != nil {
 		return err
 	}
 	j.request = l.options.request(&j.step)
-	if err := l.source.Expand(watched, &j.request, j.batch); err != nil {
+	*j.request.Call() = compiled.Call{Task: j.task}
+	if err := l.source.Expand(ctx, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Sampling = j.end(&j.timeline.Sampling)
@@ -65,16 +67,21 @@ func (j *job) run(ctx context.Context) error {
 	fits := l.window.grow(j, j.batch.Bytes()+l.source.AttachedBytes(&j.request, j.batch))
 	j.epoch.notify()
 	if !fits {
-		if err := workers.Away(ctx, func(ctx context.Context) error { return await(ctx, j.room) }); err != nil {
+		network := j.timeline.Network
+		if err := j.task.Away(func() error { return await(ctx, j.room) }); err != nil {
 			return err
 		}
+		j.timeline.Network = network // this wait was for memory
 	}
 
 	j.begin(&j.timeline.Features)
-	if err := l.source.Attach(watched, &j.request, j.batch); err != nil {
+	if err := l.source.Attach(ctx, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Features = j.end(&j.timeline.Features)
+	for _, wait := range j.timeline.Network {
+		j.share.Network += wait.End.Sub(wait.Start)
+	}
 	j.batch.InputIndex = append(j.batch.InputIndex[:0], j.step.InputIndex...)
 	j.share.Nodes, j.share.Edges, j.share.Bytes = int64(j.batch.NumNodes()), int64(j.batch.NumEdges()), j.batch.Bytes()
 	return nil
@@ -88,9 +95,7 @@ func (j *job) end(stage *Span) time.Duration {
 	return stage.End.Sub(stage.Start) - j.away
 }
 
-// WasAway implements workers.Watcher.
-func (j *job) WasAway(left, answered, resumed time.Time) {
+func (j *job) wasAway(left, answered, resumed time.Time) {
 	j.away += resumed.Sub(left)
-	j.share.Network += answered.Sub(left)
 	j.timeline.Network = append(j.timeline.Network, Span{left, answered})
 }

@@ -1,7 +1,6 @@
 package loader_test
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/test/harness"
 )
@@ -33,13 +31,13 @@ func with(change func(*loader.Options)) loader.Options {
 	return o
 }
 
-func onCPU(d time.Duration) func(context.Context, int) error {
-	return func(context.Context, int) error { time.Sleep(d); return nil }
+func onCPU(d time.Duration) func(running, int) error {
+	return func(running, int) error { time.Sleep(d); return nil }
 }
 
-func onNetwork(d time.Duration) func(context.Context, int) error {
-	return func(ctx context.Context, _ int) error {
-		return workers.Away(ctx, func(ctx context.Context) error {
+func onNetwork(d time.Duration) func(running, int) error {
+	return func(ctx running, _ int) error {
+		return ctx.task.Away(func() error {
 			select {
 			case <-time.After(d):
 				return nil
@@ -69,7 +67,7 @@ func TestAConsumerThatStopsHoldsTheLoaderAtItsBound(t *testing.T) {
 		inBubble(t, name, o, func(t *testing.T, h *hooked, l *loader.Loader) {
 			var attached atomic.Int64
 			h.attachedBytes = c.size
-			h.attach = func(context.Context, int) error { attached.Add(1); return nil }
+			h.attach = func(running, int) error { attached.Add(1); return nil }
 			e := l.Epoch(t.Context(), 0)
 			for delivered := int64(1); delivered < 4; delivered++ {
 				<-e.C // never released: only undelivered batches count
@@ -98,7 +96,7 @@ func TestUnorderedOvertakesASlowBatchAndResumesExactly(t *testing.T) {
 	o := with(func(o *loader.Options) { o.Unordered = true })
 	inBubble(t, "", o, func(t *testing.T, h *hooked, l *loader.Loader) {
 		want := digests(t, l.Epoch(t.Context(), 0))
-		h.attach = func(ctx context.Context, batch int) error {
+		h.attach = func(ctx running, batch int) error {
 			if batch == 2 {
 				return onNetwork(time.Hour)(ctx, batch)
 			}
@@ -121,7 +119,7 @@ func TestUnorderedOvertakesASlowBatchAndResumesExactly(t *testing.T) {
 
 func TestAnErrorComesAfterTheBatchesBeforeIt(t *testing.T) {
 	inBubble(t, "", with(func(*loader.Options) {}), func(t *testing.T, h *hooked, l *loader.Loader) {
-		h.attach = func(ctx context.Context, batch int) error {
+		h.attach = func(ctx running, batch int) error {
 			if batch == 5 {
 				return errors.New("broken disk")
 			}
@@ -137,7 +135,7 @@ func TestStatsNameTheLimit(t *testing.T) {
 	const ms = time.Millisecond
 	for name, c := range map[string]struct {
 		change         func(*loader.Options)
-		expand, attach func(context.Context, int) error
+		expand, attach func(running, int) error
 		compute        time.Duration
 		want           loader.Stage
 		advice         string

@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"cmp"
 	"context"
 
 	"example.com/hopfeed/blocks"
@@ -50,13 +51,13 @@ func newExpansion(e *Engine) *expansion {
 
 // Expand fills a batch with the job's nodes and edges, in the batch's own memory. It is the one
 // expansion loop: each hop's whole frontier goes to the picker, and the picks are relabelled.
-func (e *Engine) Expand(ctx context.Context, picker picking.Picker, job *Job, batch *blocks.Batch) error {
+func (e *Engine) Expand(ctx context.Context, picker picking.Picker, job *Job, maxEdges int, batch *blocks.Batch) error {
 	if err := e.Check(job); err != nil {
 		return err
 	}
 	x := e.expansions.Get().(*expansion)
 	x.picker, x.job, x.batch, x.edges = picker, job, batch, 0
-	x.allowed = picking.AllowedEdges(ctx, e.limits.Edges)
+	x.allowed = min(cmp.Or(maxEdges, e.limits.Edges), e.limits.Edges)
 	err := x.run(ctx)
 	// Not deferred: after a panic the state is not fit to recycle.
 	x.picker, x.job, x.batch = nil, nil, nil

@@ -110,9 +110,9 @@ func (c *call) work(estimate int64, task func(ctx context.Context) error) error 
 		queued, served := c.queue()
 		err := c.result.wait(queued, &c.lane.share, c.needs)
 		if err == nil {
-			err = c.lane.workers.Do(queued, func(ctx context.Context) error {
+			err = c.lane.workers.Do(queued, &c.task, func() error {
 				served()
-				return guarded(func() error { return task(ctx) })
+				return guarded(func() error { return task(queued) })
 			})
 		}
 		if served(); !errors.Is(err, errRedo) {

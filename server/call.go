@@ -16,6 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/sharedmem"
 	"example.com/hopfeed/internal/net/wire"
 )
@@ -37,7 +38,7 @@ type call struct {
 	needs        int64
 	cleanUps     []func()
 
-	id      string
+	task    workers.Task
 	started time.Time
 	spent   [len(stages)]time.Duration
 	status  int
@@ -66,19 +67,19 @@ func (c *call) afterReply(f func()) { c.cleanUps = append(c.cleanUps, f) }
 
 func (s *Server) handle(http *fasthttp.RequestCtx) {
 	header := &http.Request.Header
-	c := &call{server: s, http: http, started: time.Now(), id: requestID(header)}
+	c := &call{server: s, http: http, started: time.Now(), task: workers.Task{ID: requestID(header)}}
 	c.route, c.wildcard = findRoute(string(header.Method()), string(http.Path()))
 	c.in = wire.FormatOf(header.ContentType(), wire.JSON)
 	c.out = wire.FormatOf(header.Peek(fasthttp.HeaderAccept), c.in)
 	c.body = requestBody{call: c, stream: http.RequestBodyStream(), size: int64(header.ContentLength())}
 	timeout := cmp.Or(c.route.timeout, s.config.RequestTimeout)
-	ctx, cancel := context.WithTimeout(wire.WithRequestID(s.life, c.id), timeout)
+	ctx, cancel := context.WithTimeout(s.life, timeout)
 	c.ctx = ctx
 	c.afterReply(cancel)
 	http.SetUserValue(c.route, c) // so that fasthttp calls Close
 
 	reply := &http.Response.Header
-	reply.Set(wire.RequestIDHeader, c.id)
+	reply.Set(wire.RequestIDHeader, c.task.ID)
 	reply.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
 	if c.err = guarded(c.serve); c.err != nil {
 		if errors.Is(c.err, context.DeadlineExceeded) && fault.CodeOf(c.err) == fault.Internal {
@@ -177,7 +178,7 @@ func (c *call) Close() error {
 		}
 	}
 	// The path is not logged, since a careless client may have put a token in it.
-	event.Str("request_id", c.id).Str("method", c.route.method).Str("route", c.route.path).Int("status", c.status).
+	event.Str("request_id", c.task.ID).Str("method", c.route.method).Str("route", c.route.path).Int("status", c.status).
 		Int64("bytes", c.sent).Dur("ms", took).Stringer("client", c.http.RemoteAddr()).Msg("request")
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"example.com/hopfeed/internal/dataset/format"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/picking"
 	"example.com/hopfeed/sampler"
 )
 
@@ -78,7 +77,7 @@ func (c *call) pick() error {
 	buffers.answers = rawslice.Extend(buffers.answers, len(request.Asks))
 	err = c.work(int64(min(expected, 1<<60)), func(ctx context.Context) error {
 		err := c.draw(min(asked, c.server.config.MaxEdges), func(edges int) error {
-			return c.owner.Pick(picking.AllowEdges(ctx, edges), request.Part, request.Asks, buffers.answers)
+			return c.owner.Pick(ctx, request.Part, request.Asks, buffers.answers, edges)
 		})
 		if err == nil {
 			err = c.settle(buffers.answers.Bytes())

@@ -5,7 +5,7 @@ import (
 
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/compiled"
 )
 
 // listNeighbors expands a request up to the hop that the caller has yet to pick for.
@@ -20,7 +20,8 @@ func (c *call) listNeighbors(request *wire.Sample, seeds *choice, lister *replay
 		defer batch.Release()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
 			lister.Reset(edges)
-			return c.src.Expand(picking.AllowEdges(ctx, edges), &request.Request, batch)
+			*request.Call() = compiled.Call{Task: &c.task, MaxEdges: edges}
+			return c.src.Expand(ctx, &request.Request, batch)
 		})
 		if err == nil {
 			err = c.settle(batch.Bytes() + 2*lister.Bytes()) // once as they came, and once in order

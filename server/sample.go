@@ -6,7 +6,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/compiled"
 )
 
 func init() {
@@ -51,7 +51,8 @@ func (c *call) batch(request *wire.Sample, seeds *choice) (*wire.Batch, error) {
 		}
 		reply.Batch = c.lane.batches.Get()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
-			return c.src.Expand(picking.AllowEdges(ctx, edges), &request.Request, reply.Batch)
+			*request.Call() = compiled.Call{Task: &c.task, MaxEdges: edges}
+			return c.src.Expand(ctx, &request.Request, reply.Batch)
 		})
 		if err == nil {
 			err = c.settle(reply.Bytes() + c.src.AttachedBytes(&request.Request, reply.Batch))

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/hopfeed/internal/base/fault"
-	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/table"
 )
@@ -96,15 +95,9 @@ func (c *call) pullRows(request *wire.Pull, spec *table.Spec) error {
 	}
 	buffers, reply := c.buffers(), new(wire.Pulled)
 	pull.IDs, pull.Overlay, pull.Into = request.IDs, request.Overlay, buffers.rows
-	err := c.withRows(int64(pull.IDs.Len())*int64(spec.RowBytes()), func(ctx context.Context) error {
-		read := func(ctx context.Context) (err error) {
-			reply.Rows, err = c.src.Pull(ctx, pull)
-			return err
-		}
-		if spec.Sync != nil { // which is one copy, perhaps on another server
-			return workers.Away(ctx, read)
-		}
-		return read(ctx)
+	err := c.withRows(int64(pull.IDs.Len())*int64(spec.RowBytes()), func(ctx context.Context) (err error) {
+		reply.Rows, err = c.owner.PullFor(ctx, &c.task, pull)
+		return err
 	})
 	buffers.rows = reply.Tensor
 	return c.replyUnless(reply, err)

@@ -27,7 +27,7 @@ func (c *call) walk() error {
 			return err
 		}
 		return c.timed(sampling, func() error {
-			walks, err := c.src.Walk(ctx, walk)
+			walks, err := c.owner.WalkFor(ctx, &c.task, walk)
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/net/sharedmem"
 	"example.com/hopfeed/sampler"
 )
 
@@ -192,8 +191,8 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 			*list = rawslice.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
 			column.Name = w.column.Name
-			if shared := sharedmem.From(ctx); shared != nil {
-				column.Data = shared.Allocate(w.count() * w.rowBytes())
+			if w.task = request.call.Task; request.call.Allocate != nil {
+				column.Data = request.call.Allocate(w.count() * w.rowBytes())
 			}
 			err := s.gather(ctx, w, &column.Tensor)
 			if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
+	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/sampler"
 )
 
@@ -71,6 +72,7 @@ func start[T any](ctx context.Context, s *Source, bytes int64, prepare func() fu
 func (s *Source) SampleAsync(ctx context.Context, request *Request) *future.Future[*blocks.Batch] {
 	return start(ctx, s, 16*int64(request.Seeds.Len()), func() func(context.Context) (*blocks.Batch, error) {
 		r := *request
+		r.call = compiled.Call{}
 		r.Seeds, r.Layers, r.Sampling.Hide = cloneSeeds(r.Seeds), slices.Clone(r.Layers), slices.Clone(r.Sampling.Hide)
 		for _, names := range []*[]string{&r.Features, &r.Labels, &r.EdgeFeatures, &r.Overlay} {
 			*names = slices.Clone(*names)

@@ -10,11 +10,13 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/rowcopy"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
 )
 
 // wanted names some rows of a column: those of nodes or those of edges.
 type wanted struct {
+	task   *workers.Task
 	column *graph.Column
 	rows   []uint32   // blocks.NoRow gives zeros
 	ids    blocks.IDs // of the same nodes
@@ -216,7 +218,7 @@ func (g *gather) fromParts(ctx context.Context) error {
 		}
 	}
 	g.pending = g.pending[:0]
-	return g.source.atOnce(ctx, g)
+	return g.source.atOnce(ctx, g.task, g)
 }
 
 func (g *gather) share(part int) (some, atHand bool) {
@@ -231,7 +233,7 @@ func (g *gather) doHere(_ context.Context, part int) error {
 func (g *gather) doThere(ctx context.Context, part int) error {
 	s, share, size := g.source, &g.shares[part], g.rowBytes()
 	ask := peer.RowsAsk{Part: part, Column: g.column.String(), OfEdges: g.column.Edges != nil, Indexes: share.indexes, Half: g.halved()}
-	err := s.role.Remote.Rows(ctx, &ask, func(reply io.Reader) error {
+	err := s.role.Remote.Rows(ctx, g.task, &ask, func(reply io.Reader) error {
 		return rowcopy.Read(reply, g.into, share.positions, size)
 	})
 	if err == nil {

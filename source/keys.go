@@ -11,7 +11,6 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
-	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
@@ -55,10 +54,7 @@ func (s *Source) findTable(ctx context.Context, name string) (t *tableRef, cache
 		return known.(*tableRef), true, nil
 	}
 	nearest := max(firstPart, slices.IndexFunc(s.tables.stores, func(own *store.Store) bool { return own != nil }))
-	err = workers.Away(ctx, func(ctx context.Context) (err error) {
-		t, err = s.fetchTable(ctx, name, nearest)
-		return err
-	})
+	t, err = s.fetchTable(ctx, name, nearest)
 	return t, false, err
 }
 

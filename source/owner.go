@@ -7,6 +7,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/picking"
 	"example.com/hopfeed/internal/tables/store"
@@ -16,8 +17,12 @@ import (
 // owner is a source as a peer.Owner, which documents the methods.
 type owner struct{ *Source }
 
-func (s owner) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
-	return s.reading(func() error { return s.drawPart(ctx, part, asks, answers) })
+func (s owner) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer, maxEdges int) error {
+	return s.reading(func() error { return s.drawPart(ctx, part, asks, answers, maxEdges) })
+}
+
+func (s owner) PullFor(ctx context.Context, task *workers.Task, pull table.Pull) (table.Rows, error) {
+	return run(ctx, s.Source, func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, task, &pull) })
 }
 
 func (s owner) Rows(ask *peer.RowsAsk, into *blocks.Tensor) error {

@@ -20,13 +20,13 @@ type sharedWork interface {
 }
 
 // atOnce sends all remote shares, does the others meanwhile, and then waits without a worker.
-func (s *Source) atOnce(ctx context.Context, work sharedWork) error {
+func (s *Source) atOnce(ctx context.Context, task *workers.Task, work sharedWork) error {
 	for part := range s.graph.Parts() {
 		if some, atHand := work.share(part); some && !atHand {
 			if s.role.Remote == nil {
 				return fault.New(fault.Unavailable, "part %d: %w, and no peer is set", part, graph.ErrNotAtHand)
 			}
-			return s.withPeers(ctx, work)
+			return s.withPeers(ctx, task, work)
 		}
 	}
 	return s.doAtHand(ctx, work)
@@ -43,9 +43,9 @@ func (s *Source) doAtHand(ctx context.Context, work sharedWork) error {
 	return nil
 }
 
-func (s *Source) withPeers(ctx context.Context, work sharedWork) error {
+func (s *Source) withPeers(ctx context.Context, task *workers.Task, work sharedWork) error {
 	s.rounds.Add(1)
-	peerCtx, cancel := context.WithCancel(workers.Detach(ctx))
+	peerCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	peers, peerCtx := errgroup.WithContext(peerCtx)
 	for part := range s.graph.Parts() {
@@ -58,5 +58,5 @@ func (s *Source) withPeers(ctx context.Context, work sharedWork) error {
 	if err != nil {
 		cancel()
 	}
-	return cmp.Or(err, workers.Away(ctx, func(context.Context) error { return peers.Wait() }))
+	return cmp.Or(err, task.Away(peers.Wait))
 }

@@ -18,7 +18,7 @@ import (
 // Pull returns rows of a table or of a node column. It sees this source's earlier pushes, and
 // every push that was acknowledged before it began.
 func (s *Source) Pull(ctx context.Context, pull table.Pull) (table.Rows, error) {
-	return run(ctx, s, func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, &pull) })
+	return run(ctx, s, func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, nil, &pull) })
 }
 
 // PullAsync is Pull that copies the ids and returns. It waits only for room under
@@ -26,7 +26,7 @@ func (s *Source) Pull(ctx context.Context, pull table.Pull) (table.Rows, error) 
 func (s *Source) PullAsync(ctx context.Context, pull table.Pull) *future.Future[table.Rows] {
 	return start(ctx, s, idBytes(pull.IDs), func() func(context.Context) (table.Rows, error) {
 		pull.IDs, pull.Overlay = cloneIDs(pull.IDs), slices.Clone(pull.Overlay)
-		return func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, &pull) }
+		return func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, nil, &pull) }
 	})
 }
 
@@ -35,7 +35,7 @@ func (s *Source) PullAsync(ctx context.Context, pull table.Pull) *future.Future[
 func (s *Source) AwaitStep(ctx context.Context, name string, step int64) *future.Future[int64] {
 	return start(ctx, s, 0, func() func(context.Context) (int64, error) {
 		return func(ctx context.Context) (int64, error) {
-			rows, err := s.pull(ctx, &table.Pull{Table: name, MinStep: step})
+			rows, err := s.pull(ctx, nil, &table.Pull{Table: name, MinStep: step})
 			return rows.Step, err
 		}
 	})
@@ -51,9 +51,9 @@ func (s *Source) checkRowCount(rows, rowBytes int) error {
 	return nil
 }
 
-func (s *Source) pull(ctx context.Context, pull *table.Pull) (table.Rows, error) {
+func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull) (table.Rows, error) {
 	result := table.Rows{Tensor: blocks.Tensor{Data: pull.Into.Data}}
-	w := wanted{ids: pull.IDs, refuseUnknown: true}
+	w := wanted{task: task, ids: pull.IDs, refuseUnknown: true}
 	fill := func() (err error) {
 		switch synchronous := w.table != nil && w.table.Sync != nil; {
 		case pull.MinStep < 0 || pull.Timeout < 0:
@@ -67,7 +67,7 @@ func (s *Source) pull(ctx context.Context, pull *table.Pull) (table.Rows, error)
 			return err
 		}
 		if w.overlay = pull.Overlay; w.table != nil && w.table.Sync != nil {
-			return s.pullStep(ctx, w.table, pull, &result)
+			return task.Away(func() error { return s.pullStep(ctx, w.table, pull, &result) })
 		}
 		return s.gather(ctx, w, &result.Tensor)
 	}
@@ -143,7 +143,7 @@ func (g *gather) fromTable(ctx context.Context) error {
 		return nil
 	}
 	if last := s.pushes.last(g.name()); last != nil {
-		if err := workers.Away(ctx, last.wait); err != nil {
+		if err := g.task.Away(func() error { return last.wait(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -163,7 +163,7 @@ func (g *gather) fromTable(ctx context.Context) error {
 	}
 	return g.atFullWidth(func(into []byte) ([]uint32, error) {
 		read.into = into
-		return g.pending[:0], s.atOnce(ctx, &read)
+		return g.pending[:0], s.atOnce(ctx, g.task, &read)
 	})
 }
 

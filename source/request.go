@@ -1,6 +1,9 @@
 package source
 
-import "example.com/hopfeed/sampler"
+import (
+	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/sampler"
+)
 
 // Request describes one batch. A source only reads it, and keeps nothing of it.
 type Request struct {
@@ -21,4 +24,10 @@ type Request struct {
 
 	// Half returns float32 features as float16, which halves the bytes between hosts.
 	Half bool
+
+	call compiled.Call
 }
+
+// Call is for packages loader and server. Its type is internal, so other programs cannot use it,
+// and it may change.
+func (r *Request) Call() *compiled.Call { return &r.call }

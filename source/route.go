@@ -6,6 +6,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/picking"
 	"example.com/hopfeed/sampler"
 )
@@ -14,6 +15,7 @@ import (
 // at once, and puts the answers back in the order asked.
 type router struct {
 	source  *Source
+	task    *workers.Task
 	shares  []askShare // by part
 	owners  [][]uint16 // by ask: the part of each node
 	indexes []uint32   // scratch
@@ -35,17 +37,17 @@ type askShare struct {
 }
 
 func (r *router) recycle() {
-	r.job, r.pairs = sampler.Job{}, sampler.Pairs{}
+	r.task, r.job, r.pairs = nil, sampler.Job{}, sampler.Pairs{}
 	r.source.routers.Put(r)
 }
 
 func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking.Answer) error {
 	s := r.source
 	if len(r.shares) == 1 && s.graph.HoldsLists(0) {
-		return s.drawPart(ctx, 0, asks, answers)
+		return s.drawPart(ctx, 0, asks, answers, s.Limits().Edges)
 	}
 	r.split(asks)
-	if err := s.atOnce(ctx, r); err != nil {
+	if err := s.atOnce(ctx, r.task, r); err != nil {
 		return err
 	}
 	for i := range asks {
@@ -59,8 +61,8 @@ func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking
 	return nil
 }
 
-func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
-	drawn, most := 0, picking.AllowedEdges(ctx, s.Limits().Edges)
+func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer, most int) error {
+	drawn := 0
 	for i := range asks {
 		ask := &asks[i]
 		allowed := ask.MaxEdges
@@ -127,7 +129,7 @@ func (r *router) share(part int) (some, atHand bool) {
 }
 
 func (r *router) doHere(ctx context.Context, part int) error {
-	return r.source.drawPart(ctx, part, r.shares[part].asks, r.shares[part].answers)
+	return r.source.drawPart(ctx, part, r.shares[part].asks, r.shares[part].answers, r.source.Limits().Edges)
 }
 
 // travels reports whether an ask's layer can run on its nodes' owner.
@@ -144,7 +146,7 @@ func (r *router) doThere(ctx context.Context, part int) error {
 		}
 		share.sent = append(share.sent, ask)
 	}
-	if err := r.source.role.Remote.Pick(ctx, part, share.sent, share.answers); err != nil {
+	if err := r.source.role.Remote.Pick(ctx, r.task, part, share.sent, share.answers); err != nil {
 		return err
 	}
 	for i := range share.sent {

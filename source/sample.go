@@ -51,6 +51,7 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 	return s.reading(func() error {
 		r := s.routers.Get().(*router)
 		defer r.recycle()
+		r.task = request.call.Task
 		if err := s.plan(ctx, request, &r.job); err != nil {
 			return err
 		}
@@ -59,9 +60,9 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 		}
 		var err error
 		if s.role.Delegate && !slices.ContainsFunc(request.Layers, staysHere) {
-			err = s.delegate(ctx, &r.job, batch)
+			err = s.delegate(ctx, r.task, &r.job, batch)
 		} else {
-			err = s.engine.Expand(ctx, r, &r.job, batch)
+			err = s.engine.Expand(ctx, r, &r.job, request.call.MaxEdges, batch)
 		}
 		if err == nil && len(request.Overlay) > 0 && !request.Sampling.IsolateUnknown {
 			err = s.checkOverlaySeeds(request, batch)
@@ -79,12 +80,12 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 
 func staysHere(layer sampler.Layer) bool { return !sampler.Portable(layer) }
 
-func (s *Source) delegate(ctx context.Context, job *sampler.Job, batch *blocks.Batch) error {
+func (s *Source) delegate(ctx context.Context, task *workers.Task, job *sampler.Job, batch *blocks.Batch) error {
 	for i := range batch.NodeSets {
 		batch.NodeSets[i].Rows = batch.NodeSets[i].Rows[:0]
 	}
 	s.rounds.Add(1)
-	err := workers.Away(ctx, func(ctx context.Context) error { return s.role.Remote.Expand(ctx, job, batch) })
+	err := task.Away(func() error { return s.role.Remote.Expand(ctx, task, job, batch) })
 	if err != nil {
 		return err
 	}
@@ -115,7 +116,7 @@ func (r *router) completePairs(ctx context.Context, request *Request) error {
 		}
 	}
 	if column := t.Column(r.job.Time); column != nil && seeds.Times.Absent() {
-		if err := s.gather(ctx, wanted{column: column, edges: r.pairs.EdgeIDs}, &r.pairTimes); err != nil {
+		if err := s.gather(ctx, wanted{task: r.task, column: column, edges: r.pairs.EdgeIDs}, &r.pairTimes); err != nil {
 			return err
 		}
 		seeds.Times = r.pairTimes
@@ -125,7 +126,7 @@ func (r *router) completePairs(ctx context.Context, request *Request) error {
 			if !r.pairs.Labels.Absent() {
 				return fault.Invalidf("the pairs have labels already, so edge column %q cannot label them too", name)
 			}
-			if err := s.gather(ctx, wanted{column: column, edges: r.pairs.EdgeIDs}, &r.pairLabels); err != nil {
+			if err := s.gather(ctx, wanted{task: r.task, column: column, edges: r.pairs.EdgeIDs}, &r.pairLabels); err != nil {
 				return err
 			}
 			r.pairs.Labels = r.pairLabels
@@ -135,10 +136,15 @@ func (r *router) completePairs(ctx context.Context, request *Request) error {
 }
 
 // Walk takes random walks.
-func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (walks *sampler.Walks, err error) {
+func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (*sampler.Walks, error) {
+	return owner{s}.WalkFor(ctx, nil, walk)
+}
+
+func (s owner) WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Walk) (walks *sampler.Walks, err error) {
 	err = s.reading(func() (err error) {
 		r := s.routers.Get().(*router)
 		defer r.recycle()
+		r.task = task
 		walks, err = s.engine.Walk(ctx, r, walk)
 		return err
 	})

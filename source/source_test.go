@@ -224,7 +224,7 @@ func TestAsksFromAPeerAreChecked(t *testing.T) {
 		"belongs to part 1":  {Layer: sampler.Full(), Rows: every},
 		"1 contexts":         {Layer: sampler.Full(), Contexts: []uint64{1}},
 	} {
-		if err := owner.Pick(t.Context(), 0, []picking.Ask{ask}, make([]picking.Answer, 1)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := owner.Pick(t.Context(), 0, []picking.Ask{ask}, make([]picking.Answer, 1), 1<<20); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

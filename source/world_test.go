@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"testing"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/picking"
@@ -214,16 +216,16 @@ type owners struct {
 	parts []peer.Owner
 }
 
-func (o owners) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
+func (o owners) Pick(ctx context.Context, _ *workers.Task, part int, asks []picking.Ask, answers []picking.Answer) error {
 	for _, ask := range asks {
 		if !sampler.Portable(ask.Layer.(sampler.Layer)) {
 			return fmt.Errorf("a %T cannot be sent", ask.Layer)
 		}
 	}
-	return o.parts[part].Pick(ctx, part, asks, answers)
+	return o.parts[part].Pick(ctx, part, asks, answers, math.MaxInt32)
 }
 
-func (o owners) Rows(_ context.Context, ask *peer.RowsAsk, read func(io.Reader) error) error {
+func (o owners) Rows(_ context.Context, _ *workers.Task, ask *peer.RowsAsk, read func(io.Reader) error) error {
 	var rows blocks.Tensor
 	if err := o.parts[ask.Part].Rows(ask, &rows); err != nil {
 		return err

@@ -51,7 +51,7 @@ func TestPromises(t *testing.T) {
 
 // plumbing takes arguments of internal types, so only our own packages can call it.
 var plumbing = []string{
-	"graph.OpenAt", "source.NewInCluster",
+	"graph.OpenAt", "source.NewInCluster", "source.Request.Call",
 	"sampler.Engine.CheckAnswer", "sampler.Engine.Draw", "sampler.Engine.DrawFrom", "sampler.Engine.Expand", "sampler.Engine.Walk",
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/panjf2000/ants/v2"
@@ -16,8 +17,9 @@ import (
 
 // Pool lets a fixed number of tasks compute at once. Its owner bounds how many tasks exist.
 type Pool struct {
-	goroutines *ants.Pool
-	busy       chan struct{} // one token per task that is computing; waiters queue in order
+	size       int
+	goroutines *ants.Pool // its capacity is size, plus one for each task that is away
+	resizing   sync.Mutex
 }
 
 // Cores returns how many cores the process may use. Go follows a container's quota too, but never
@@ -32,88 +34,125 @@ func New(n int) (*Pool, error) {
 	if n < 0 {
 		return nil, fault.Invalidf("workers is %d; use 0 for one per core", n)
 	}
-	goroutines, err := ants.NewPool(-1, ants.WithExpiryDuration(time.Minute))
-	if err != nil {
-		return nil, err
-	}
-	return &Pool{goroutines: goroutines, busy: make(chan struct{}, n)}, nil
+	goroutines, err := ants.NewPool(n, ants.WithExpiryDuration(time.Minute))
+	return &Pool{size: n, goroutines: goroutines}, err
 }
 
 // Size returns the number of workers.
-func (p *Pool) Size() int { return cap(p.busy) }
+func (p *Pool) Size() int { return p.size }
 
-type poolKey struct{}
-
-// Go runs task once a worker is free, then calls done with its error, holding no worker. If ctx
-// ends first, done gets the cause and task never runs. A panic in task becomes an error.
-func (p *Pool) Go(ctx context.Context, task func(context.Context) error, done func(error)) {
-	if err := p.goroutines.Submit(func() { done(p.run(ctx, task)) }); err != nil {
-		done(err)
-	}
+// Go runs work once a worker is free, then calls done with its error. If ctx ends first, done gets
+// the cause and work never runs. A panic in work becomes an error.
+func (p *Pool) Go(ctx context.Context, task *Task, work func() error, done func(error)) {
+	claim := context.AfterFunc(ctx, func() { done(context.Cause(ctx)) })
+	go func() { // Submit blocks, and cannot be cancelled
+		err := p.goroutines.Submit(func() {
+			if claim() {
+				done(task.run(p, work))
+			}
+		})
+		if err != nil && claim() {
+			done(err)
+		}
+	}()
 }
 
 // Do is Go that waits for the outcome.
-func (p *Pool) Do(ctx context.Context, task func(context.Context) error) error {
+func (p *Pool) Do(ctx context.Context, task *Task, work func() error) error {
 	outcome := make(chan error, 1)
-	p.Go(ctx, task, func(err error) { outcome <- err })
+	p.Go(ctx, task, work, func(err error) { outcome <- err })
 	return <-outcome
 }
 
-func (p *Pool) run(ctx context.Context, task func(context.Context) error) (err error) {
-	select {
-	case p.busy <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
+func (p *Pool) resize(by int) {
+	p.resizing.Lock()
+	defer p.resizing.Unlock()
+	p.goroutines.Tune(p.goroutines.Cap() + by)
+}
+
+// retake waits in line for a free worker and retires it, so that the caller can compute in its place.
+func (p *Pool) retake() {
+	retired := make(chan struct{})
+	if p.goroutines.Submit(func() { p.resize(-1); close(retired) }) == nil {
+		<-retired
 	}
-	defer func() {
-		<-p.busy
-		if reason := recover(); reason != nil {
-			err = fault.New(fault.Internal, "a worker panicked: %v", reason)
-		}
-	}()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return task(context.WithValue(ctx, poolKey{}, p))
-}
-
-// Away runs wait without the calling task's worker, and takes a worker again before it returns.
-// Only the task's own goroutine may call it; other goroutines get the context passed to wait,
-// under which Away simply calls its function, as it does outside any pool.
-func Away(ctx context.Context, wait func(context.Context) error) error {
-	p, _ := ctx.Value(poolKey{}).(*Pool)
-	if p == nil {
-		return wait(ctx)
-	}
-	<-p.busy
-	left := time.Now()
-	defer func() {
-		answered := time.Now()
-		p.busy <- struct{}{}
-		if watcher, ok := ctx.Value(watcherKey{}).(Watcher); ok {
-			watcher.WasAway(left, answered, time.Now())
-		}
-	}()
-	return wait(Detach(ctx))
-}
-
-// Detach returns a context for the goroutines that a task starts, which hold no worker.
-func Detach(ctx context.Context) context.Context {
-	return context.WithValue(ctx, poolKey{}, (*Pool)(nil))
-}
-
-// Watcher hears, on the task's goroutine, of each call of Away: when the task gave up its worker,
-// when its wait ended, and when it had a worker again.
-type Watcher interface {
-	WasAway(left, answered, resumed time.Time)
-}
-
-type watcherKey struct{}
-
-// Watch returns a task's context with a watcher.
-func Watch(ctx context.Context, w Watcher) context.Context {
-	return context.WithValue(ctx, watcherKey{}, w)
 }
 
 // Close waits up to timeout for the tasks to end. Cancel their contexts first.
 func (p *Pool) Close(timeout time.Duration) error { return p.goroutines.ReleaseTimeout(timeout) }
+
+// Task is the work of one batch or request, as the code that does it sees it. A nil task is valid,
+// and stands for a call on the caller's own goroutine.
+type Task struct {
+	ID string // of the request that it serves; calls to other servers carry it
+	// OnAway, if set, hears when the task gave up its worker, when its wait ended, and when it had
+	// a worker again.
+	OnAway func(left, answered, resumed time.Time)
+
+	mu      sync.Mutex
+	pool    *Pool // set while the task runs
+	waiting int   // calls of Away in progress
+	left    time.Time
+}
+
+// RequestID returns the task's ID.
+func (t *Task) RequestID() string {
+	if t == nil {
+		return ""
+	}
+	return t.ID
+}
+
+func (t *Task) run(pool *Pool, work func() error) (err error) {
+	t.mu.Lock()
+	t.pool, t.waiting = pool, 0
+	t.mu.Unlock()
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fault.New(fault.Internal, "a worker panicked: %v", reason)
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.pool = nil; t.waiting > 0 { // a goroutine that the work started outlives it
+			pool.resize(-1)
+		}
+	}()
+	return work()
+}
+
+// Away runs wait without the task's worker, and takes a worker again before it returns. Any
+// goroutine may call it: the worker is away while any call lasts.
+func (t *Task) Away(wait func() error) error {
+	if t == nil || !t.leave() {
+		return wait()
+	}
+	defer t.resume()
+	return wait()
+}
+
+func (t *Task) leave() (running bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pool == nil {
+		return false
+	}
+	if t.waiting++; t.waiting == 1 {
+		t.left = time.Now()
+		t.pool.resize(1)
+	}
+	return true
+}
+
+func (t *Task) resume() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pool == nil || t.waiting == 0 {
+		return
+	}
+	if t.waiting--; t.waiting == 0 {
+		answered := time.Now()
+		if t.pool.retake(); t.OnAway != nil {
+			t.OnAway(t.left, answered, time.Now())
+		}
+	}
+}

@@ -21,8 +21,9 @@ const AnyPart = -1
 
 // Call is a request to one server of a cluster. It must be safe to send more than once.
 type Call struct {
-	Part     int  // that the server must hold, or AnyPart
-	Writable bool // whether it must not be a read-only replica
+	ID       string // of the request that the call serves, if any
+	Part     int    // that the server must hold, or AnyPart
+	Writable bool   // whether it must not be a read-only replica
 	Method   string
 	Path     string
 	// Request is nil, a []byte to send as it is, or a message: a struct with json tags.

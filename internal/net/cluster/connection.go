@@ -145,7 +145,7 @@ func (m *member) exchange(ctx context.Context, call *Call, body *payload) outcom
 
 	var result outcome
 	reply := replyBody{}
-	sendErr := m.send(ctx, conn, call, body)
+	sendErr := m.send(conn, call, body)
 	// A server that refuses a body early explains itself before it hangs up.
 	if _, err = conn.in.Peek(1); err == nil {
 		err = response.Read(conn.in)
@@ -173,7 +173,7 @@ func (m *member) exchange(ctx context.Context, call *Call, body *payload) outcom
 	return result
 }
 
-func (m *member) send(ctx context.Context, conn *connection, call *Call, body *payload) error {
+func (m *member) send(conn *connection, call *Call, body *payload) error {
 	c, request := m.cluster, fasthttp.AcquireRequest()
 	defer fasthttp.ReleaseRequest(request)
 	header := &request.Header
@@ -188,7 +188,7 @@ func (m *member) send(ctx context.Context, conn *connection, call *Call, body *p
 	}
 	setUnlessEmpty(fasthttp.HeaderAuthorization, "Bearer ", c.options.Token)
 	setUnlessEmpty(wire.DataSetHeader, "", c.dataSet)
-	setUnlessEmpty(wire.RequestIDHeader, "", wire.RequestID(ctx))
+	setUnlessEmpty(wire.RequestIDHeader, "", call.ID)
 	if body != nil {
 		header.SetContentType(body.contentType)
 		header.SetContentLength(int(body.size))

@@ -6,6 +6,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/sample/picking"
@@ -14,20 +15,20 @@ import (
 )
 
 // Pick has a server of the part answer one hop's asks.
-func (c *Cluster) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error {
-	return c.Do(ctx, &Call{Part: part, Path: "/peer/pick", Request: &wire.Pick{Part: part, Asks: asks}, Reply: wire.Answers(answers)})
+func (c *Cluster) Pick(ctx context.Context, task *workers.Task, part int, asks []picking.Ask, answers []picking.Answer) error {
+	return c.Do(ctx, &Call{ID: task.RequestID(), Part: part, Path: "/peer/pick", Request: &wire.Pick{Part: part, Asks: asks}, Reply: wire.Answers(answers)})
 }
 
 // Rows has a server of the part send rows of a column, which read takes from the socket.
-func (c *Cluster) Rows(ctx context.Context, ask *peer.RowsAsk, read func(io.Reader) error) error {
+func (c *Cluster) Rows(ctx context.Context, task *workers.Task, ask *peer.RowsAsk, read func(io.Reader) error) error {
 	return c.Do(ctx, &Call{
-		Part: ask.Part, Path: "/peer/rows", Request: ask,
+		ID: task.RequestID(), Part: ask.Part, Path: "/peer/rows", Request: ask,
 		Reply: func(body io.Reader, _ int64) error { return read(body) },
 	})
 }
 
 // Expand has a server sample a batch's topology, which arrives straight in the batch's memory.
-func (c *Cluster) Expand(ctx context.Context, job *sampler.Job, batch *blocks.Batch) error {
+func (c *Cluster) Expand(ctx context.Context, task *workers.Task, job *sampler.Job, batch *blocks.Batch) error {
 	request := &wire.Sample{
 		Graph: c.graph, HasRNGSeed: true,
 		Request: source.Request{Seeds: job.Seeds, Layers: job.Layers, RNGSeed: job.RNGSeed, Sampling: job.Options},
@@ -35,7 +36,7 @@ func (c *Cluster) Expand(ctx context.Context, job *sampler.Job, batch *blocks.Ba
 		Rows: true, OmitNodes: !job.IsolateUnknown,
 	}
 	return c.Do(ctx, &Call{
-		Part: AnyPart, near: c.firstOwner(job.Seeds), Path: "/sample",
+		ID: task.RequestID(), Part: AnyPart, near: c.firstOwner(job.Seeds), Path: "/sample",
 		Request: request, Reply: &wire.Batch{Batch: batch, Request: request},
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/picking"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/sampler"
@@ -36,15 +37,15 @@ type RowsAsk struct {
 // deadlines, retry as they see fit, and are safe for concurrent use.
 type Remote interface {
 	// Pick has a server of the part run [Owner.Pick]. Each Layer is a sampler.Fanout.
-	Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error
+	Pick(ctx context.Context, task *workers.Task, part int, asks []picking.Ask, answers []picking.Answer) error
 	// Rows has a server of the part run [Owner.Rows], and hands the bytes of the rows to read as
 	// they arrive. After a failure it may call read again, from the start.
-	Rows(ctx context.Context, ask *RowsAsk, read func(io.Reader) error) error
+	Rows(ctx context.Context, task *workers.Task, ask *RowsAsk, read func(io.Reader) error) error
 	// Table has the part's writable server run [Owner.Table].
 	Table(ctx context.Context, part int, call store.Share, reply *store.Reply) error
 	// Expand has any server expand a job, whose layers are portable. It sets every field that the
 	// expansion does, in the batch's own memory, but may leave NodeSet.Rows empty.
-	Expand(ctx context.Context, job *sampler.Job, batch *blocks.Batch) error
+	Expand(ctx context.Context, task *workers.Task, job *sampler.Job, batch *blocks.Batch) error
 	// IsMutable reports, without a request, whether a server has said so of a column's full name.
 	IsMutable(column string) bool
 	Close() error
@@ -53,8 +54,11 @@ type Remote interface {
 // Owner is what a server needs of its source beyond the public methods. Pick, Rows and Table check
 // what they are given, and never wait for the network.
 type Owner interface {
-	// Pick answers asks about a part at hand.
-	Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer) error
+	// Pick answers asks about a part at hand, with up to maxEdges picks in all.
+	Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer, maxEdges int) error
+	// WalkFor and PullFor are the source's Walk and Pull, as part of a task.
+	WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Walk) (*sampler.Walks, error)
+	PullFor(ctx context.Context, task *workers.Task, pull table.Pull) (table.Rows, error)
 	// Rows gathers rows of a part at hand, reusing the tensor's memory.
 	Rows(ask *RowsAsk, into *blocks.Tensor) error
 	// Table answers a call to the tables of a part that the source owns. The caller bounds the size

@@ -7,7 +7,6 @@
 package sharedmem
 
 import (
-	"context"
 	"crypto/rand"
 	"net"
 	"sync"
@@ -169,16 +168,3 @@ func (s *Segment) Used() int { return s.used }
 
 // Close ends a request's use of the segment; no slice of it may be touched afterwards.
 func (s *Segment) Close() { s.inUse.Unlock() }
-
-type contextKey struct{}
-
-// With returns a context under which a batch's rows are gathered into s.
-func With(ctx context.Context, s *Segment) context.Context {
-	return context.WithValue(ctx, contextKey{}, s)
-}
-
-// From returns the segment of a context, or nil.
-func From(ctx context.Context) *Segment {
-	s, _ := ctx.Value(contextKey{}).(*Segment)
-	return s
-}

@@ -86,7 +86,7 @@ func FuzzRequests(f *testing.F) {
 			batch.Release()
 			return err
 		})
-		run(pick, func() error { return owner.Pick(t.Context(), 0, pick.Asks, make(Answers, len(pick.Asks))) })
+		run(pick, func() error { return owner.Pick(t.Context(), 0, pick.Asks, make(Answers, len(pick.Asks)), 1<<20) })
 		run(rows, func() error {
 			rows.Part = 0
 			return owner.Rows(rows, new(blocks.Tensor))

@@ -7,7 +7,6 @@ package wire
 
 import (
 	"bytes"
-	"context"
 	"strings"
 )
 
@@ -50,19 +49,6 @@ const (
 
 // DataSet returns the value of DataSetHeader.
 func DataSet(fingerprint, assignment string) string { return fingerprint + "/" + assignment }
-
-type requestIDKey struct{}
-
-// WithRequestID returns a context whose calls to other servers carry id.
-func WithRequestID(ctx context.Context, id string) context.Context {
-	return context.WithValue(ctx, requestIDKey{}, id)
-}
-
-// RequestID returns the id that ctx carries, if any.
-func RequestID(ctx context.Context) string {
-	id, _ := ctx.Value(requestIDKey{}).(string)
-	return id
-}
 
 // Encoder is a message that writes itself, as exactly one value.
 type Encoder interface{ Encode(w *Writer) }
