@@ -32,9 +32,9 @@ func (a *attempt) cluster(l *level, limit Load, regions []uint32, report func(fl
 		moved := 0
 		for i, node := range ahead(l, order, c.labels) {
 			if i%stretch == stretch-1 {
-				share := stretch / float64(clusterRounds*l.size())
-				report(share)
-				if unreported -= share; a.ctx.Err() != nil {
+				fraction := stretch / float64(clusterRounds*l.size())
+				report(fraction)
+				if unreported -= fraction; a.ctx.Err() != nil {
 					break
 				}
 			}

@@ -6,17 +6,17 @@ type goal struct {
 	unit      Load   // makes the quantities comparable: 2⁴⁸ over the total of each
 }
 
-// newGoal divides total in proportion to shares, give or take slack thousandths.
-func newGoal(total Load, shares []int64, slack int64) *goal {
-	g := &goal{low: make([]Load, len(shares)), high: make([]Load, len(shares))}
+// newGoal divides total in proportion to portions, give or take slack thousandths.
+func newGoal(total Load, portions []int64, slack int64) *goal {
+	g := &goal{low: make([]Load, len(portions)), high: make([]Load, len(portions))}
 	var all int64
-	for _, share := range shares {
-		all += share
+	for _, portion := range portions {
+		all += portion
 	}
 	for q, sum := range total {
 		g.unit[q] = max(1, 1<<48/max(sum, 1))
-		for part, share := range shares {
-			floor, ceiling := sum*share/all, (sum*share+all-1)/all
+		for part, portion := range portions {
+			floor, ceiling := sum*portion/all, (sum*portion+all-1)/all
 			g.low[part][q] = min(floor, ceiling-floor*slack/1000)
 			g.high[part][q] = max(ceiling, floor+floor*slack/1000)
 		}

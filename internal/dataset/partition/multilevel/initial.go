@@ -3,18 +3,18 @@ package multilevel
 const bisectionTries = 8
 
 // firstCut cuts the coarsest level: in two directly, and else by halving it again and again.
-func (a *attempt) firstCut(l *level, shares []int64, slack int64) []uint16 {
-	if len(shares) == 1 || l.size() == 0 {
+func (a *attempt) firstCut(l *level, portions []int64, slack int64) []uint16 {
+	if len(portions) == 1 || l.size() == 0 {
 		return make([]uint16, l.size())
 	}
-	if len(shares) == 2 {
-		return a.bisect(l, newGoal(l.total(), shares, slack))
+	if len(portions) == 2 {
+		return a.bisect(l, newGoal(l.total(), portions, slack))
 	}
-	sides := [2][]int64{shares[:len(shares)/2], shares[len(shares)/2:]}
+	sides := [2][]int64{portions[:len(portions)/2], portions[len(portions)/2:]}
 	halves := make([]int64, 2)
 	for side := range sides {
-		for _, share := range sides[side] {
-			halves[side] += share
+		for _, portion := range sides[side] {
+			halves[side] += portion
 		}
 	}
 	sideOf := a.cycle(l, halves, slack*2/3, nil, nil).parts

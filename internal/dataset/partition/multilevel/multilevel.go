@@ -22,6 +22,9 @@ const (
 	// maxAttempts are made on small graphs, and fewer where they would read more than
 	// attemptEntries list entries together.
 	maxAttempts, attemptEntries = 16, 30 << 20
+	// quickEffort is the size up to which every attempt is made. Two cuts of so small a graph can
+	// be equally good by chance.
+	quickEffort = 1 << 16
 	// keptEntries is how many list entries contracted levels may hold whatever the graph's size.
 	keptEntries = 16 << 20
 )
@@ -40,7 +43,7 @@ func Cut(ctx context.Context, g Graph, options Options) ([]uint16, error) {
 	if options.Parts == 1 || len(g.Loads) == 0 {
 		return make([]uint16, len(g.Loads)), nil
 	}
-	shares := slices.Repeat([]int64{1}, options.Parts)
+	portions := slices.Repeat([]int64{1}, options.Parts)
 	effort := (g.Entries + 8*int64(len(g.Loads))) * int64(1+options.Parts/32)
 	cuts := make([]cut, min(max(attemptEntries/effort, 1), maxAttempts))
 	cycles, started := 2*len(cuts)-1, 0
@@ -54,12 +57,25 @@ func Cut(ctx context.Context, g Graph, options Options) ([]uint16, error) {
 		}
 		started++
 		group.Go(func() error {
-			*into = a.run(&level{Graph: g}, shares, parents)
+			*into = a.run(&level{Graph: g}, portions, parents)
 			return context.Cause(ctx)
 		})
 	}
-	for i := range cuts {
-		start(&cuts[i])
+	if len(cuts) > 2 && effort > quickEffort {
+		start(&cuts[0])
+		start(&cuts[1])
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		if best, ok := settled(cuts[0], cuts[1], options.Parts); ok {
+			if options.Progress != nil {
+				options.Progress(float64(cycles-started) / float64(cycles))
+			}
+			return best.parts, nil
+		}
+	}
+	for started < len(cuts) {
+		start(&cuts[started])
 	}
 	for {
 		if err := group.Wait(); err != nil {
@@ -81,6 +97,15 @@ type cut struct {
 	score
 }
 
+// settled returns the better of two independent cuts, and whether more attempts would be wasted:
+// the two are exactly as good, as on a star, or one has next to nothing left to gain, as on a path.
+func settled(a, b cut, parts int) (best cut, ok bool) {
+	if best = a; b.beats(a.score) {
+		best = b
+	}
+	return best, a.score == b.score || best.excess == 0 && best.crossing < 2*int64(parts)
+}
+
 // style is a way to coarsen. Communities show best in large clusters made at once, and meshes
 // and dense cores in small steps, so the attempts differ.
 type style struct {
@@ -99,9 +124,9 @@ type attempt struct {
 }
 
 // run makes a cut from nothing, or from two parents one that is no worse than either.
-func (a *attempt) run(l *level, shares []int64, parents []cut) cut {
+func (a *attempt) run(l *level, portions []int64, parents []cut) cut {
 	if len(parents) == 0 {
-		return a.cycle(l, shares, Slack, nil, nil)
+		return a.cycle(l, portions, Slack, nil, nil)
 	}
 	better, other := parents[0], parents[1]
 	if other.beats(better.score) {
@@ -112,14 +137,14 @@ func (a *attempt) run(l *level, shares []int64, parents []cut) cut {
 	for node := range regions {
 		regions[node] = uint32(better.parts[node])<<16 | uint32(other.parts[node])
 	}
-	if child := a.cycle(l, shares, Slack, regions, slices.Clone(better.parts)); child.beats(better.score) {
+	if child := a.cycle(l, portions, Slack, regions, slices.Clone(better.parts)); child.beats(better.score) {
 		return child
 	}
 	return better
 }
 
 // cycle coarsens a level, cuts the coarsest unless parts has a cut already, and refines upward.
-func (a *attempt) cycle(finest *level, shares []int64, slack int64, regions []uint32, parts []uint16) cut {
+func (a *attempt) cycle(finest *level, portions []int64, slack int64, regions []uint32, parts []uint16) cut {
 	report := a.progress
 	a.progress = nil // the cycles within firstCut are not counted
 	if report == nil {
@@ -131,9 +156,9 @@ func (a *attempt) cycle(finest *level, shares []int64, slack int64, regions []ui
 	unreported := 0.75
 	for a.ctx.Err() == nil {
 		l := levels[len(levels)-1]
-		clusters, count := a.cluster(l, a.clusterLimit(l, total, len(shares)), regions, func(fraction float64) { report(fraction * unreported * 0.6) })
+		clusters, count := a.cluster(l, a.clusterLimit(l, total, len(portions)), regions, func(fraction float64) { report(fraction * unreported * 0.6) })
 		unreported *= 0.4
-		if count >= l.size()-l.size()/20 || count < 2*len(shares) {
+		if count >= l.size()-l.size()/20 || count < 2*len(portions) {
 			break
 		}
 		coarse := l.contract(clusters, count)
@@ -151,11 +176,11 @@ func (a *attempt) cycle(finest *level, shares []int64, slack int64, regions []ui
 		return cut{parts: make([]uint16, finest.size())}
 	}
 	if parts == nil {
-		parts = a.firstCut(levels[len(levels)-1], shares, slack)
+		parts = a.firstCut(levels[len(levels)-1], portions, slack)
 	}
 	report(unreported)
 
-	strict, loose := newGoal(total, shares, slack), newGoal(total, shares, 4*slack)
+	strict, loose := newGoal(total, portions, slack), newGoal(total, portions, 4*slack)
 	for depth := len(levels) - 1; ; depth-- {
 		s := a.newState(levels[depth], strict, parts)
 		s.refine()
@@ -181,7 +206,7 @@ func (a *attempt) clusterLimit(l *level, total Load, parts int) (limit Load) {
 	return limit
 }
 
-// coarsened gives each cluster the value that its nodes share. It keeps nil.
+// coarsened gives each cluster the value that its nodes have in common. It keeps nil.
 func coarsened[T any](values []T, clusterOf []uint32, clusters int) []T {
 	if values == nil {
 		return nil

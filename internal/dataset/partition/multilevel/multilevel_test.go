@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -101,6 +102,32 @@ func TestFindsKnownCuts(t *testing.T) {
 		}
 		if off := imbalance(c.graph(), owners, c.parts, 0); off > Slack/1000.0 {
 			t.Errorf("%s: a part is %.3f from the mean", name, off)
+		}
+	}
+}
+
+// Work is counted in lists read, which does not depend on the machine.
+func TestStarsAndPathsCostFewPasses(t *testing.T) {
+	const edges = 10_000
+	for name, c := range map[string]struct {
+		other func(node int) int
+		most  int64
+	}{"star": {func(int) int { return 0 }, 7_500}, "path": {func(node int) int { return node - 1 }, 7}} {
+		l := make(lists, edges+1)
+		for node := 1; node < len(l); node++ {
+			l.join(c.other(node), node)
+		}
+		var read atomic.Int64
+		g := l.graph()
+		g.Neighbors = func(node uint32, _ *[]uint32) []uint32 {
+			read.Add(int64(len(l[node])))
+			return l[node]
+		}
+		if crossing := l.crossing(mustCut(t, g, 4)); crossing > c.most {
+			t.Errorf("%s: %d edges are cut, want at most %d", name, crossing, c.most)
+		}
+		if passes := read.Load() / g.Entries; passes > 40 {
+			t.Errorf("%s: the lists were read %d times over", name, passes)
 		}
 	}
 }

@@ -2,8 +2,8 @@ package multilevel
 
 const (
 	searchRounds = 8
-	// A round ends after this many moves without a new best, plus one per patienceShare nodes.
-	patience, patienceShare = 60, 200
+	// A round ends after this many moves without a new best, plus one per patienceNodes nodes.
+	patience, patienceNodes = 60, 200
 	// wakeCount is how many nodes that waited for a part's room one move lets try again.
 	wakeCount = 3
 )
@@ -49,7 +49,7 @@ func (s *state) search() {
 	// Nodes whose best move the balance forbade: waiting[2p] for part p to shrink, [2p+1] to grow.
 	waiting := make([][]uint32, 2*len(s.held))
 	best, bestAt := s.score, len(s.journal)
-	for !s.queue.empty() && len(s.journal)-bestAt < patience+s.size()/patienceShare {
+	for !s.queue.empty() && len(s.journal)-bestAt < patience+s.size()/patienceNodes {
 		node := s.queue.pop()
 		from := s.parts[node]
 		to, gain, obstacle := s.bestMove(node)

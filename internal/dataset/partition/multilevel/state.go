@@ -8,6 +8,7 @@ type state struct {
 	score
 	parts []uint16 // by node
 	held  []Load   // by part
+	off   []int64  // by part: its excess
 
 	// A node's ties are the weights of its edges to each part that it has any with.
 	spans []span
@@ -35,7 +36,7 @@ type move struct {
 
 func (a *attempt) newState(l *level, g *goal, parts []uint16) *state {
 	s := &state{
-		attempt: a, level: l, parts: parts, held: make([]Load, len(g.low)), spans: make([]span, l.size()),
+		attempt: a, level: l, parts: parts, held: make([]Load, len(g.low)), off: make([]int64, len(g.low)), spans: make([]span, l.size()),
 		queue: queue{slots: make([]uint32, l.size())}, locked: make([]bool, l.size()),
 	}
 	var room int64
@@ -72,7 +73,8 @@ func (a *attempt) newState(l *level, g *goal, parts []uint16) *state {
 func (s *state) aim(g *goal) {
 	s.goal, s.excess = g, 0
 	for part, load := range s.held {
-		s.excess += g.excess(uint16(part), load)
+		s.off[part] = g.excess(uint16(part), load)
+		s.excess += s.off[part]
 	}
 }
 
@@ -92,7 +94,7 @@ func (s *state) tieTo(node uint32, part uint16) int64 {
 
 // strain returns by how much the excess grows if a part's load changes by delta.
 func (s *state) strain(part uint16, delta Load) int64 {
-	return s.goal.excess(part, s.held[part].plus(delta)) - s.goal.excess(part, s.held[part])
+	return s.goal.excess(part, s.held[part].plus(delta)) - s.off[part]
 }
 
 // move sends a node to another part and notes it in the journal.
@@ -111,7 +113,8 @@ func (s *state) rewind(keep int) {
 
 func (s *state) shift(node uint32, to uint16) {
 	from, load := s.parts[node], s.Loads[node]
-	s.excess += s.strain(from, Load{}.minus(load)) + s.strain(to, load)
+	leaving, joining := s.strain(from, Load{}.minus(load)), s.strain(to, load)
+	s.excess, s.off[from], s.off[to] = s.excess+leaving+joining, s.off[from]+leaving, s.off[to]+joining
 	s.crossing += s.tieTo(node, from) - s.tieTo(node, to)
 	s.held[from], s.held[to] = s.held[from].minus(load), s.held[to].plus(load)
 	s.parts[node] = to
