@@ -1,10 +1,37 @@
 package graph
 
 import (
+	"math"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
 )
+
+// Kind says what the numbers of a column stand for. It is empty for plain numbers and for classes,
+// and in every column that hopfeed 0.1.0 imported.
+type Kind string
+
+const (
+	// Dates are seconds since 1970, in UTC.
+	Dates Kind = format.Dates
+	// Text is kept apart, and read with [Column.Text]. The column's own numbers are int32: the
+	// length of each row's text in bytes, or -1 for a gap.
+	Text Kind = format.Text
+)
+
+// NoTime is the time of a table's row that has none. It is later than any seed's, so the row is
+// never sampled by time. Among floats, +Inf stands for it.
+const NoTime = math.MaxInt64
+
+// Stats describes the numbers of a column, without its gaps and infinities.
+type Stats struct {
+	Mean float64 `json:"mean"`
+	Std  float64 `json:"std"`
+	Min  float64 `json:"min"`
+	Max  float64 `json:"max"`
+}
 
 // Column is a value per node or per edge. Exactly one of Nodes and Edges is set.
 type Column struct {
@@ -14,6 +41,8 @@ type Column struct {
 	DType   blocks.DType
 	Shape   []int    // of one row; empty for a scalar
 	Classes []string // if the input was text: the text that each number stands for
+	Kind    Kind
+	Stats   *Stats // for the numbers and dates of a schema's table; else nil
 
 	stored *format.Column
 	parts  [][]byte
@@ -72,6 +101,29 @@ func (c *Column) Whole() (blocks.Tensor, error) {
 	}
 	data, err := c.files.shared(c.stored.Whole)
 	return blocks.Tensor{DType: c.DType, Shape: []int{c.Nodes.Count}, Data: data}, err
+}
+
+// Text returns the text of a node's row or an edge's id, in a column of kind [Text]. A gap is empty.
+func (c *Column) Text(row int64) (string, error) {
+	if c.Kind != Text {
+		return "", fault.Invalidf("column %q is not kept as text", c)
+	}
+	index, err := c.files.shared(c.stored.TextOffsets)
+	if err != nil {
+		return "", err
+	}
+	offsets := rawslice.Cast[uint64](index)
+	if row < 0 || row >= int64(len(offsets)-1) {
+		return "", fault.Invalidf("column %q has no row %d", c, row)
+	}
+	text, err := c.files.shared(c.stored.Text)
+	if err != nil {
+		return "", err
+	}
+	if offsets[row] > offsets[row+1] || offsets[row+1] > uint64(len(text)) {
+		return "", fault.New(fault.Corrupt, "%s is damaged at row %d", c.stored.TextOffsets.Path, row)
+	}
+	return string(text[offsets[row]:offsets[row+1]]), nil
 }
 
 // NodeColumns returns the node column called "type:name", or for a bare name that of every type

@@ -117,9 +117,24 @@ func (o *opener) nodeType(index int) *NodeType {
 	}
 	t.Columns = o.columns(stored.Columns, t, nil)
 	for _, split := range stored.Splits {
-		t.Splits = append(t.Splits, &Split{Name: split.Name, Nodes: t, Rows: rawslice.Cast[uint32](o.shared(split.Rows))})
+		t.Splits = append(t.Splits, o.nodeSplit(t, split))
 	}
 	return t
+}
+
+func (o *opener) nodeSplit(t *NodeType, stored format.Split) *Split {
+	column := func(c format.Column) *SplitColumn {
+		values := blocks.Tensor{DType: c.DType, Shape: append([]int{int(stored.Count)}, c.Shape...), Data: o.shared(c.Whole)}
+		return &SplitColumn{Name: c.Name, Kind: Kind(c.Kind), Classes: c.Classes, Tensor: values}
+	}
+	split := &Split{Name: stored.Name, Nodes: t, Rows: rawslice.Cast[uint32](o.shared(stored.Rows))}
+	if stored.Times != nil {
+		split.Times = column(*stored.Times)
+	}
+	for _, label := range stored.Labels {
+		split.Labels = append(split.Labels, column(label))
+	}
+	return split
 }
 
 func (o *opener) edgeType(index int) *EdgeType {
@@ -167,7 +182,7 @@ func (o *opener) columns(stored []format.Column, nodes *NodeType, edges *EdgeTyp
 	for i := range stored {
 		s := &stored[i]
 		columns[i] = &Column{
-			Name: s.Name, Nodes: nodes, Edges: edges, DType: s.DType, Shape: s.Shape, Classes: s.Classes,
+			Name: s.Name, Nodes: nodes, Edges: edges, DType: s.DType, Shape: s.Shape, Classes: s.Classes, Kind: Kind(s.Kind), Stats: (*Stats)(s.Stats),
 			stored: s, parts: make([][]byte, o.Parts()), files: o.files,
 		}
 		for part, dir := range o.files.Parts {
@@ -175,6 +190,8 @@ func (o *opener) columns(stored []format.Column, nodes *NodeType, edges *EdgeTyp
 		}
 		if o.files.Shared != "" {
 			o.shared(s.Whole) // mapped now, in case a new import replaces the folder later
+			o.shared(s.TextOffsets)
+			o.shared(s.Text)
 		}
 	}
 	return columns

@@ -272,17 +272,27 @@ TypeFields:
   properties:
     name: {type: string, description: Empty in a graph without types}
     count: {type: integer}
-    splits: {type: array, items: {type: object, required: [name, count], properties: {name: {type: string}, count: {type: integer}}}}
-    columns:
+    splits:
       type: array
       items:
         type: object
-        required: [name, dtype, shape]
+        required: [name, count]
         properties:
           name: {type: string}
-          dtype: {$ref: "#/components/schemas/DType"}
-          shape: {$ref: "#/components/schemas/Shape"}
-          classes: {$ref: "#/components/schemas/Names"}
+          count: {type: integer}
+          time: {$ref: "#/components/schemas/ColumnInfo"}
+          labels: {type: array, items: {$ref: "#/components/schemas/ColumnInfo"}}
+    columns: {type: array, items: {$ref: "#/components/schemas/ColumnInfo"}}
+ColumnInfo:
+  type: object
+  required: [name, dtype, shape]
+  properties:
+    name: {type: string}
+    dtype: {$ref: "#/components/schemas/DType"}
+    shape: {$ref: "#/components/schemas/Shape"}
+    classes: {$ref: "#/components/schemas/Names"}
+    kind: {enum: [date, text], description: "Seconds since 1970, or the lengths of texts"}
+    stats: {type: object, properties: {mean: {type: number}, std: {type: number}, min: {type: number}, max: {type: number}}}
 NodeType: {allOf: [{$ref: "#/components/schemas/TypeFields"}], required: [text_ids], properties: {text_ids: {type: boolean}, part_sizes: {$ref: "#/components/schemas/Integers"}}}
 EdgeType:
   allOf: [{$ref: "#/components/schemas/TypeFields"}]

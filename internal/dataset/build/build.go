@@ -44,7 +44,7 @@ func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
 		return nil, err
 	}
 	if len(in.Edges) == 0 && in.Nodes[0].Name == "" {
-		in = &Input{Nodes: in.Nodes, Edges: []Edges{{}}}
+		in = &Input{Nodes: in.Nodes, Edges: []Edges{{}}, Schema: in.Schema}
 	}
 	b := &builder{ctx: ctx, folder: folder, in: in}
 	m := &format.Manifest{Parts: 1}
@@ -61,6 +61,9 @@ func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
 		if t := &in.Edges[i]; t.Undirected && t.Src != t.Dst {
 			m.EdgeTypes = append(m.EdgeTypes, reverseOf(stored))
 		}
+	}
+	if in.Schema != nil {
+		m.Schema = b.file("shared/schema.yaml", in.Schema)
 	}
 	if err := cmp.Or(b.err, context.Cause(ctx)); err != nil {
 		return nil, err
@@ -112,7 +115,7 @@ func (b *builder) nodes(index int) format.NodeType {
 			stored.IDKind, stored.IDText = format.TextIDs, b.file(shared+"id-text", t.IDs.Text)
 		}
 	}
-	for i, column := range t.Columns {
+	for i, column := range b.withTexts(shared, t.Columns) {
 		if column.RowBytes() > column.DType.Size() {
 			stored.Columns = append(stored.Columns, b.column(fmt.Sprintf("part-0/nodes-%d.column-%d", index, i), column))
 			continue
@@ -122,30 +125,25 @@ func (b *builder) nodes(index int) format.NodeType {
 		stored.Columns = append(stored.Columns, scalar)
 	}
 	for i, split := range t.Splits {
-		rows := b.file(fmt.Sprintf("%ssplit-%d", shared, i), rawslice.Bytes(split.Rows))
-		stored.Splits = append(stored.Splits, format.Split{Name: split.Name, Count: int64(len(split.Rows)), Rows: rows})
+		stored.Splits = append(stored.Splits, b.nodeSplit(fmt.Sprintf("%ssplit-%d", shared, i), split))
 	}
 	return stored
 }
 
-func (b *builder) column(path string, c Column) format.Column {
-	size := c.Rows * int64(c.RowBytes())
-	task := b.folder.Progress.Start("writing "+c.Name, size)
-	defer task.End()
-	w := b.folder.NewFile(path)
-	buffer := rawslice.Resize([]byte(nil), int(min(size, writeUnit)))
-	for at := int64(0); at < size && b.err == nil; at += writeUnit {
-		piece := buffer[:min(writeUnit, size-at)]
-		if err := ReadAt(c.Data, piece, at); err != nil {
-			b.fail(fmt.Errorf("column %q: %w", c.Name, err))
-		}
-		_, err := w.Write(piece)
-		b.fail(cmp.Or(err, context.Cause(b.ctx)))
-		task.Add(int64(len(piece)))
+func (b *builder) nodeSplit(path string, split NodeSplit) format.Split {
+	stored := format.Split{Name: split.Name, Count: int64(len(split.Rows)), Rows: b.file(path, rawslice.Bytes(split.Rows))}
+	whole := func(suffix string, c Column) format.Column {
+		column := b.column(path+suffix, c)
+		column.Whole, column.Parts = column.Parts[0], nil
+		return column
 	}
-	return format.Column{
-		Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Parts: []format.File{b.finish(w)},
+	if split.Times != nil {
+		stored.Times = new(whole(".times", *split.Times))
 	}
+	for i, label := range split.Labels {
+		stored.Labels = append(stored.Labels, whole(fmt.Sprintf(".label-%d", i), label))
+	}
+	return stored
 }
 
 func (in *Input) edgeType(t *Edges) format.EdgeType {
@@ -163,11 +161,12 @@ func reverseOf(t format.EdgeType) format.EdgeType {
 }
 
 func (b *builder) edges(index int) (stored format.EdgeType, digest string, stats EdgeStats) {
-	t := &b.in.Edges[index]
+	t := new(b.in.Edges[index])
 	stored = b.in.edgeType(t)
 	if b.err != nil {
 		return stored, "", stats
 	}
+	t.Columns = b.withTexts(fmt.Sprintf("shared/edges-%d.", index), t.Columns)
 	s, err := newSorter(b.ctx, b.folder, b.in, t)
 	if err != nil {
 		b.fail(within("edge", stored.Name(), err))

@@ -31,9 +31,18 @@ func describeData(out io.Writer, columns []format.Column, splits []format.Split)
 	var lines []string
 	for _, c := range columns {
 		lines = append(lines, fmt.Sprintf("column %x %s %d %x %s\n", c.Name, c.DType, c.Shape, c.Classes, c.Parts[0].Checksum))
+		if c.Kind == format.Text {
+			lines = append(lines, fmt.Sprintf("text %x %s\n", c.Name, c.Text.Checksum))
+		}
 	}
 	for _, s := range splits {
 		lines = append(lines, fmt.Sprintf("split %x %s %s %s\n", s.Name, s.Rows.Checksum, s.Src.Checksum, s.Dst.Checksum))
+		if s.Times != nil {
+			lines = append(lines, fmt.Sprintf("times %x %s %s\n", s.Name, s.Times.DType, s.Times.Whole.Checksum))
+		}
+		for _, c := range s.Labels {
+			lines = append(lines, fmt.Sprintf("label %x %x %s %d %x %s\n", s.Name, c.Name, c.DType, c.Shape, c.Classes, c.Whole.Checksum))
+		}
 	}
 	slices.Sort(lines)
 	for _, line := range lines {

@@ -148,7 +148,7 @@ func (f *Folder) restore() {
 
 // Commit checks and writes the manifest, and publishes the folder.
 func (f *Folder) Commit(manifest *format.Manifest) error {
-	manifest.Format = format.Version
+	manifest.Format = manifest.Needs()
 	text, err := json.MarshalIndent(manifest, "", " ")
 	if err != nil {
 		return err

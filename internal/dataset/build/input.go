@@ -18,6 +18,8 @@ import (
 type Input struct {
 	Nodes []Nodes
 	Edges []Edges
+	// Schema is the description of the import, to keep with the data set.
+	Schema []byte
 }
 
 // Nodes are the nodes of one type.
@@ -50,12 +52,27 @@ type Column struct {
 	Classes []string
 	Rows    int64
 	Data    io.ReaderAt // little-endian, row after row
+	Dates   bool        // the numbers are seconds since 1970
+	// Texts makes it a column of text. Data then has an int64 per row: an entry of Texts, or -1.
+	Texts Texts
+	// Measure asks for the statistics of a column of one number per row.
+	Measure bool
+
+	textOffsets, text format.File // of a column that stands for Texts
 }
 
-// NodeSplit is a named list of rows.
+// Texts is a list of texts that may lie on disk.
+type Texts interface {
+	// Append appends the text of an entry to dst.
+	Append(dst []byte, entry int64) ([]byte, error)
+}
+
+// NodeSplit is a named list of rows, which may repeat. Its columns have a row for each.
 type NodeSplit struct {
-	Name string
-	Rows []uint32
+	Name   string
+	Rows   []uint32
+	Times  *Column
+	Labels []Column
 }
 
 // EdgeSplit is a named list of edge ids.
@@ -185,6 +202,9 @@ func (t *Nodes) check() error {
 	for _, split := range t.Splits {
 		if err := checkSplit(seen, split.Name, split.Rows, t.Count, "node"); err != nil {
 			return err
+		}
+		if err := checkColumns(split.Labels, int64(len(split.Rows)), "seed"); err != nil {
+			return fmt.Errorf("split %q: %w", split.Name, err)
 		}
 	}
 	return checkColumns(t.Columns, t.Count, "node")

@@ -69,6 +69,9 @@ func (c *checker) manifest() {
 	for i := range c.EdgeTypes {
 		c.edgeType(&c.EdgeTypes[i])
 	}
+	if c.Schema != (File{}) {
+		c.file(c.Schema, "the schema", c.Schema.Size, 1)
+	}
 }
 
 func (c *checker) nodeType(t *NodeType) {
@@ -100,13 +103,17 @@ func (c *checker) nodeType(t *NodeType) {
 	}
 	for i := range t.Columns {
 		column := &t.Columns[i]
-		c.column(column, func(part int) int64 { return t.PartSizes[part] })
+		c.column(column, t.Count, func(part int) int64 { return t.PartSizes[part] })
 		if c.err == nil && column.RowBytes() == column.DType.Size() {
 			c.file(column.Whole, "all of column "+column.Name, t.Count, column.RowBytes())
 		}
 	}
 	for _, split := range t.Splits {
 		c.file(split.Rows, "split "+split.Name, split.Count, 4)
+		for _, column := range split.Columns() {
+			c.file(column.Whole, "column "+column.Name+" of split "+split.Name, split.Count, c.rowBytes(&column))
+		}
+		c.require(split.Times == nil || len(split.Times.Shape) == 0, "split %q has several times in a row", split.Name)
 	}
 }
 
@@ -118,7 +125,7 @@ func (c *checker) edgeType(t *EdgeType) {
 	}
 	each := EdgesPerPart(t.Count, c.Parts)
 	for i := range t.Columns {
-		c.column(&t.Columns[i], func(part int) int64 { return min(each, max(0, t.Count-int64(part)*each)) })
+		c.column(&t.Columns[i], t.Count, func(part int) int64 { return min(each, max(0, t.Count-int64(part)*each)) })
 	}
 	c.lists(t, &t.In, &c.NodeTypes[dst])
 	c.lists(t, &t.Out, &c.NodeTypes[src])
@@ -149,14 +156,24 @@ func (c *checker) lists(t *EdgeType, lists *Lists, owner *NodeType) {
 	}
 }
 
-func (c *checker) column(column *Column, rowsIn func(part int) int64) {
+// rowBytes is Column.RowBytes for a column that may have any shape.
+func (c *checker) rowBytes(column *Column) int {
 	size := column.DType.Size()
 	c.require(size > 0, "column %q has no dtype", column.Name)
 	for _, n := range column.Shape {
 		if !c.require(n > 0 && n <= MaxRowBytes/max(size, 1), "column %q has the shape %v", column.Name, column.Shape) {
-			return
+			return 0
 		}
 		size *= n
+	}
+	return size
+}
+
+func (c *checker) column(column *Column, rows int64, rowsIn func(part int) int64) {
+	size := c.rowBytes(column)
+	if column.Kind == Text {
+		c.file(column.TextOffsets, "the offsets of column "+column.Name, rows+1, 8)
+		c.file(column.Text, "the text of column "+column.Name, column.Text.Size, 1)
 	}
 	if !c.require(len(column.Parts) == c.Parts, "column %q has files for %d parts", column.Name, len(column.Parts)) {
 		return

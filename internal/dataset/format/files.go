@@ -33,10 +33,10 @@ func (m *Manifest) Files() []File {
 	addData := func(columns []Column, splits []Split) {
 		for _, column := range columns {
 			add(column.Parts...)
-			add(column.Whole)
+			add(column.Whole, column.TextOffsets, column.Text)
 		}
 		for _, split := range splits {
-			add(split.Rows, split.Src, split.Dst)
+			add(split.Files()...)
 		}
 	}
 	for _, t := range m.NodeTypes {
@@ -51,6 +51,7 @@ func (m *Manifest) Files() []File {
 			add(slices.Collect(maps.Values(a.Columns))...)
 		}
 	}
+	add(m.Schema)
 	delete(byPath, "")
 	return slices.SortedFunc(maps.Values(byPath), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 }

@@ -8,13 +8,14 @@ package format
 
 import (
 	"math"
+	"slices"
 
 	"example.com/hopfeed/blocks"
 )
 
 const (
-	// Version is the format that this code writes, and the newest that it reads.
-	Version = 1
+	// Version is the newest format that this code reads. See Manifest.Needs for what it writes.
+	Version = 2
 	// ManifestName is the manifest's file name within the folder.
 	ManifestName = "manifest.json"
 	// MaxNodes bounds the nodes of one type. Rows above it stand for seeds outside the graph.
@@ -37,6 +38,22 @@ type Manifest struct {
 	SharedTopology bool       `json:"shared_topology,omitempty"`
 	NodeTypes      []NodeType `json:"node_types"`
 	EdgeTypes      []EdgeType `json:"edge_types"`
+	// Schema is the description that the import ran, as YAML. It is shared.
+	Schema File `json:"schema,omitzero"`
+}
+
+// Needs returns the lowest format whose readers understand the data set. A reader ignores fields
+// that it does not know, so whatever it would then misread needs a higher format.
+func (m *Manifest) Needs() int {
+	needsTwo := func(columns []Column, splits []Split) bool {
+		return slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Text }) ||
+			slices.ContainsFunc(splits, func(s Split) bool { return len(s.Columns()) > 0 })
+	}
+	if slices.ContainsFunc(m.NodeTypes, func(t NodeType) bool { return needsTwo(t.Columns, t.Splits) }) ||
+		slices.ContainsFunc(m.EdgeTypes, func(t EdgeType) bool { return needsTwo(t.Columns, t.Splits) }) {
+		return 2
+	}
+	return 1
 }
 
 // File is one array. Several entries may name the same file. The zero File is absent.
@@ -115,15 +132,34 @@ type Adjacency struct {
 	Columns map[string]File `json:"columns,omitempty"`
 }
 
+// The kinds of column whose numbers stand for something else.
+const (
+	Dates = "date" // seconds since 1970
+	Text  = "text" // int32: the length of each row's text in bytes, or -1 for a gap
+)
+
+// Stats describes the numbers of a column, without its gaps and infinities.
+type Stats struct {
+	Mean float64 `json:"mean"`
+	Std  float64 `json:"std"`
+	Min  float64 `json:"min"`
+	Max  float64 `json:"max"`
+}
+
 // Column describes a value per node or per edge.
 type Column struct {
 	Name    string       `json:"name"`
 	DType   blocks.DType `json:"dtype"`
 	Shape   []int        `json:"shape"`             // of one row; empty for a scalar
 	Classes []string     `json:"classes,omitempty"` // the text that each number stands for
+	Kind    string       `json:"kind,omitempty"`
+	Stats   *Stats       `json:"stats,omitempty"`
+	// TextOffsets is int64[rows+1], by row or edge id, into Text. Both are shared.
+	TextOffsets File `json:"text_offsets,omitzero"`
+	Text        File `json:"text,omitzero"`
 	// Parts has a node column's rows by index within each part. Of an edge column, part p has
 	// the edge ids from p×EdgesPerPart on.
-	Parts []File `json:"parts"`
+	Parts []File `json:"parts,omitempty"`
 	// Whole has all rows, by row, of a node column with one element per node, so that any server
 	// can filter neighbours by it. It is shared, or else the same file as the only part's.
 	Whole File `json:"whole,omitzero"`
@@ -146,6 +182,26 @@ type Split struct {
 	// Src and Dst are the uint32 rows of an edge's ends, as the input gave them.
 	Src File `json:"src,omitzero"`
 	Dst File `json:"dst,omitzero"`
+	// Times and Labels have a row per entry of Rows, in Whole. They have no Parts.
+	Times  *Column  `json:"times,omitempty"`
+	Labels []Column `json:"labels,omitempty"`
+}
+
+// Columns returns the split's times, if it has any, and its labels.
+func (s *Split) Columns() []Column {
+	if s.Times == nil {
+		return s.Labels
+	}
+	return append([]Column{*s.Times}, s.Labels...)
+}
+
+// Files lists the split's files, some of which may be absent.
+func (s *Split) Files() []File {
+	files := []File{s.Rows, s.Src, s.Dst}
+	for _, c := range s.Columns() {
+		files = append(files, c.Whole)
+	}
+	return files
 }
 
 // EdgesPerPart returns how many consecutive edge ids each part keeps the column rows of.

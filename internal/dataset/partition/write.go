@@ -63,7 +63,7 @@ func Fill(ctx context.Context, folder *build.Folder, g *graph.Graph, a Assignmen
 	for i, t := range g.EdgeTypes {
 		w.edgeType(t, &m.EdgeTypes[i])
 	}
-	if w.failed() {
+	if w.keep(m.Schema); w.failed() {
 		return w.err
 	}
 	m.Assignment = build.Assignment(m)
@@ -166,7 +166,7 @@ func (w *writer) nodeType(t *graph.NodeType, stored *format.NodeType) {
 	w.keepSplits(stored.Splits)
 	for i, column := range t.Columns {
 		size := column.RowBytes()
-		w.keep(stored.Columns[i].Whole)
+		w.keep(stored.Columns[i].Whole, stored.Columns[i].TextOffsets, stored.Columns[i].Text)
 		stored.Columns[i].Parts = w.scatter(fmt.Sprintf("part-%%d/%scolumn-%d", name, i), t, nil, func(row uint32, _ int) []byte {
 			part, index := t.Locate(row)
 			return column.Part(part)[int(index)*size:][:size]
@@ -176,7 +176,7 @@ func (w *writer) nodeType(t *graph.NodeType, stored *format.NodeType) {
 
 func (w *writer) keepSplits(splits []format.Split) {
 	for _, split := range splits {
-		w.keep(split.Rows, split.Src, split.Dst)
+		w.keep(split.Files()...)
 	}
 }
 
@@ -200,6 +200,7 @@ func (w *writer) edgeType(t *graph.EdgeType, stored *format.EdgeType) {
 	for i, column := range t.Columns {
 		key := stored.Columns[i].Parts[0].Path
 		if w.edgeColumns[key] == nil {
+			w.keep(stored.Columns[i].TextOffsets, stored.Columns[i].Text)
 			w.edgeColumns[key] = w.edgeColumn(fmt.Sprintf("%scolumn-%d", name, i), column)
 		}
 		stored.Columns[i].Parts = w.edgeColumns[key]

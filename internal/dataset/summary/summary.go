@@ -48,12 +48,16 @@ type Column struct {
 	DType   blocks.DType `json:"dtype"`
 	Shape   []int        `json:"shape"` // of one row
 	Classes []string     `json:"classes,omitempty"`
+	Kind    graph.Kind   `json:"kind,omitempty"`
+	Stats   *graph.Stats `json:"stats,omitempty"` // of a table's numbers and dates
 }
 
 // Split describes a named list of nodes or edges.
 type Split struct {
-	Name  string `json:"name"`
-	Count int    `json:"count"`
+	Name   string   `json:"name"`
+	Count  int      `json:"count"`
+	Time   *Column  `json:"time,omitempty"`
+	Labels []Column `json:"labels,omitempty"`
 }
 
 // Degrees is the distribution of the lengths of neighbour lists.
@@ -98,7 +102,7 @@ func Of(g *graph.Graph) *Summary {
 func columns(from []*graph.Column) []Column {
 	described := []Column{}
 	for _, c := range from {
-		described = append(described, Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes})
+		described = append(described, Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Kind: c.Kind, Stats: c.Stats})
 	}
 	return described
 }
@@ -106,9 +110,20 @@ func columns(from []*graph.Column) []Column {
 func splits(from []*graph.Split) []Split {
 	described := []Split{}
 	for _, s := range from {
-		described = append(described, Split{Name: s.Name, Count: len(s.Rows) + len(s.EdgeIDs)})
+		split := Split{Name: s.Name, Count: len(s.Rows) + len(s.EdgeIDs)}
+		if s.Times != nil {
+			split.Time = new(splitColumn(s.Times))
+		}
+		for _, label := range s.Labels {
+			split.Labels = append(split.Labels, splitColumn(label))
+		}
+		described = append(described, split)
 	}
 	return described
+}
+
+func splitColumn(c *graph.SplitColumn) Column {
+	return Column{Name: c.Name, DType: c.DType, Shape: c.Shape[1:], Classes: c.Classes, Kind: c.Kind}
 }
 
 // AddDegrees fills in each edge type's InDegrees. It reads a number per node and edge type.

@@ -61,6 +61,9 @@ func writeData(b *strings.Builder, columns []Column, splits []Split) {
 		if len(c.Shape) > 0 {
 			fmt.Fprint(b, " ", c.Shape)
 		}
+		if c.Kind != "" {
+			fmt.Fprint(b, ", ", Printable(string(c.Kind)))
+		}
 		if len(c.Classes) > 0 {
 			fmt.Fprintf(b, ", %s classes:", humanize.Comma(int64(len(c.Classes))))
 		}
@@ -73,7 +76,14 @@ func writeData(b *strings.Builder, columns []Column, splits []Split) {
 		b.WriteString("\n")
 	}
 	for _, s := range splits {
-		fmt.Fprintf(b, "  split %s: %s\n", Printable(s.Name), humanize.Comma(int64(s.Count)))
+		fmt.Fprintf(b, "  split %s: %s", Printable(s.Name), humanize.Comma(int64(s.Count)))
+		if s.Time != nil {
+			b.WriteString(", with times")
+		}
+		for _, label := range s.Labels {
+			b.WriteString(", label " + Printable(label.Name))
+		}
+		b.WriteString("\n")
 	}
 }
 
