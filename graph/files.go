@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"sync"
@@ -25,7 +26,14 @@ type files struct {
 	fetches singleflight.Group // by path
 	mu      sync.Mutex
 	loaded  map[string][]byte
-	mapped  []mmap.MMap
+	mapped  []mappedFile
+}
+
+type mappedFile struct {
+	data   mmap.MMap
+	path   string
+	opened os.FileInfo
+	forget func() // undoes fault.Mapped
 }
 
 func (f *files) holds(part int) bool {
@@ -87,7 +95,8 @@ func (f *files) read(dir string, file format.File) ([]byte, error) {
 		return nil, fault.New(fault.Corrupt, "the data set is incomplete: %w", err)
 	}
 	defer func() { _ = opened.Close() }() // the mapping outlives the descriptor
-	if info, err := opened.Stat(); err != nil || info.Size() == 0 {
+	info, err := opened.Stat()
+	if err != nil || info.Size() == 0 {
 		return []byte{}, err
 	}
 	data, err := mmap.Map(opened, mmap.RDONLY, 0)
@@ -97,7 +106,7 @@ func (f *files) read(dir string, file format.File) ([]byte, error) {
 	rawslice.PreferHugePages(data)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.mapped = append(f.mapped, data)
+	f.mapped = append(f.mapped, mappedFile{data, opened.Name(), info, fault.Mapped(opened.Name(), data)})
 	return data, nil
 }
 
@@ -106,11 +115,33 @@ func (f *files) close() error {
 	defer f.mu.Unlock()
 	var err error
 	for i := range f.mapped {
-		err = errors.Join(err, f.mapped[i].Unmap())
+		f.mapped[i].forget()
+		err = errors.Join(err, f.mapped[i].data.Unmap())
 	}
 	f.mapped = nil
 	clear(f.loaded)
 	return err
+}
+
+// CheckFiles returns an error that names a file which has been truncated since it was opened, if
+// there is one. Unlike [Graph.Verify], it is quick and does not read the contents.
+func (g *Graph) CheckFiles() error {
+	g.files.mu.Lock()
+	mapped := g.files.mapped
+	g.files.mu.Unlock()
+	for _, file := range mapped {
+		now, err := os.Stat(file.path)
+		if err != nil || !os.SameFile(now, file.opened) {
+			// The file has been renamed or replaced, so only a read of its end can tell.
+			err = fault.Reading(func() error { _ = crc32.ChecksumIEEE(file.data[len(file.data)-1:]); return nil })
+		} else if now.Size() < file.opened.Size() {
+			err = fault.Truncated(file.path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // File returns the contents of a file that the manifest names, if it is shared or its part is at

@@ -333,7 +333,7 @@ func TestADamagedSplitIsAnError(t *testing.T) {
 	}
 	src := must(source.Open(dir, source.Options{}))
 	defer src.Close()
-	if _, err := loader.New(src, loader.Options{Seeds: sampler.Split("train"), BatchSize: 1}); source.CodeOf(err) != source.CodeCorrupt {
+	if _, err := loader.New(src, loader.Options{Seeds: sampler.Split("train"), BatchSize: 1}); source.CodeOf(err) != source.CodeInternal {
 		t.Errorf("got %v", err)
 	}
 }

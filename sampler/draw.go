@@ -264,6 +264,8 @@ func (d *drawer) sampleCustom(layer Layer) (err error) {
 		switch {
 		case reason == outOfRoom{}:
 			err = d.engine.tooManyEdges()
+		case reason != nil && fault.CodeOf(fault.Recovered(reason)) == fault.Corrupt:
+			err = fault.Recovered(reason)
 		case reason != nil:
 			err = fault.New(fault.Sampler, "%s: %v", d.where(), reason)
 		case err != nil && fault.CodeOf(err) == fault.Internal:

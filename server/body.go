@@ -56,7 +56,8 @@ func (b *requestBody) Read(p []byte) (int, error) {
 }
 
 func (b *requestBody) tooLarge() error {
-	return fault.New(fault.Limit, "the body is larger than %s; send less, or raise --max-body", b.call.server.config.MaxBody)
+	return fault.Bound{Name: "body", Value: int64(b.call.server.config.MaxBody), Setting: "--max-body"}.Passed(
+		"the body is larger than %s; send less, or raise --max-body", b.call.server.config.MaxBody)
 }
 
 // abandon discards, for a moment, the rest of a body that was refused. Most clients read no reply
@@ -99,7 +100,8 @@ func (c *call) openBody(factor int64) (take func(bytes int64) error, err error) 
 		case taken <= c.held.bytes+freeBytes:
 			return nil
 		case taken > max(from.size, 2*c.body.size):
-			return fault.New(fault.Limit, "the request takes more than %s of memory; send less, or raise --memory-budget", Size(from.size))
+			return fault.Bound{Name: "body_memory", Value: from.size, Setting: "--memory-budget"}.Passed(
+				"the request takes more than %s of memory; send less, or raise --memory-budget", Size(from.size))
 		case !c.held.resize(taken):
 			return fault.New(fault.Overloaded, "other requests' bodies have taken the memory; try again, or raise --memory-budget")
 		default:

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -112,7 +111,7 @@ func (c *call) work(estimate int64, task func(ctx context.Context) error) error 
 		if err == nil {
 			err = c.lane.workers.Do(queued, &c.task, func() error {
 				served()
-				return guarded(func() error { return task(queued) })
+				return fault.Guard(func() error { return task(queued) })
 			})
 		}
 		if served(); !errors.Is(err, errRedo) {
@@ -128,8 +127,7 @@ func (c *call) draw(limit int, sample func(edges int) error) error {
 	b := c.server.budget
 	edges := int(min(max(c.needs, smallBytes)/bytesPerEdge, int64(limit)))
 	err := c.timed(sampling, func() error { return sample(edges) })
-	// The error may be a peer's, so only its text tells which limit it is about.
-	if edges == limit || fault.CodeOf(err) != fault.Limit || !strings.Contains(err.Error(), "--max-edges") {
+	if edges == limit || !passesEdges(err) {
 		return err
 	}
 	switch {
@@ -138,17 +136,25 @@ func (c *call) draw(limit int, sample func(edges int) error) error {
 	case c.needs < b.bulk.size:
 		c.needs = b.bulk.size
 	default:
-		return fault.New(fault.Limit, "the request needs more than %d edges, which take the %s that results have: half of --memory-budget; "+
-			"ask for less, or raise that", edges, Size(b.bulk.size))
+		return fault.Bound{Name: "result_memory", Value: b.bulk.size, Setting: "--memory-budget"}.Passed(
+			"the request needs more than %d edges, which take the %s that results have: half of --memory-budget; "+
+				"ask for less, or raise that", edges, Size(b.bulk.size))
 	}
 	return errRedo
+}
+
+// passesEdges reports whether err is about this server's own limit on edges, and not a peer's.
+func passesEdges(err error) bool {
+	bound := fault.BoundOf(err)
+	return bound.Name == "edges" && bound.Server == ""
 }
 
 // settle tells work the true size of a result.
 func (c *call) settle(bytes int64) error {
 	b := c.server.budget
 	if bytes > b.bulk.size {
-		return fault.New(fault.Limit, "the result needs %s, but results have %s, which is half of --memory-budget; ask for less, or raise that",
+		return fault.Bound{Name: "result_memory", Value: b.bulk.size, Setting: "--memory-budget"}.Passed(
+			"the result needs %s, but results have %s, which is half of --memory-budget; ask for less, or raise that",
 			Size(bytes), Size(b.bulk.size))
 	}
 	if c.needs = bytes; c.lane == &b.small && bytes > min(4*smallBytes, b.small.size) || !c.result.resize(bytes) {

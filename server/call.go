@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -81,9 +80,10 @@ func (s *Server) handle(http *fasthttp.RequestCtx) {
 	reply := &http.Response.Header
 	reply.Set(wire.RequestIDHeader, c.task.ID)
 	reply.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
-	if c.err = guarded(c.serve); c.err != nil {
+	if c.err = fault.Guard(c.serve); c.err != nil {
 		if errors.Is(c.err, context.DeadlineExceeded) && fault.CodeOf(c.err) == fault.Internal {
-			c.err = fault.New(fault.Limit, "the request took more than %s; ask for less, or raise --request-timeout", timeout)
+			c.err = fault.Bound{Name: "milliseconds", Value: timeout.Milliseconds(), Setting: "--request-timeout"}.Passed(
+				"the request took more than %s; ask for less, or raise --request-timeout", timeout)
 		}
 		c.fail(c.err)
 	}
@@ -117,6 +117,9 @@ func (c *call) serve() error {
 		if theirs := string(header.Peek(wire.DataSetHeader)); theirs != "" && theirs != data.header {
 			return fault.New(fault.Mismatch, "this server holds data set %s, not %.80q", data.header, theirs)
 		}
+	}
+	if damage := data.damage.Load(); damage != nil && c.route.readsFiles {
+		return *damage
 	}
 	return c.handleWithSegment()
 }
@@ -173,8 +176,8 @@ func (c *call) Close() error {
 			level = zerolog.WarnLevel
 		}
 		event = c.server.refusals.WithLevel(level).Str("error", fmt.Sprintf("%.1000s", c.err))
-		if crash, ok := errors.AsType[*panicked](c.err); ok {
-			event = event.Bytes("stack", crash.stack)
+		if crash, ok := errors.AsType[*fault.Error](c.err); ok && crash.Stack != nil {
+			event = event.Bytes("stack", crash.Stack)
 		}
 	}
 	// The path is not logged, since a careless client may have put a token in it.
@@ -193,20 +196,3 @@ func (c *call) longPoll(wait func(context.Context) error) error {
 
 // longestWait leaves a long poll the time to answer.
 func (c *call) longestWait() time.Duration { return c.server.config.RequestTimeout * 9 / 10 }
-
-// guarded turns a panic, or a fault in a mapped file, into an error.
-func guarded(run func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if reason := recover(); reason != nil {
-			err = &panicked{fault.New(fault.Internal, "the server failed: %v", reason), debug.Stack()}
-		}
-	}()
-	return run()
-}
-
-// panicked is an error whose stack is for the log alone.
-type panicked struct {
-	error
-	stack []byte
-}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"example.com/hopfeed/internal/cli"
 	"example.com/hopfeed/internal/cli/settings"
+	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/sampler"
 )
 
@@ -22,7 +24,7 @@ import (
 type Command struct {
 	Config         `embed:""`
 	File           string `name:"config" placeholder:"FILE" help:"A YAML file of settings, named as the flags are. Flags come first, then variables such as HOPFEED_MAX_SEEDS, then the file."`
-	ExitWithParent bool   `help:"Stop when standard input closes, as it does when the parent process ends."`
+	ExitWithParent bool   `help:"Stop when standard input closes, as it does when the parent process ends. A failure to start is also printed to standard output, as JSON."`
 }
 
 // BeforeResolve makes kong consult the environment and the file of settings.
@@ -46,6 +48,9 @@ func (c *Command) Run(ctx context.Context) error {
 
 	s, err := New(ctx, c.Config)
 	if err != nil {
+		if failure, _ := wire.FailureOf(err); c.ExitWithParent {
+			fmt.Printf("%s\n", bytes.TrimSpace(wire.Marshal(wire.JSON, failure)))
+		}
 		return err
 	}
 	// With every processor in a long task, Go would notice a small request only every 10 ms.

@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/internal/net/peer"
@@ -29,7 +31,8 @@ type dataSet struct {
 	summary  func() *summary.Summary
 	plans    plans
 	aliases  aliases
-	replaced bool // by a reload; guarded by Server.changing
+	damage   atomic.Pointer[error] // set for good by checkFiles
+	replaced bool                  // by a reload; guarded by Server.changing
 }
 
 func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
@@ -101,13 +104,25 @@ func (s *Server) logPeer(address string, err error) {
 
 func (d *dataSet) Close() error { return d.src.Close() }
 
+// checkFiles returns an error if a mapped file has ever been found truncated.
+func (d *dataSet) checkFiles() error {
+	if damage := d.damage.Load(); damage != nil {
+		return *damage
+	}
+	err := d.graph.CheckFiles()
+	if err != nil {
+		d.damage.Store(&err)
+	}
+	return err
+}
+
 // verify checks the files that the server holds. A gateway leaves that to their own servers.
 func (s *Server) verify(ctx context.Context, d *dataSet) error {
 	if s.config.NoVerify || s.config.isGateway() {
 		return nil
 	}
 	started := time.Now()
-	if err := guarded(func() error { return d.graph.Verify(ctx, nil) }); err != nil {
+	if err := fault.Guard(func() error { return d.graph.Verify(ctx, nil) }); err != nil {
 		return fmt.Errorf("%s: %w", s.config.Data, err)
 	}
 	s.log.Info().Dur("ms", time.Since(started)).Msg("checksums verified")

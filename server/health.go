@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/hopfeed/internal/base/fault"
@@ -31,27 +32,31 @@ func (c *call) notReady() error {
 	case !c.server.verified.Load():
 		return fault.New(fault.Unavailable, "the files are being checked against their checksums")
 	}
-	err := c.cluster.Reachable()
+	err := cmp.Or(c.checkFiles(), c.cluster.Reachable())
 	if err != nil && len(c.server.access.tokens) > 0 && c.server.access.admit(&c.http.Request.Header, mayRead) != nil {
-		return fault.New(fault.Unavailable, "a part is not reachable; ask with a token to learn which")
+		return fault.New(fault.Unavailable, "a part is unreachable or damaged; ask with a token to learn which")
 	} else if err != nil {
 		return fault.New(fault.Unavailable, "%v", err)
 	}
 	return nil
 }
 
-// logReady waits until every part has been reachable, or the server drains.
-func (s *Server) logReady() {
-	for ; s.draining.Err() == nil; cluster.Pause(s.draining, time.Second/4) {
+// watch logs when every part has become reachable, and looks for truncated files until the server
+// drains. Reads do not always notice: what is lost from a file's last page reads as zeros.
+func (s *Server) watch() {
+	for ready := false; s.draining.Err() == nil; cluster.Pause(s.draining, time.Second/2) {
 		data, release, open := s.data.Get()
 		if !open {
 			return
 		}
-		err := data.cluster.Reachable()
-		if release(); err == nil {
+		if !ready && data.cluster.Reachable() == nil {
+			ready = true
 			s.log.Info().Msg("ready")
-			return
 		}
+		if data.damage.Load() == nil && data.checkFiles() != nil {
+			s.log.Error().Err(data.checkFiles()).Msg("no longer ready")
+		}
+		release()
 	}
 }
 

@@ -17,15 +17,15 @@ import (
 func init() {
 	routes = append(routes,
 		route{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
-		route{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, timeout: time.Hour},
-		route{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, fromPeer: true},
-		route{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, fromPeer: true},
+		route{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},
+		route{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
+		route{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},
 	)
 }
 
 func (c *call) describeCluster() error {
 	reply := &wire.Cluster{Fingerprint: c.graph.Fingerprint(), Assignment: c.graph.Assignment(), NumParts: c.graph.Parts(), Self: c.self}
-	reply.Self.Healthy = c.server.draining.Err() == nil
+	reply.Self.Healthy = c.server.draining.Err() == nil && c.damage.Load() == nil
 	if !c.http.QueryArgs().Has("self") {
 		reply.Peers = c.cluster.Members()
 	}
@@ -79,6 +79,9 @@ func (c *call) pick() error {
 		err := c.draw(min(asked, c.server.config.MaxEdges), func(edges int) error {
 			return c.owner.Pick(ctx, request.Part, request.Asks, buffers.answers, edges)
 		})
+		if passesEdges(err) && asked <= c.server.config.MaxEdges {
+			err = fault.Bound{Name: "asked_edges", Value: int64(asked)}.Passed("there are more than the %d edges that the caller's --max-edges leaves", asked)
+		}
 		if err == nil {
 			err = c.settle(buffers.answers.Bytes())
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/wire"
 )
 
@@ -61,7 +62,7 @@ func (b *replyBody) Read([]byte) (int, error) { return 0, errors.ErrUnsupported 
 
 func (b *replyBody) WriteTo(out io.Writer) (int64, error) {
 	b.out, b.room = out, stallBytes
-	b.call.err = guarded(func() error { return b.write(b) })
+	b.call.err = fault.Guard(func() error { return b.write(b) })
 	return b.call.sent, b.call.err
 }
 

@@ -20,7 +20,9 @@ type route struct {
 	// fromPeer marks a route that other servers wait on while they hold memory. It has shares and
 	// workers of its own, and must not itself wait on another server.
 	fromPeer bool
-	timeout  time.Duration // in place of --request-timeout
+	// readsFiles marks a route that is refused once a file of the data set has been truncated.
+	readsFiles bool
+	timeout    time.Duration // in place of --request-timeout
 }
 
 // routes is filled by the file of each group of routes.

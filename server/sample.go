@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	routes = append(routes, route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample})
+	routes = append(routes, route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample, readsFiles: true})
 }
 
 func (c *call) sample() error {

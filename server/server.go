@@ -130,7 +130,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		err := s.verify(s.draining, data)
 		if release(); err == nil {
 			s.verified.Store(true)
-			s.logReady()
+			s.watch()
 		} else if s.draining.Err() == nil {
 			failed <- err
 		}

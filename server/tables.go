@@ -19,7 +19,7 @@ func init() {
 		route{method: "PUT", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).createTable)},
 		route{method: "PATCH", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).setRate)},
 		route{method: "DELETE", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).dropTable)},
-		route{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull},
+		route{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true},
 		route{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
 		route{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},
 	)

@@ -7,7 +7,7 @@ import (
 )
 
 func init() {
-	routes = append(routes, route{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk})
+	routes = append(routes, route{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true})
 }
 
 func (c *call) walk() error {

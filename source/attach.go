@@ -19,7 +19,8 @@ func (s *Source) checkColumns(ctx context.Context, request *Request, pairs *samp
 				return fault.Invalidf("column %q is asked for twice", name)
 			}
 			if i == maxColumns {
-				return fault.New(fault.Limit, "a list of columns can name up to %d", maxColumns)
+				return fault.Bound{Name: "columns", Value: maxColumns}.Passed(
+					"a list of columns can name up to %d", maxColumns)
 			}
 		}
 	}

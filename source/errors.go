@@ -18,7 +18,8 @@ const (
 	CodeNotFound     = Code(fault.NotFound)     // no such table
 	CodeConflict     = Code(fault.Conflict)     // the request contradicts a table or its step
 	CodeMismatch     = Code(fault.Mismatch)     // a server or a file belongs to another data set
-	CodeLimit        = Code(fault.Limit)        // the message names the setting that raises it
+	CodeLimit        = Code(fault.Limit)        // [LimitOf] says which
+	CodeDiskFull     = Code(fault.DiskFull)     // a write found no room
 	CodeUnauthorized = Code(fault.Unauthorized) // the token is missing or unknown
 	CodeForbidden    = Code(fault.Forbidden)    // the token, or the server, does not allow it
 	CodeOverloaded   = Code(fault.Overloaded)   // worth another try, later
@@ -35,4 +36,18 @@ func CodeOf(err error) Code {
 		return ""
 	}
 	return Code(fault.CodeOf(err))
+}
+
+// Limit is a limit that a call has passed.
+type Limit struct {
+	Name    string // what is counted, such as "edges"
+	Value   int64  // the most that is allowed
+	Setting string // the flag of hopfeed serve that raises it; empty if none does
+	Server  string // the URL of the server whose limit it is; empty for this process
+}
+
+// LimitOf returns the limit that an error with [CodeLimit] is about.
+func LimitOf(err error) (limit Limit, ok bool) {
+	limit = Limit(fault.BoundOf(err))
+	return limit, limit.Name != ""
 }

@@ -67,7 +67,8 @@ func (h *hosts) close() (err error) {
 // eachHost calls visit with each host table of an overlay, in order.
 func (s *Source) eachHost(overlay []string, visit func(*host, *table.View) error) error {
 	if len(overlay) > maxOverlay {
-		return fault.New(fault.Limit, "an overlay can name up to %d host tables", maxOverlay)
+		return fault.Bound{Name: "overlays", Value: maxOverlay}.Passed(
+			"an overlay can name up to %d host tables", maxOverlay)
 	}
 	for _, name := range overlay {
 		h, view, err := s.viewHost(name)

@@ -146,7 +146,9 @@ func (r *router) doThere(ctx context.Context, part int) error {
 		}
 		share.sent = append(share.sent, ask)
 	}
-	if err := r.source.role.Remote.Pick(ctx, r.task, part, share.sent, share.answers); err != nil {
+	if err := r.source.role.Remote.Pick(ctx, r.task, part, share.sent, share.answers); fault.CodeOf(err) == fault.Limit && fault.BoundOf(err).Setting == "" {
+		return fault.Exceeded("edges", int64(r.source.Limits().Edges)) // no setting of the peer's, but the ask's MaxEdges
+	} else if err != nil {
 		return err
 	}
 	for i := range share.sent {

@@ -156,7 +156,8 @@ func TestDamagedFilesAreErrorsNotCrashes(t *testing.T) {
 			if err := damage(paths[0], int(info.Size())); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := src.Sample(t.Context(), twoHops(1)); fault.CodeOf(err) != fault.Corrupt {
+			if _, err := src.Sample(t.Context(), twoHops(1)); fault.CodeOf(err) != fault.Corrupt ||
+				name == "truncated" && !strings.Contains(err.Error(), paths[0]) {
 				t.Errorf("%s %s: %v", name, pattern, err)
 			}
 		}

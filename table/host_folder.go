@@ -80,7 +80,7 @@ func CreateHost(name string, fields ...Field) (*Host, error) {
 			return err
 		}
 		if err := buildHost(dir, l); err != nil {
-			return fault.New(fault.Limit, "host table %q could not be created: %w", name, errors.Join(err, os.RemoveAll(dir)))
+			return fmt.Errorf("host table %q could not be created: %w", name, errors.Join(err, os.RemoveAll(dir)))
 		}
 		h, err = OpenHost(name)
 		return err

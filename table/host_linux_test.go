@@ -20,7 +20,7 @@ func TestFullSharedMemoryIsAnError(t *testing.T) {
 	for ; err == nil && stored < 10_000; stored += 100 {
 		err = putRows(h, sequence(stored, 100), 1)
 	}
-	wantError(t, err, fault.Limit, "could not grow", hostDirVariable)
+	wantError(t, err, fault.DiskFull, "could not grow", hostDirVariable)
 	if info, _ := h.Info(); info.Entries != stored-100 {
 		t.Errorf("the table has %d entries after %d were put", info.Entries, stored-100)
 	}

@@ -130,8 +130,8 @@ func (h *Host) write(change func(*segment, *os.File) error) (err error) {
 		_, _ = h.follow(s) // lets go of the old memory now; on an error the next call follows
 		tidy(h.dir, s.number+1)
 	}
-	if err != nil && fault.CodeOf(err) == fault.Internal {
-		return fault.New(fault.Limit, "host table %q could not grow in %s (set %s to use another folder): %w",
+	if fault.CodeOf(err) == fault.DiskFull {
+		return fmt.Errorf("host table %q could not grow in %s (set %s to use another folder): %w",
 			h.name, filepath.Dir(h.dir), hostDirVariable, err)
 	}
 	return err
@@ -152,7 +152,8 @@ func takeLock(lock *flock.Flock) (unlock func(), err error) {
 func (h *Host) move(old *segment, more int, fill func(*segment)) error {
 	entries := int(old.header.live.Load()) + more
 	if entries > maxEntries {
-		return fault.New(fault.Limit, "host table %q cannot hold more than %d entries", h.name, maxEntries)
+		return fault.Bound{Name: "host_entries", Value: maxEntries}.Passed(
+			"host table %q cannot hold more than %d entries", h.name, maxEntries)
 	}
 	draft, err := draftSegment(h.dir, h.layout, old.header.life, entries, func(next *segment) {
 		n := 0

@@ -90,6 +90,7 @@ def test_a_limit_names_its_setting(plain):
         with pytest.raises(hopfeed.InvalidRequest, match="--max-seeds") as raised:
             client.sample([1, 2, 3], fanouts=[1])
         assert raised.value.code == "limit_exceeded"
+        assert raised.value.limit == hopfeed.Limit("seeds", 2, "--max-seeds")
         with pytest.raises(hopfeed.InvalidRequest, match="--max-body"):
             client.sample(np.zeros(2_000_000, np.int64), fanouts=[1])
 

@@ -8,8 +8,17 @@ Error:
       properties:
         code:
           enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, conflict, data_set_mismatch,
-            limit_exceeded, sampler_failed, corrupt_data, internal, overloaded, unavailable]
+            limit_exceeded, disk_full, sampler_failed, corrupt_data, internal, overloaded, unavailable]
         message: {type: string}
+        limit:
+          description: With limit_exceeded, the limit that was passed.
+          type: object
+          required: [name, value]
+          properties:
+            name: {type: string, description: "What is counted, such as edges."}
+            value: {type: integer, description: The most that is allowed.}
+            setting: {type: string, description: "The flag that raises it, if one does."}
+            server: {type: string, description: "The peer whose limit it is, if not the server that answers."}
 Empty: {type: object, maxProperties: 0}
 Status: {type: object, required: [status], properties: {status: {const: ok}}}
 Name: {type: string, pattern: "^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?$"}

@@ -1,10 +1,12 @@
-// Package fault gives errors a code that survives the trip over HTTP.
+// Package fault is hopfeed's one error: a kind, a message and, for a limit, which one. All three
+// survive the trip over HTTP.
 package fault
 
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"runtime"
+	"syscall"
 )
 
 // Code says what kind of thing went wrong. It is the "code" of an HTTP error body.
@@ -16,7 +18,8 @@ const (
 	NotFound     Code = "not_found"       // no such route or table
 	Conflict     Code = "conflict"        // the request contradicts what the server holds
 	Mismatch     Code = "data_set_mismatch"
-	Limit        Code = "limit_exceeded" // the message names the setting that raises it
+	Limit        Code = "limit_exceeded" // a Bound says which
+	DiskFull     Code = "disk_full"
 	Unauthorized Code = "unauthorized"
 	Forbidden    Code = "forbidden"
 	Overloaded   Code = "overloaded"  // worth another try, later
@@ -30,6 +33,8 @@ const (
 type Error struct {
 	Code    Code
 	Message string
+	Bound   *Bound // with the code Limit
+	Stack   []byte // of a panic; for a log, never for a client
 	cause   error
 }
 
@@ -38,26 +43,31 @@ func (e *Error) Error() string { return e.Message }
 // Unwrap returns the error that caused this one, if any.
 func (e *Error) Unwrap() error { return e.cause }
 
-// New formats an error as fmt.Errorf does, %w included.
-func New(code Code, format string, args ...any) error {
+// New formats an error as fmt.Errorf does, %w included. It keeps the limit of an error that it wraps.
+func New(code Code, format string, args ...any) error { return newError(code, format, args...) }
+
+func newError(code Code, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
-	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
+	made := &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
+	if wrapped, ok := errors.AsType[*Error](err); ok && wrapped.Code == code {
+		made.Bound, made.Stack = wrapped.Bound, wrapped.Stack
+	}
+	return made
 }
 
 // Invalidf is New with the commonest code.
 func Invalidf(format string, args ...any) error { return New(Invalid, format, args...) }
 
-// CodeOf returns the code of err, or Internal if it has none.
+// CodeOf returns the code of err. One that has none is DiskFull if the system found no room for a
+// write, and else Internal.
 func CodeOf(err error) Code {
 	if coded, ok := errors.AsType[*Error](err); ok {
 		return coded.Code
 	}
+	const windowsDiskFull = 112
+	if errno, _ := errors.AsType[syscall.Errno](err); errno == syscall.ENOSPC || errno == syscall.EDQUOT || errno == syscall.EFBIG ||
+		runtime.GOOS == "windows" && errno == windowsDiskFull {
+		return DiskFull
+	}
 	return Internal
-}
-
-// Exceeded returns the error for a request that needs more of something, such as "edges", than
-// the limit of that name allows.
-func Exceeded(what string, limit int64) error {
-	return New(Limit, "the request needs more than %d %s; ask for less, or raise --max-%s (Limits.%s in Go)",
-		limit, what, what, strings.ToUpper(what[:1])+what[1:])
 }

@@ -94,7 +94,8 @@ type Options struct {
 // graph, whose edges have no direction. The graph must be open whole.
 func Multilevel(ctx context.Context, g *graph.Graph, options Options) (Assignment, error) {
 	if nodes := nodeCount(g); nodes > format.MaxNodes {
-		return Assignment{}, fault.New(fault.Limit, "the multilevel method cuts up to %d nodes, and the types have %d together; use --method hash or --assignment",
+		return Assignment{}, fault.Bound{Name: "nodes", Value: format.MaxNodes}.Passed(
+			"the multilevel method cuts up to %d nodes, and the types have %d together; use --method hash or --assignment",
 			int64(format.MaxNodes), nodes)
 	}
 	union := newUnion(g)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -212,9 +213,10 @@ func (c *Cluster) reconsider(ctx context.Context, call *Call, giveUp time.Time) 
 func isFinal(err error) bool {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	network, _ := errors.AsType[*net.OpError](err)
 	code := fault.CodeOf(err)
 	return unverified || notTLS || code == fault.Mismatch || code == fault.Unauthorized || code == fault.Forbidden ||
-		err != nil && strings.Contains(err.Error(), "remote error: tls:") // crypto/tls keeps an alert's type private
+		network != nil && network.Op == "remote error" // a TLS alert
 }
 
 // unavailable explains why no server has answered a call.

@@ -223,6 +223,9 @@ func (m *member) receive(response *fasthttp.Response, body *replyBody, call *Cal
 	var failure wire.Failure
 	var result outcome
 	if wire.Read(format, io.LimitReader(body, maxFailureBytes), -1, wire.Bounds{Lenient: true}, &failure) == nil {
+		if limit := failure.Error.Limit; limit != nil && limit.Server == "" {
+			limit.Server, failure.Error.Message = m.url, m.url+": "+failure.Error.Message
+		}
 		result.err = failure.Err()
 	} else {
 		result.err = fmt.Errorf("%s answered %s with status %d, and not as a hopfeed server does", m.url, call.Path, status)

@@ -12,8 +12,9 @@ const MethodNotAllowed fault.Code = "method_not_allowed"
 // Failure is the body of every reply that is an error.
 type Failure struct {
 	Error struct {
-		Code    fault.Code `json:"code"`
-		Message string     `json:"message"`
+		Code    fault.Code   `json:"code"`
+		Message string       `json:"message"`
+		Limit   *fault.Bound `json:"limit,omitempty"`
 	} `json:"error" wire:"required"`
 }
 
@@ -21,6 +22,9 @@ type Failure struct {
 func FailureOf(err error) (failure *Failure, status int) {
 	failure = new(Failure)
 	failure.Error.Code, failure.Error.Message = fault.CodeOf(err), err.Error()
+	if bound := fault.BoundOf(err); bound.Name != "" {
+		failure.Error.Limit = &bound
+	}
 	if status = statuses[failure.Error.Code]; status == 0 {
 		status = fasthttp.StatusInternalServerError
 	}
@@ -28,7 +32,9 @@ func FailureOf(err error) (failure *Failure, status int) {
 }
 
 // Err returns the error that f reports.
-func (f *Failure) Err() error { return fault.New(f.Error.Code, "%s", f.Error.Message) }
+func (f *Failure) Err() error {
+	return &fault.Error{Code: f.Error.Code, Message: f.Error.Message, Bound: f.Error.Limit}
+}
 
 var statuses = map[fault.Code]int{
 	fault.Invalid:      fasthttp.StatusBadRequest,
@@ -39,6 +45,7 @@ var statuses = map[fault.Code]int{
 	fault.Conflict:     fasthttp.StatusConflict,
 	fault.Mismatch:     fasthttp.StatusConflict,
 	fault.Limit:        fasthttp.StatusRequestEntityTooLarge,
+	fault.DiskFull:     fasthttp.StatusInsufficientStorage,
 	fault.Overloaded:   fasthttp.StatusServiceUnavailable,
 	fault.Unavailable:  fasthttp.StatusServiceUnavailable,
 }

@@ -141,7 +141,8 @@ func readHops(r *Reader) []hop {
 	readList := func(read func(h *hop)) (count int) {
 		for i := range r.Items() {
 			if i == maxHops {
-				r.check(fault.New(fault.Limit, "there are more than %d hops, which no setting of --max-hops allows", maxHops))
+				r.check(fault.Bound{Name: "hops", Value: maxHops}.Passed(
+					"there are more than %d hops, which no setting of --max-hops allows", maxHops))
 			} else if i == len(hops) {
 				hops = push(r, hops, hop{})
 			}

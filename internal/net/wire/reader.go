@@ -256,7 +256,8 @@ func (r *Reader) entries(kind Kind, visit func(i int) bool) {
 	}
 	depth := len(r.path)
 	if depth >= r.bounds.Nesting {
-		r.check(fault.New(fault.Limit, "the body is nested more than %d deep; raise --max-nesting", r.bounds.Nesting))
+		r.check(fault.Bound{Name: "nesting", Value: int64(r.bounds.Nesting), Setting: "--max-nesting"}.Passed(
+			"the body is nested more than %d deep; raise --max-nesting", r.bounds.Nesting))
 		return
 	}
 	size, err := r.scan.open(kind)

@@ -57,7 +57,7 @@ func (s *shard) append(call *Call, now int64) error {
 	entry := record{Call: *call, Time: now}
 	entry.Table, entry.Tag, entry.Spec = "", 0, nil
 	if err := entry.emit(s.log.Append); err != nil {
-		return fault.New(fault.Limit, "table %q could not store the change under --state, and has not applied it: %w", s.Name, err)
+		return fmt.Errorf("table %q could not store the change under --state, and has not applied it: %w", s.Name, err)
 	}
 	return nil
 }

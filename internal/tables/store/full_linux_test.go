@@ -19,7 +19,7 @@ func TestAFullDiskRefusesPushesAndLosesNone(t *testing.T) {
 	for ; err == nil && applied < 10; applied++ {
 		_, err = s.try(one.from("c", applied))
 	}
-	wantError(t, err, fault.Limit, "--state", "has not applied")
+	wantError(t, err, fault.DiskFull, "--state", "has not applied")
 	if applied--; s.pull(1)[width-1] != float32(applied) {
 		t.Fatalf("the row is %v after %d pushes", s.pull(1)[width-1], applied)
 	}

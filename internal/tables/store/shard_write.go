@@ -75,7 +75,8 @@ func (s *shard) writeInTurn(call *Call) (table.Receipt, error) {
 	s.slots, absent = s.rows.locate(s.slots[:0], call.IDs)
 	if growth := int64(absent-len(s.rows.free)) * int64(s.rows.stride+indexBytes); growth > 0 && call.Op != table.Delete {
 		if s.rows.count()+absent > maxRows {
-			return table.Receipt{}, fault.New(fault.Limit, "table %q cannot have more than %d rows on one part; use more parts", s.Name, maxRows)
+			return table.Receipt{}, fault.Bound{Name: "table_rows", Value: maxRows}.Passed(
+				"table %q cannot have more than %d rows on one part; use more parts", s.Name, maxRows)
 		}
 		if err := s.store.reserve(s.Name, growth); err != nil {
 			return table.Receipt{}, err

@@ -240,7 +240,8 @@ func (s *Store) create(name string, kind table.Kind, spec table.Spec) (*shard, e
 		}
 		return old, nil
 	case len(shards) >= s.options.MaxTables:
-		return nil, fault.New(fault.Limit, "there are %d tables already; drop one, or raise --max-tables", len(shards))
+		return nil, fault.Bound{Name: "tables", Value: int64(s.options.MaxTables), Setting: "--max-tables"}.Passed(
+			"there are %d tables already; drop one, or raise --max-tables", len(shards))
 	}
 	t := newShard(s, fresh)
 	if kind == table.Column {
@@ -248,7 +249,7 @@ func (s *Store) create(name string, kind table.Kind, spec table.Spec) (*shard, e
 	}
 	if s.options.State != "" {
 		if err := t.snapshot(); err != nil {
-			return nil, fault.New(fault.Limit, "table %q could not be stored under --state: %w", name, err)
+			return nil, fmt.Errorf("table %q could not be stored under --state: %w", name, err)
 		}
 	}
 	s.publish(name, t)
@@ -279,7 +280,8 @@ func (s *Store) reserve(name string, bytes int64) error {
 		return nil
 	}
 	s.bytes.Add(-bytes)
-	return fault.New(fault.Limit, "new rows of table %q would take this part's tables past %s; raise --max-table-bytes",
+	return fault.Bound{Name: "table_bytes", Value: s.options.MaxBytes, Setting: "--max-table-bytes"}.Passed(
+		"new rows of table %q would take this part's tables past %s; raise --max-table-bytes",
 		name, humanize.IBytes(uint64(s.options.MaxBytes)))
 }
 

@@ -11,7 +11,7 @@ each need the library that they are named for.
 from ._batch import Batch, Block, NodeSet, Pairs, Subgraph, Walks
 from ._client import Client, connect, open
 from ._custom import Custom, Frontier, Node
-from ._errors import Error, InvalidRequest, NotFound, SamplerError, Unavailable
+from ._errors import Error, InvalidRequest, Limit, NotFound, SamplerError, Unavailable
 from ._hosts import HostTable
 from ._loader import Loader
 from ._save import save
@@ -27,6 +27,7 @@ __all__ = [
     "Frontier",
     "HostTable",
     "InvalidRequest",
+    "Limit",
     "Loader",
     "Node",
     "NodeSet",

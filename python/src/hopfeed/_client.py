@@ -87,7 +87,7 @@ def open(
     try:
         server = ServerProcess([*arguments, "--", data], token, patience)
     except Error as error:
-        if not given and "the token is not" in str(error):  # the one made up above
+        if not given and error.code == "unauthorized":  # the one made up above
             raise Error(f"{data} needs a token: pass token=, or set HOPFEED_TOKEN", "unauthorized") from None
         raise
     client = Client(Endpoint(server.url, token, timeout, patience, shared_memory))

@@ -1,12 +1,25 @@
 """The exceptions, and how a server's error becomes one."""
 
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Limit(NamedTuple):
+    """A limit that a request has passed."""
+
+    name: str  # what is counted, such as "edges"
+    value: int  # the most that is allowed
+    setting: str | None = None  # the flag of `hopfeed serve` that raises it, if one does
+    server: str | None = None  # the peer whose limit it is, if not the server that was called
+
 
 class Error(Exception):
-    """The base of hopfeed's exceptions. `code` is the server's, such as "limit_exceeded"."""
+    """The base of hopfeed's exceptions. `code` is the server's; with "limit_exceeded", `limit` says which."""
 
     def __init__(self, message: str, code: str = "internal") -> None:
         super().__init__(message)
         self.code = code
+        self.limit: Limit | None = None
 
 
 class InvalidRequest(Error, ValueError):
@@ -25,7 +38,7 @@ class SamplerError(Error):
     """A custom sampler raised an exception or made an impossible pick."""
 
 
-for _class in (Error, *Error.__subclasses__()):
+for _class in (Limit, Error, *Error.__subclasses__()):
     _class.__module__ = "hopfeed"  # the name to catch, in tracebacks and pickles
 
 _CLASSES: dict[str, type[Error]] = {
@@ -40,6 +53,15 @@ _CLASSES: dict[str, type[Error]] = {
 
 def error_of(code: str, message: str) -> Error:
     return _CLASSES.get(code, Error)(message, code)
+
+
+def error_of_reply(reply: Mapping[str, Any]) -> Error:
+    """Returns the exception for the body of an HTTP error."""
+    fields = reply["error"]
+    error = error_of(fields["code"], fields["message"])
+    if limit := fields.get("limit"):
+        error.limit = Limit(*map(limit.get, Limit._fields))
+    return error
 
 
 def invalid(message: str) -> Error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.metadata
+import json
 import os
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ._errors import Error
+from ._errors import Error, error_of_reply
 from ._forks import ForkAware
 
 _STOP_SECONDS = 10.0
@@ -93,6 +94,8 @@ class ServerProcess(ForkAware):
             line = self._process.stdout.readline().decode()
         finally:
             watchdog.cancel()
+        if line.startswith("{"):
+            raise error_of_reply(json.loads(line))
         if not line.startswith("listening on "):
             self._process.wait(_STOP_SECONDS)
             reason = self._log_tail().removeprefix("hopfeed: ").removeprefix("error: ")

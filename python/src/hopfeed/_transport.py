@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from ._codec import Array, decode, encode
-from ._errors import Error, NotFound, Unavailable, error_of
+from ._errors import Error, NotFound, Unavailable, error_of, error_of_reply
 from ._forks import ForkAware
 from ._segments import Segments
 
@@ -184,8 +184,7 @@ class Transport(ForkAware):
     def _error(self, response: http.client.HTTPResponse, content: Array) -> Exception:
         try:
             packed = response.getheader("Content-Type") == _MESSAGEPACK
-            fields = (decode(content) if packed else self._from_json(content))["error"]
-            error = error_of(fields["code"], fields["message"])
+            error = error_of_reply(decode(content) if packed else self._from_json(content))
         except (Error, LookupError, TypeError):  # from a proxy, perhaps
             code = "unavailable" if response.status in (502, 503, 504) else "internal"
             error = error_of(code, f"{self.endpoint.url} answered {response.status}: {content[:200].tobytes()!r}")
