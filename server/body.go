@@ -10,12 +10,8 @@ import (
 	"example.com/hopfeed/internal/net/wire"
 )
 
-const (
-	// A client must move stallBytes within --stall-timeout, in either direction.
-	stallBytes = 1 << 20
-	// A request may take freeBytes for its body outside the budget, so it never queues behind uploads.
-	freeBytes = 64 << 10
-)
+// A client must move stallBytes within --stall-timeout, in either direction.
+const stallBytes = 1 << 20
 
 // nextDeadline returns when the next stallBytes must have moved.
 func (c *call) nextDeadline() time.Time {
@@ -78,36 +74,12 @@ func (b *requestBody) abandon() {
 	b.call.http.SetConnectionClose()
 }
 
-// openBody waits for the memory that a body will take, at that many bytes for each of its own. The
-// function is to be told of the memory as it is taken, and refuses what does not fit after all.
+// openBody is the ticket's Body, for one that is within --max-body.
 func (c *call) openBody(factor int64) (take func(bytes int64) error, err error) {
 	if c.body.size > int64(c.server.config.MaxBody) {
 		return nil, c.body.tooLarge()
 	}
-	c.held.share = &c.server.budget.bodies
-	if c.route.fromPeer {
-		c.held.share = &c.server.budget.peerBodies
-	}
-	from := c.held.share
-	if expected := factor * c.body.size; expected > freeBytes {
-		queued, served := c.queue()
-		err = c.held.wait(queued, from, expected)
-		served()
-	}
-	var taken int64
-	return func(bytes int64) error {
-		switch taken += bytes; {
-		case taken <= c.held.bytes+freeBytes:
-			return nil
-		case taken > max(from.size, 2*c.body.size):
-			return fault.Bound{Name: "body_memory", Value: from.size, Setting: "--memory-budget"}.Passed(
-				"the request takes more than %s of memory; send less, or raise --memory-budget", Size(from.size))
-		case !c.held.resize(taken):
-			return fault.New(fault.Overloaded, "other requests' bodies have taken the memory; try again, or raise --memory-budget")
-		default:
-			return nil
-		}
-	}, err
+	return c.ticket.Body(c.ctx, c.body.size, factor)
 }
 
 // decode reads the body into a message.

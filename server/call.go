@@ -16,6 +16,7 @@ import (
 
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/net/admission"
 	"example.com/hopfeed/internal/net/sharedmem"
 	"example.com/hopfeed/internal/net/wire"
 )
@@ -31,11 +32,9 @@ type call struct {
 	in, out  wire.Format
 	segment  *sharedmem.Segment // the client's shared memory, if it lent any
 
-	body         requestBody
-	held, result reservation // for the body, and for the result
-	lane         *lane       // set by work
-	needs        int64
-	cleanUps     []func()
+	body     requestBody
+	ticket   admission.Ticket
+	cleanUps []func()
 
 	task    workers.Task
 	started time.Time
@@ -68,6 +67,7 @@ func (s *Server) handle(http *fasthttp.RequestCtx) {
 	header := &http.Request.Header
 	c := &call{server: s, http: http, started: time.Now(), task: workers.Task{ID: requestID(header)}}
 	c.route, c.wildcard = findRoute(string(header.Method()), string(http.Path()))
+	c.ticket = admission.Ticket{Budget: s.budget, Task: &c.task, FromPeer: c.route.fromPeer}
 	c.in = wire.FormatOf(header.ContentType(), wire.JSON)
 	c.out = wire.FormatOf(header.Peek(fasthttp.HeaderAccept), c.in)
 	c.body = requestBody{call: c, stream: http.RequestBodyStream(), size: int64(header.ContentLength())}
@@ -87,7 +87,7 @@ func (s *Server) handle(http *fasthttp.RequestCtx) {
 		}
 		c.fail(c.err)
 	}
-	if c.spent != [len(stages)]time.Duration{} {
+	if c.spent[queueing] = c.ticket.Queued; c.spent != [len(stages)]time.Duration{} {
 		var timing []byte
 		for stage, name := range stages {
 			timing = fmt.Appendf(timing, ", %s;dur=%.3f", name, c.spent[stage].Seconds()*1000)
@@ -164,8 +164,7 @@ func (c *call) Close() error {
 	for _, cleanUp := range slices.Backward(c.cleanUps) {
 		cleanUp()
 	}
-	c.held.resize(0)
-	c.result.resize(0)
+	c.ticket.Release()
 	took := time.Since(c.started)
 	c.server.metrics.record(c, took)
 

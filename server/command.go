@@ -4,12 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"os/signal"
 	"runtime"
-	"runtime/debug"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -33,19 +28,11 @@ func (*Command) BeforeResolve(parse *kong.Context) error { return settings.Resol
 // Run serves until ctx ends, and reloads on SIGHUP. Once it listens, it prints its URL as the only
 // line of standard output.
 func (c *Command) Run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	if c.ExitWithParent {
-		signal.Ignore(syscall.SIGPIPE) // a parent that has gone no longer reads the log
-		go func() {
-			_, _ = io.Copy(io.Discard, os.Stdin)
-			stop()
-		}()
+		ctx = cli.UntilParentExits(ctx)
 	}
-	hangUps := make(chan os.Signal, 1)
-	signal.Notify(hangUps, syscall.SIGHUP)
-	defer signal.Stop(hangUps)
-
+	hangUps, stop := cli.HangUps()
+	defer stop()
 	s, err := New(ctx, c.Config)
 	if err != nil {
 		if failure, _ := wire.FailureOf(err); c.ExitWithParent {
@@ -53,24 +40,12 @@ func (c *Command) Run(ctx context.Context) error {
 		}
 		return err
 	}
-	// With every processor in a long task, Go would notice a small request only every 10 ms.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), s.config.Workers) + 1)
-	if os.Getenv("GOGC") == "" {
-		// Garbage must stay within the budget's slack, and the heap is mostly arrays that take no
-		// scanning. The ballast is never touched; it spares a small heap constant collections.
-		debug.SetGCPercent(25)
-		defer runtime.KeepAlive(make([]byte, 64<<20))
-	}
+	defer runtime.KeepAlive(cli.TuneForServing(s.config.Workers))
 	fmt.Println("listening on", s.URL())
 	go func() {
-		for {
-			select {
-			case <-hangUps:
-				if err := s.Reload(ctx); err != nil {
-					s.log.Error().Err(err).Msg("not reloaded; still serving the same data set")
-				}
-			case <-ctx.Done():
-				return
+		for range hangUps {
+			if err := s.Reload(ctx); err != nil {
+				s.log.Error().Err(err).Msg("not reloaded; still serving the same data set")
 			}
 		}
 	}()

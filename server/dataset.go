@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/internal/net/cluster"
+	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/source"
@@ -29,7 +30,7 @@ type dataSet struct {
 	header   string           // the value of wire.DataSetHeader
 	self     wire.Member
 	summary  func() *summary.Summary
-	plans    plans
+	plans    epochs.Plans
 	aliases  aliases
 	damage   atomic.Pointer[error] // set for good by checkFiles
 	replaced bool                  // by a reload; guarded by Server.changing
@@ -43,6 +44,7 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	}
 	g := peers.Graph()
 	d := &dataSet{graph: g, cluster: peers, header: wire.DataSet(g.Fingerprint(), g.Assignment())}
+	d.plans.Graph, d.plans.MaxSeeds = g, c.MaxSeeds
 	d.self = wire.Member{ReadOnly: c.ReadOnly || c.isGateway()}
 	if !c.isGateway() {
 		d.self.Host, _ = os.Hostname() // without either, clients just do not map the files

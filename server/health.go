@@ -8,14 +8,6 @@ import (
 	"example.com/hopfeed/internal/net/cluster"
 )
 
-func init() {
-	routes = append(routes,
-		route{method: "GET", path: "/healthz", needs: anyone, handle: (*call).healthy},
-		route{method: "GET", path: "/readyz", needs: anyone, handle: (*call).ready},
-		route{method: "GET", path: "/info", needs: mayRead, handle: (*call).info},
-	)
-}
-
 func (c *call) healthy() error { return c.reply(map[string]string{"status": "ok"}) }
 
 func (c *call) ready() error {

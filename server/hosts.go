@@ -11,18 +11,6 @@ import (
 	"example.com/hopfeed/table"
 )
 
-func init() {
-	routes = append(routes,
-		route{method: "GET", path: "/hosts", needs: mayRead, handle: (*call).listHosts},
-		route{method: "GET", path: "/hosts/{name}", needs: mayRead, handle: (*call).describeHost},
-		route{method: "PUT", path: "/hosts/{name}", needs: mayWrite, handle: (*call).createHost},
-		route{method: "DELETE", path: "/hosts/{name}", needs: mayWrite, handle: (*call).removeHost},
-		route{method: "POST", path: "/host/get", needs: mayRead, handle: (*call).getEntries},
-		route{method: "POST", path: "/host/put", needs: mayWrite, handle: (*call).putEntries},
-		route{method: "POST", path: "/host/delete", needs: mayWrite, handle: (*call).deleteEntries},
-	)
-}
-
 func withHost(name string, use func(*table.Host) error) error {
 	host, err := table.OpenHost(name)
 	if err != nil {
@@ -79,13 +67,7 @@ func (c *call) getEntries() error {
 			row := table.Spec{DType: field.DType, Shape: field.Shape}
 			bytes += int64(len(request.IDs)) * int64(row.RowBytes())
 		}
-		if limit := int64(c.server.config.MaxBytes); bytes > limit {
-			return fault.Exceeded("bytes", limit)
-		}
-		return c.work(bytes, func(context.Context) error {
-			if err := c.settle(bytes); err != nil {
-				return err
-			}
+		return c.withRows(bytes, func(context.Context) error {
 			fields, found, err := host.Get(request.IDs)
 			if err != nil {
 				return err

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/hopfeed/client"
+	"example.com/hopfeed/internal/net/admission"
 	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -48,8 +49,8 @@ func TestEachLimitNamesItsSetting(t *testing.T) {
 }
 
 func (r *running) reserved() (bytes int64) {
-	for _, share := range r.budget.shares() {
-		bytes += share.reserved()
+	for _, memory := range r.budget.Memories() {
+		bytes += memory.Reserved()
 	}
 	return bytes
 }
@@ -70,7 +71,7 @@ func TestABulkJobIsRefusedAndStarvesNobody(t *testing.T) {
 	s.expect(200, "ok", "GET /healthz", "")
 	gate.open()
 	first.Wait()
-	waitFor(t, func() bool { return s.reserved() == 0 && s.budget.waiting.Load() == 0 })
+	waitFor(t, func() bool { return s.reserved() == 0 && s.budget.Waiting.Load() == 0 })
 }
 
 func TestMemoryIsReservedBeforeWork(t *testing.T) {
@@ -83,7 +84,7 @@ func TestMemoryIsReservedBeforeWork(t *testing.T) {
 	for range 7 {
 		requests.Go(func() { s.expect(200, "", "POST /sample", gatedRequest) })
 	}
-	waitFor(t, func() bool { return len(gate.entered) >= 4 && int(s.budget.waiting.Load())+len(gate.entered) == 7 })
+	waitFor(t, func() bool { return len(gate.entered) >= 4 && int(s.budget.Waiting.Load())+len(gate.entered) == 7 })
 	if len(gate.entered) != 4 {
 		t.Errorf("%d requests are at work", len(gate.entered))
 	}
@@ -96,7 +97,7 @@ func TestAResultLargerThanExpectedChangesLanes(t *testing.T) {
 	var s *running
 	hub := sampler.Func(func(node sampler.Node) error {
 		err := sampler.Fanout{K: 100_000, Replace: true}.Sample(node.Chunk())
-		if err == nil && s.budget.small.reserved() > 0 {
+		if err == nil && s.budget.Small.Reserved() > 0 {
 			t.Error("the edges were drawn in the small lane")
 		}
 		return err
@@ -117,9 +118,9 @@ func TestNoRequestDrawsMoreEdgesThanItHasMemoryFor(t *testing.T) {
 			err := sampler.Fanout{K: edges, Replace: true}.Sample(node.Chunk())
 			covered := func(s *running) bool {
 				b := s.budget
-				return b.bulk.reserved() >= int64(edges)*bytesPerEdge || b.peers.reserved() == b.peers.size
+				return b.Bulk.Reserved() >= int64(edges)*admission.BytesPerEdge || b.Peers.Reserved() == b.Peers.Size
 			}
-			if err == nil && (edges*bytesPerEdge > budget/2 || !slices.ContainsFunc(servers, covered)) {
+			if err == nil && (edges*admission.BytesPerEdge > budget/2 || !slices.ContainsFunc(servers, covered)) {
 				t.Errorf("%d edges were drawn without the memory for them", edges)
 			}
 			return err

@@ -12,10 +12,6 @@ import (
 	"example.com/hopfeed/blocks"
 )
 
-func init() {
-	routes = append(routes, route{method: "GET", path: "/metrics", needs: mayRead, handle: (*call).exposeMetrics})
-}
-
 // family describes a metric, which the library cannot. Only those listed here are exposed.
 type family struct{ name, kind, help string }
 
@@ -92,10 +88,10 @@ func (c *call) writeReadings(out io.Writer) {
 	write := func(value int64, name string, labels ...any) { fmt.Fprintln(out, fmt.Sprintf(name, labels...), value) }
 	oneIf := map[bool]int64{true: 1}
 	write(int64(s.http.GetCurrentConcurrency()), "hopfeed_http_open_connections")
-	write(s.budget.waiting.Load(), "hopfeed_queued_requests")
-	for _, share := range s.budget.shares() {
-		write(share.size, "hopfeed_memory_budget_bytes{share=%q}", share.name)
-		write(share.reserved(), "hopfeed_memory_reserved_bytes{share=%q}", share.name)
+	write(s.budget.Waiting.Load(), "hopfeed_queued_requests")
+	for _, memory := range s.budget.Memories() {
+		write(memory.Size, "hopfeed_memory_budget_bytes{share=%q}", memory.Name)
+		write(memory.Reserved(), "hopfeed_memory_reserved_bytes{share=%q}", memory.Name)
 	}
 	write(oneIf[c.notReady() == nil], "hopfeed_ready")
 	for _, peer := range c.cluster.Members() {

@@ -12,10 +12,6 @@ import (
 	"example.com/hopfeed/internal/net/wire"
 )
 
-func init() {
-	routes = append(routes, route{method: "GET", path: "/openapi.json", needs: mayRead, handle: (*call).openAPI})
-}
-
 var (
 	//go:embed openapi/routes.yaml
 	openAPIRoutes []byte

@@ -4,24 +4,15 @@ import (
 	"context"
 	"io"
 	"slices"
-	"time"
 
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
+	"example.com/hopfeed/internal/net/admission"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/sampler"
 )
-
-func init() {
-	routes = append(routes,
-		route{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
-		route{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},
-		route{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
-		route{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},
-	)
-}
 
 func (c *call) describeCluster() error {
 	reply := &wire.Cluster{Fingerprint: c.graph.Fingerprint(), Assignment: c.graph.Assignment(), NumParts: c.graph.Parts(), Self: c.self}
@@ -71,19 +62,19 @@ func (c *call) pick() error {
 		asked = max(asked, request.Asks[i].MaxEdges)
 		if ask := &request.Asks[i]; ask.EdgeType >= 0 && ask.EdgeType < len(c.graph.EdgeTypes) {
 			layer, _ := ask.Layer.(sampler.Layer)
-			expected += float64(len(ask.Rows)) * (1 + picksPerNode(c.graph.EdgeTypes[ask.EdgeType], layer)) * bytesPerEdge
+			expected += float64(len(ask.Rows)) * (1 + admission.PicksPerNode(c.graph.EdgeTypes[ask.EdgeType], layer)) * admission.BytesPerEdge
 		}
 	}
 	buffers.answers = rawslice.Extend(buffers.answers, len(request.Asks))
-	err = c.work(int64(min(expected, 1<<60)), func(ctx context.Context) error {
+	err = c.ticket.Work(c.ctx, int64(min(expected, 1<<60)), func(ctx context.Context) error {
 		err := c.draw(min(asked, c.server.config.MaxEdges), func(edges int) error {
 			return c.owner.Pick(ctx, request.Part, request.Asks, buffers.answers, edges)
 		})
-		if passesEdges(err) && asked <= c.server.config.MaxEdges {
+		if admission.PassesEdges(err) && asked <= c.server.config.MaxEdges {
 			err = fault.Bound{Name: "asked_edges", Value: int64(asked)}.Passed("there are more than the %d edges that the caller's --max-edges leaves", asked)
 		}
 		if err == nil {
-			err = c.settle(buffers.answers.Bytes())
+			err = c.ticket.Settle(buffers.answers.Bytes())
 		}
 		if err != nil {
 			clear(buffers.answers) // their memory is not reserved

@@ -15,10 +15,6 @@ import (
 	"example.com/hopfeed/source"
 )
 
-func init() {
-	routes = append(routes, route{method: "POST", path: "/peer/table", needs: mayRead, handle: (*call).partTable, fromPeer: true})
-}
-
 // readPartCall reads a call's frame, and its rows only from a caller who may write.
 func (c *call) readPartCall(buffers *recycled) (request wire.PartCall, err error) {
 	take, err := c.openBody(1)
@@ -63,7 +59,7 @@ func (c *call) partTable() error {
 		err = c.longPoll(answer)
 	case store.VerbScan:
 		const page = 8 << 20
-		err = c.work(page, answer)
+		err = c.ticket.Work(c.ctx, page, answer)
 	case store.VerbPull:
 		request.IDs = nil // the wait for a step comes first
 		if err = c.longPoll(answer); err == nil && reply.Accepted && len(ids) > 0 {

@@ -3,20 +3,22 @@ package server
 import (
 	"context"
 
+	"example.com/hopfeed/internal/net/admission"
+	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/sample/compiled"
 )
 
 // listNeighbors expands a request up to the hop that the caller has yet to pick for.
-func (c *call) listNeighbors(request *wire.Sample, seeds *choice, lister *replay.Lister) error {
+func (c *call) listNeighbors(request *wire.Sample, seeds *epochs.Choice, lister *replay.Lister) error {
 	request.Sampling.Induced = false
 	var listing *wire.Listing
-	err := c.work(max(estimate(c.graph, &request.Request, seeds.count), 2*smallBytes), func(ctx context.Context) error {
-		if err := seeds.take(request); err != nil {
+	err := c.ticket.Work(c.ctx, max(admission.Estimate(c.graph, &request.Request, seeds.Count), 2*admission.SmallBytes), func(ctx context.Context) error {
+		if err := seeds.Take(request); err != nil {
 			return err
 		}
-		batch := c.lane.batches.Get()
+		batch := c.ticket.Batch()
 		defer batch.Release()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
 			lister.Reset(edges)
@@ -24,7 +26,7 @@ func (c *call) listNeighbors(request *wire.Sample, seeds *choice, lister *replay
 			return c.src.Expand(ctx, &request.Request, batch)
 		})
 		if err == nil {
-			err = c.settle(batch.Bytes() + 2*lister.Bytes()) // once as they came, and once in order
+			err = c.ticket.Settle(batch.Bytes() + 2*lister.Bytes()) // once as they came, and once in order
 		}
 		if err == nil {
 			listing = lister.Listing(request.RNGSeed)

@@ -10,11 +10,6 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 )
 
-func init() {
-	// A profile slows the server down, so it is not for every reader.
-	routes = append(routes, route{method: "GET", path: "/debug/pprof/{profile...}", needs: mayWrite, handle: (*call).profile})
-}
-
 // profile serves what go tool pprof asks for. Package net/http/pprof would, but importing it also
 // opens the profiles on the default mux of any program that imports this one.
 func (c *call) profile() error {

@@ -10,10 +10,6 @@ import (
 	"example.com/hopfeed/table"
 )
 
-func init() {
-	routes = append(routes, route{method: "POST", path: "/push", needs: mayWrite, handle: (*call).push})
-}
-
 func (c *call) push() error {
 	buffers := c.buffers()
 	var request wire.Push

@@ -14,19 +14,57 @@ import (
 type route struct {
 	method string
 	// path may have one wildcard: {name} for a segment, or {name...} for all the rest.
-	path   string
-	needs  right
-	handle func(c *call) error
-	// fromPeer marks a route that other servers wait on while they hold memory. It has shares and
-	// workers of its own, and must not itself wait on another server.
-	fromPeer bool
+	path     string
+	needs    right
+	handle   func(c *call) error
+	fromPeer bool // see admission.Ticket
 	// readsFiles marks a route that is refused once a file of the data set has been truncated.
 	readsFiles bool
 	timeout    time.Duration // in place of --request-timeout
 }
 
-// routes is filled by the file of each group of routes.
-var routes []route
+// routes is every route that the server has. openapi/routes.yaml describes the same ones.
+var routes = []route{
+	{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample, readsFiles: true},
+	{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true},
+	{method: "POST", path: "/plan", needs: mayRead, handle: (*call).planStep},
+	{method: "POST", path: "/cache", needs: mayWrite, handle: (*call).warmCache, readsFiles: true},
+	{method: "GET", path: "/shared", needs: mayRead, handle: (*call).segmentAddress},
+
+	{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
+	{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},
+	{method: "POST", path: "/peer/table", needs: mayRead, handle: (*call).partTable, fromPeer: true},
+	{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
+	{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},
+
+	{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true},
+	{method: "POST", path: "/push", needs: mayWrite, handle: (*call).push},
+	{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
+	{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},
+	{method: "GET", path: "/tables", needs: mayRead, handle: (*call).listTables},
+	// The wildcard takes slashes, so that a name that is a path is refused as such.
+	{method: "GET", path: "/tables/{name...}", needs: mayRead, handle: named((*call).describeTable)},
+	{method: "PUT", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).createTable)},
+	{method: "PATCH", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).setRate)},
+	{method: "DELETE", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).dropTable)},
+
+	{method: "GET", path: "/hosts", needs: mayRead, handle: (*call).listHosts},
+	{method: "GET", path: "/hosts/{name}", needs: mayRead, handle: (*call).describeHost},
+	{method: "PUT", path: "/hosts/{name}", needs: mayWrite, handle: (*call).createHost},
+	{method: "DELETE", path: "/hosts/{name}", needs: mayWrite, handle: (*call).removeHost},
+	{method: "POST", path: "/host/get", needs: mayRead, handle: (*call).getEntries},
+	{method: "POST", path: "/host/put", needs: mayWrite, handle: (*call).putEntries},
+	{method: "POST", path: "/host/delete", needs: mayWrite, handle: (*call).deleteEntries},
+
+	{method: "GET", path: "/healthz", needs: anyone, handle: (*call).healthy},
+	{method: "GET", path: "/readyz", needs: anyone, handle: (*call).ready},
+	{method: "GET", path: "/", needs: mayRead, handle: (*call).statusPage},
+	{method: "GET", path: "/info", needs: mayRead, handle: (*call).info},
+	{method: "GET", path: "/metrics", needs: mayRead, handle: (*call).exposeMetrics},
+	{method: "GET", path: "/openapi.json", needs: mayRead, handle: (*call).openAPI},
+	// A profile slows the server down, so it is not for every reader.
+	{method: "GET", path: "/debug/pprof/{profile...}", needs: mayWrite, handle: (*call).profile},
+}
 
 // match returns what the wildcard stands for.
 func (r *route) match(path string) (wildcard string, ok bool) {

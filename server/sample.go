@@ -3,15 +3,12 @@ package server
 import (
 	"context"
 
-	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/net/admission"
+	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/sample/compiled"
 )
-
-func init() {
-	routes = append(routes, route{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample, readsFiles: true})
-}
 
 func (c *call) sample() error {
 	request := &wire.Sample{Graph: c.graph}
@@ -21,7 +18,7 @@ func (c *call) sample() error {
 	if request.Epoch != nil && request.Epoch.Batch == nil {
 		return c.epochSize(request)
 	}
-	seeds, err := c.chooseSeeds(request)
+	seeds, err := c.plans.Choose(request)
 	if err != nil {
 		return err
 	}
@@ -35,30 +32,30 @@ func (c *call) sample() error {
 	if err != nil {
 		return err
 	}
-	if seeds.plan != nil {
-		reply.InputIndex, reply.Next, reply.NumBatches = seeds.step.InputIndex, seeds.step.Next, seeds.plan.Len()
+	if seeds.Plan != nil {
+		reply.InputIndex, reply.Next, reply.NumBatches = seeds.Step.InputIndex, seeds.Step.Next, seeds.Plan.Len()
 	}
 	return c.reply(reply)
 }
 
 // batch samples a request, within the budget. The batch is valid until the reply has been sent.
-func (c *call) batch(request *wire.Sample, seeds *choice) (*wire.Batch, error) {
+func (c *call) batch(request *wire.Sample, seeds *epochs.Choice) (*wire.Batch, error) {
 	reply := &wire.Batch{Request: request}
 	c.afterReply(func() { reply.Release() })
-	err := c.work(estimate(c.graph, &request.Request, seeds.count), func(ctx context.Context) error {
-		if err := seeds.take(request); err != nil {
+	err := c.ticket.Work(c.ctx, admission.Estimate(c.graph, &request.Request, seeds.Count), func(ctx context.Context) error {
+		if err := seeds.Take(request); err != nil {
 			return err
 		}
-		reply.Batch = c.lane.batches.Get()
+		reply.Batch = c.ticket.Batch()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
 			*request.Call() = compiled.Call{Task: &c.task, MaxEdges: edges}
 			return c.src.Expand(ctx, &request.Request, reply.Batch)
 		})
 		if err == nil {
-			err = c.settle(reply.Bytes() + c.src.AttachedBytes(&request.Request, reply.Batch))
+			err = c.ticket.Settle(reply.Bytes() + c.src.AttachedBytes(&request.Request, reply.Batch))
 		}
 		if err != nil {
-			c.discard(reply.Batch)
+			c.ticket.Discard(reply.Batch)
 			reply.Batch = nil
 			return err
 		}
@@ -71,9 +68,7 @@ func (c *call) batch(request *wire.Sample, seeds *choice) (*wire.Batch, error) {
 	return reply, nil
 }
 
-// discard recycles a batch that failed, unless it may have grown too large for its lane.
-func (c *call) discard(batch *blocks.Batch) {
-	if c.lane != &c.server.budget.small {
-		batch.Release()
-	}
+// draw is the ticket's Draw, timed.
+func (c *call) draw(limit int, sample func(edges int) error) error {
+	return c.timed(sampling, func() error { return c.ticket.Draw(limit, sample) })
 }

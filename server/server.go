@@ -26,6 +26,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/hopfeed/internal/base/lease"
+	"example.com/hopfeed/internal/net/admission"
 	"example.com/hopfeed/internal/net/sharedmem"
 )
 
@@ -37,7 +38,7 @@ type Server struct {
 	listener net.Listener
 	http     *fasthttp.Server
 	access   *access
-	budget   *budget
+	budget   *admission.Budget
 	metrics  *serverMetrics
 	segments sharedmem.Registry
 
@@ -84,7 +85,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if s.access.serving != nil {
 		s.listener = tls.NewListener(s.listener, s.access.serving)
 	}
-	if s.budget, err = newBudget(c); err != nil {
+	if s.budget, err = admission.New(int64(c.MemoryBudget), c.Workers, c.QueueWait); err != nil {
 		return err
 	}
 	data, err := s.openDataSet(ctx)
@@ -164,7 +165,7 @@ func (s *Server) free() error {
 	if s.listener != nil {
 		_ = s.listener.Close() // draining has usually closed it
 	}
-	return errors.Join(s.budget.close(), s.data.Close())
+	return errors.Join(s.budget.Close(), s.data.Close())
 }
 
 func newLog(c *Config) (zerolog.Logger, error) {

@@ -12,10 +12,6 @@ import (
 	"example.com/hopfeed/source"
 )
 
-func init() {
-	routes = append(routes, route{method: "GET", path: "/shared", needs: mayRead, handle: (*call).segmentAddress})
-}
-
 const (
 	segmentHeader      = "Hopfeed-Segment"
 	segmentBytesHeader = "Hopfeed-Segment-Bytes"

@@ -9,10 +9,6 @@ import (
 	"sync"
 )
 
-func init() {
-	routes = append(routes, route{method: "GET", path: "/", needs: mayRead, handle: (*call).statusPage})
-}
-
 //go:embed status
 var statusFiles embed.FS
 

@@ -11,20 +11,6 @@ import (
 	"example.com/hopfeed/table"
 )
 
-func init() {
-	routes = append(routes,
-		route{method: "GET", path: "/tables", needs: mayRead, handle: (*call).listTables},
-		// The wildcard takes slashes, so that a name that is a path is refused as such.
-		route{method: "GET", path: "/tables/{name...}", needs: mayRead, handle: named((*call).describeTable)},
-		route{method: "PUT", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).createTable)},
-		route{method: "PATCH", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).setRate)},
-		route{method: "DELETE", path: "/tables/{name...}", needs: mayWrite, handle: named((*call).dropTable)},
-		route{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true},
-		route{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
-		route{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},
-	)
-}
-
 // named refuses a path such as /tables/a/../b, which would otherwise be tidied into another name.
 func named(handle func(*call) error) func(*call) error {
 	return func(c *call) error {
@@ -103,6 +89,16 @@ func (c *call) pullRows(request *wire.Pull, spec *table.Spec) error {
 	return c.replyUnless(reply, err)
 }
 
+// withRows runs read on a worker, with room for a result of that many bytes.
+func (c *call) withRows(bytes int64, read func(context.Context) error) error {
+	if limit := int64(c.server.config.MaxBytes); bytes > limit {
+		return fault.Exceeded("bytes", limit)
+	}
+	return c.ticket.WorkExactly(c.ctx, bytes, func(ctx context.Context) error {
+		return c.timed(gathering, func() error { return read(ctx) })
+	})
+}
+
 func (c *call) changes() error {
 	var request wire.Poll
 	if err := c.decode(&request); err != nil {
@@ -132,7 +128,7 @@ func (c *call) owned() error {
 	}
 	const bytesPerID = 32
 	var reply wire.OwnedIDs
-	return c.replyUnless(&reply, c.work(bytesPerID*int64(nodes.Count/c.graph.Parts()), func(context.Context) (err error) {
+	return c.replyUnless(&reply, c.ticket.Work(c.ctx, bytesPerID*int64(nodes.Count/c.graph.Parts()), func(context.Context) (err error) {
 		reply.IDs, err = c.src.OwnedIDs(request.NodeType, request.Part)
 		return err
 	}))

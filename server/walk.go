@@ -6,10 +6,6 @@ import (
 	"example.com/hopfeed/internal/net/wire"
 )
 
-func init() {
-	routes = append(routes, route{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true})
-}
-
 func (c *call) walk() error {
 	var request wire.Walk
 	if err := c.decode(&request); err != nil {
@@ -22,10 +18,7 @@ func (c *call) walk() error {
 		steps = 0 // it will be refused at once
 	}
 	reply := &wire.Walks{RNGSeed: walk.RNGSeed}
-	err := c.work(int64(steps)*bytesPerStep, func(ctx context.Context) error {
-		if err := c.settle(int64(steps) * bytesPerStep); err != nil {
-			return err
-		}
+	err := c.ticket.WorkExactly(c.ctx, int64(steps)*bytesPerStep, func(ctx context.Context) error {
 		return c.timed(sampling, func() error {
 			walks, err := c.owner.WalkFor(ctx, &c.task, walk)
 			if err != nil {

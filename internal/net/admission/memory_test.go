@@ -1,12 +1,13 @@
-package server
+package admission
 
 import (
 	"context"
 	"testing"
+	"time"
 )
 
-func TestAShareServesInOrderButBegunWorkFirst(t *testing.T) {
-	s := &share{size: 10}
+func TestMemoryIsHandedOutInOrderButBegunWorkFirst(t *testing.T) {
+	s := &Memory{Size: 10}
 	order := make(chan string, 4)
 	join := func(ctx context.Context, name string, r *reservation, bytes int64) {
 		waiters := func() int {
@@ -21,7 +22,7 @@ func TestAShareServesInOrderButBegunWorkFirst(t *testing.T) {
 				r.resize(0)
 			}
 		}()
-		waitFor(t, func() bool { return waiters() > before })
+		waitFor(func() bool { return waiters() > before })
 	}
 	var holder, begun reservation
 	if holder.wait(t.Context(), s, 5) != nil || begun.wait(t.Context(), s, 2) != nil {
@@ -36,7 +37,7 @@ func TestAShareServesInOrderButBegunWorkFirst(t *testing.T) {
 	}
 	join(t.Context(), "begun", &begun, 10)
 	leave()
-	waitFor(t, func() bool {
+	waitFor(func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return s.waiters.Len() == 3
@@ -47,5 +48,12 @@ func TestAShareServesInOrderButBegunWorkFirst(t *testing.T) {
 			t.Errorf("%q came in place of %q", got, want)
 		}
 	}
-	waitFor(t, func() bool { return s.reserved() == 0 })
+	waitFor(func() bool { return s.Reserved() == 0 })
+}
+
+// waitFor waits until the condition holds, or the test's time is up.
+func waitFor(condition func() bool) {
+	for !condition() {
+		time.Sleep(time.Millisecond)
+	}
 }

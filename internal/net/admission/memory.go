@@ -1,4 +1,4 @@
-package server
+package admission
 
 import (
 	"container/list"
@@ -6,12 +6,12 @@ import (
 	"sync"
 )
 
-// share is a part of the memory budget, handed out in the order asked for. Unlike a semaphore, it
+// Memory is one division of the memory budget, handed out in the order asked for. Unlike a semaphore, it
 // lets a request that has begun its work go before those that have not, so that overload wastes
 // no work.
-type share struct {
-	name string
-	size int64
+type Memory struct {
+	Name string
+	Size int64
 
 	mu      sync.Mutex
 	used    int64
@@ -23,36 +23,37 @@ type waiter struct {
 	admitted chan struct{}
 }
 
-func (s *share) reserved() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.used
+// Reserved returns the bytes that requests hold.
+func (m *Memory) Reserved() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.used
 }
 
 // admit lets in the waiters that fit. It needs the mutex.
-func (s *share) admit() {
-	for s.waiters.Len() > 0 {
-		next := s.waiters.Front().Value.(*waiter)
-		if s.used+next.bytes > s.size {
+func (m *Memory) admit() {
+	for m.waiters.Len() > 0 {
+		next := m.waiters.Front().Value.(*waiter)
+		if m.used+next.bytes > m.Size {
 			return
 		}
-		s.used += next.bytes
-		s.waiters.Remove(s.waiters.Front())
+		m.used += next.bytes
+		m.waiters.Remove(m.waiters.Front())
 		close(next.admitted)
 	}
 }
 
-// reservation is what one request holds of a share. One that needs more than the whole share gets
+// reservation is what one request holds of a Memory. One that needs more than there is gets
 // all of it, and so runs alone.
 type reservation struct {
-	share *share
+	from  *Memory
 	bytes int64
 }
 
-// wait gives up what r holds, and waits for bytes of a share: at the head of the queue, if r has
+// wait gives up what r holds, and waits for bytes of a Memory: at the head of the queue, if r has
 // been let in before.
-func (r *reservation) wait(ctx context.Context, from *share, bytes int64) error {
-	w := &waiter{min(bytes, from.size), make(chan struct{})}
+func (r *reservation) wait(ctx context.Context, from *Memory, bytes int64) error {
+	w := &waiter{min(bytes, from.Size), make(chan struct{})}
 	enqueue := from.waiters.PushBack
 	if r.bytes > 0 {
 		enqueue = from.waiters.PushFront
@@ -81,17 +82,17 @@ func (r *reservation) wait(ctx context.Context, from *share, bytes int64) error 
 
 // resize changes the reservation without waiting, and reports whether it could.
 func (r *reservation) resize(bytes int64) bool {
-	s := r.share
-	if s == nil || bytes == r.bytes {
+	m := r.from
+	if m == nil || bytes == r.bytes {
 		return bytes == r.bytes
 	}
-	bytes = min(bytes, s.size)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.used+bytes-r.bytes > s.size {
+	bytes = min(bytes, m.Size)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.used+bytes-r.bytes > m.Size {
 		return false
 	}
-	s.used, r.bytes = s.used+bytes-r.bytes, bytes
-	s.admit()
+	m.used, r.bytes = m.used+bytes-r.bytes, bytes
+	m.admit()
 	return true
 }

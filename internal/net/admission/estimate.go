@@ -1,4 +1,4 @@
-package server
+package admission
 
 import (
 	"slices"
@@ -8,11 +8,15 @@ import (
 	"example.com/hopfeed/source"
 )
 
-const bytesPerNode, bytesPerEdge = 16, 12
+// What a batch takes without its rows.
+const (
+	bytesPerNode = 16
+	BytesPerEdge = 12
+)
 
-// estimate guesses the size of a batch with count seeds, erring high: it takes every pick for a
-// new node. Only hubs and custom samplers make it too low; see [call.draw].
-func estimate(g *graph.Graph, request *source.Request, count int) int64 {
+// Estimate guesses the size of a batch with count seeds, erring high: it takes every pick for a
+// new node. Only hubs and custom samplers make it too low; see [Ticket.Draw].
+func Estimate(g *graph.Graph, request *source.Request, count int) int64 {
 	seeds := float64(count)
 	if pairs := request.Seeds.Pairs; pairs != nil {
 		seeds *= 2 + float64(max(request.Sampling.Negatives.Count, 0)) + float64(pairs.Candidates.Len())/float64(max(request.Seeds.Len(), 1))
@@ -29,14 +33,14 @@ func estimate(g *graph.Graph, request *source.Request, count int) int64 {
 	for _, layer := range request.Layers {
 		picks := 0.0
 		for _, t := range g.EdgeTypes {
-			picks += nodes * picksPerNode(t, layer)
+			picks += nodes * PicksPerNode(t, layer)
 		}
 		if nodes, edges = nodes+picks, edges+picks; request.Sampling.Time == "" && !request.Sampling.Disjoint {
 			nodes = min(nodes, allNodes+seeds)
 		}
 		nodes = min(nodes, 1<<40)
 	}
-	return int64(min(nodes*(bytesPerNode+nodeRow)+seeds*labelRow+edges*(bytesPerEdge+edgeRow), 1<<60))
+	return int64(min(nodes*(bytesPerNode+nodeRow)+seeds*labelRow+edges*(BytesPerEdge+edgeRow), 1<<60))
 }
 
 func rowBytes(columns []*graph.Column, names []string) (total float64) {
@@ -48,7 +52,8 @@ func rowBytes(columns []*graph.Column, names []string) (total float64) {
 	return total
 }
 
-func picksPerNode(t *graph.EdgeType, layer sampler.Layer) float64 {
+// PicksPerNode guesses how many edges of a type a layer draws for each node.
+func PicksPerNode(t *graph.EdgeType, layer sampler.Layer) float64 {
 	if byType, ok := layer.(sampler.ByType); ok {
 		if layer = byType.Types[t.Name]; layer == nil {
 			layer = byType.Default
