@@ -67,6 +67,8 @@ type NodeSet struct {
 
 	Features Columns // a row per node
 	Labels   Columns // a row per distinct seed
+	// SeedLabels are the labels of a split, which may list a node many times: a row per seed given.
+	SeedLabels Columns
 }
 
 // Block holds the edges of one hop, one entry per edge type in the data set's order.

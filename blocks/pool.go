@@ -111,6 +111,7 @@ func (b *Batch) eachBuffer(visit func([]byte)) {
 		positions(set.SeedIndex, set.Unknown, set.Trees, set.NumSampled)
 		columns(set.Features)
 		columns(set.Labels)
+		columns(set.SeedLabels)
 	}
 	for _, block := range b.Blocks {
 		for i := range block {

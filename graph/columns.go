@@ -89,8 +89,8 @@ func (c *Column) Part(part int) []byte { return c.parts[part] }
 
 // LocateEdge returns the part that holds an edge's row of this column, and its index there.
 func (c *Column) LocateEdge(id int64) (part int, index int64) {
-	each := format.EdgesPerPart(c.Edges.Count, len(c.parts))
-	return int(id / each), id % each
+	part = int(min(id/c.Edges.idsPerPart, int64(len(c.parts)-1)))
+	return part, id - int64(part)*c.Edges.idsPerPart
 }
 
 // Whole returns all rows, by row, of a node column with one element per node, whichever parts

@@ -31,6 +31,9 @@ type EdgeType struct {
 	lists   [2][]*Adjacency
 	degrees [2]format.File
 	files   *files
+	// idsPerPart is how many edge ids each part has the column rows of. The last part has all
+	// later ones, so that no row moves when edges are added.
+	idsPerPart int64
 }
 
 func (t *EdgeType) String() string { return t.Name }

@@ -12,6 +12,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,8 +21,9 @@ import (
 	"example.com/hopfeed/internal/dataset/format"
 )
 
-// Graph is an open data set, or those of its parts that are at hand. It is safe for concurrent
-// use. A graph without types has one node type and one edge type, whose names are empty.
+// Graph is an immutable snapshot of a data set, or of those of its parts that are at hand. A batch
+// reads exactly one. It is safe for concurrent use. A graph without types has one node type and
+// one edge type, whose names are empty.
 type Graph struct {
 	NodeTypes []*NodeType
 	EdgeTypes []*EdgeType
@@ -33,6 +35,13 @@ type Graph struct {
 
 // Fingerprint identifies the logical content, however it is cut into parts.
 func (g *Graph) Fingerprint() string { return g.manifest.Fingerprint }
+
+// Lineage identifies the import that the snapshot descends from. Within a lineage a node keeps its
+// row, so stored tables fit every snapshot of it. An import's lineage is its fingerprint.
+func (g *Graph) Lineage() string { return cmp.Or(g.manifest.Lineage, g.manifest.Fingerprint) }
+
+// Version counts the updates since that import.
+func (g *Graph) Version() int64 { return g.manifest.Updates }
 
 // Assignment identifies the cut into parts.
 func (g *Graph) Assignment() string { return g.manifest.Assignment }

@@ -140,6 +140,7 @@ func (o *opener) nodeSplit(t *NodeType, stored format.Split) *Split {
 func (o *opener) edgeType(index int) *EdgeType {
 	stored := &o.manifest.EdgeTypes[index]
 	t := &EdgeType{Name: stored.Name(), Index: index, Count: stored.Count, files: o.files}
+	t.idsPerPart = format.EdgesPerPart(stored.Count, o.Parts())
 	t.Src, t.Dst = o.NodeTypes[o.manifest.NodeType(stored.Src)], o.NodeTypes[o.manifest.NodeType(stored.Dst)]
 	t.Columns = o.columns(stored.Columns, nil, t)
 	for direction, lists := range [...]format.Lists{In: stored.In, Out: stored.Out} {

@@ -34,6 +34,10 @@ type Manifest struct {
 	Fingerprint string `json:"fingerprint"` // of the logical content, whatever the parts
 	Assignment  string `json:"assignment"`  // fingerprint of every row's place and the parts' sizes
 	Parts       int    `json:"parts"`
+	// Lineage is the fingerprint of the import that this data set was derived from, if any, and
+	// Updates counts the updates since.
+	Lineage string `json:"lineage,omitempty"`
+	Updates int64  `json:"version,omitempty"`
 	// SharedTopology says that the lists of all parts lie under shared/.
 	SharedTopology bool       `json:"shared_topology,omitempty"`
 	NodeTypes      []NodeType `json:"node_types"`
