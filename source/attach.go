@@ -9,6 +9,8 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/sampler"
 )
 
@@ -26,14 +28,14 @@ func (s *Source) checkColumns(ctx context.Context, request *Request, pairs *samp
 	}
 	for _, name := range request.Features {
 		if !s.hasNodeColumn(name) {
-			if err := s.checkTable(ctx, "features", name); err != nil {
+			if err := s.checkTable(ctx, request.call.Task, "features", name); err != nil {
 				return err
 			}
 		}
 	}
 	for _, name := range request.Labels {
 		if !s.hasNodeColumn(name) && s.pairLabel(pairs, name) == nil {
-			if err := s.checkTable(ctx, "labels", name); err != nil {
+			if err := s.checkTable(ctx, request.call.Task, "labels", name); err != nil {
 				return err
 			}
 		}
@@ -52,8 +54,8 @@ func (s *Source) checkColumns(ctx context.Context, request *Request, pairs *samp
 
 // checkTable returns an error unless a name that is no column is a table with a row for each node
 // of some type.
-func (s *Source) checkTable(ctx context.Context, list, name string) error {
-	err := s.withAttachable(ctx, name, func(*tableRef) error { return nil })
+func (s *Source) checkTable(ctx context.Context, task *workers.Task, list, name string) error {
+	err := s.withAttachable(ctx, task, name, func(*tables.Table) error { return nil })
 	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.Forbidden || tableName(name) == "" {
 		_, err := s.graph.NodeColumns(name)
 		return fault.Invalidf("%s: %w", list, err)
@@ -64,20 +66,19 @@ func (s *Source) checkTable(ctx context.Context, list, name string) error {
 // tableName returns the name of a table that a request calls "name" or "type:name".
 func tableName(called string) string { return called[strings.LastIndexByte(called, ':')+1:] }
 
-func (s *Source) withAttachable(ctx context.Context, called string, use func(*tableRef) error) error {
+func (s *Source) withAttachable(ctx context.Context, task *workers.Task, called string, use func(*tables.Table) error) error {
 	if s.hasNodeColumn(tableName(called)) { // of another type
 		return fault.New(fault.NotFound, "unknown table %q", called)
 	}
-	_, err := withTable(ctx, s, tableName(called), func(_ context.Context, t *tableRef) (none struct{}, err error) {
+	return s.tables.For(task).With(ctx, tableName(called), func(t *tables.Table) error {
 		switch {
-		case t.nodes == nil:
-			return none, fault.Invalidf("table %q has no node_type, so its rows belong to no nodes", t.Name)
-		case !t.column.Called(called):
-			return none, fault.Invalidf("%q: table %q has the rows of %q", called, t.Name, t.nodes)
+		case t.Nodes == nil:
+			return fault.Invalidf("table %q has no node_type, so its rows belong to no nodes", t.Name)
+		case !t.Column.Called(called):
+			return fault.Invalidf("%q: table %q has the rows of %q", called, t.Name, t.Nodes)
 		}
-		return none, use(t)
+		return use(t)
 	})
-	return err
 }
 
 // eachWantedTable is eachWanted for the names that are tables.
@@ -90,9 +91,9 @@ func (s *Source) eachWantedTable(ctx context.Context, request *Request, batch *b
 			if bare := tableName(name); bare != name && slices.Contains(names, bare) {
 				continue
 			}
-			err := s.withAttachable(ctx, name, func(t *tableRef) error {
-				set := &batch.NodeSets[t.nodes.Index]
-				w := wanted{table: t, column: t.column, rows: set.Rows, ids: set.IDs, overlay: request.Overlay}
+			err := s.withAttachable(ctx, request.call.Task, name, func(t *tables.Table) error {
+				set := &batch.NodeSets[t.Nodes.Index]
+				w := wanted{table: t, column: t.Column, rows: set.Rows, ids: set.IDs, overlay: request.Overlay}
 				if i == 0 {
 					w.half = request.Half
 					return visit(w, &set.Features)

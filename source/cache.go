@@ -140,7 +140,7 @@ func (s *Source) demandsOf(request *Request) []demand {
 	for i, t := range s.graph.NodeTypes {
 		d := &demands[i]
 		for _, column := range t.Columns {
-			if w := (wanted{column: column, half: request.Half}); slices.ContainsFunc(request.Features, column.Called) && !s.isMutable(column) {
+			if w := (wanted{column: column, half: request.Half}); slices.ContainsFunc(request.Features, column.Called) && !s.tables.IsMutable(column) {
 				d.columns, d.rowBytes = append(d.columns, w), d.rowBytes+int64(w.rowBytes())
 			}
 		}

@@ -54,6 +54,12 @@ func run[T any](ctx context.Context, s *Source, call func(context.Context) (T, e
 	return result, err
 }
 
+// guard is run for a call without a result.
+func (s *Source) guard(ctx context.Context, call func(context.Context) error) error {
+	_, err := run(ctx, s, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+	return err
+}
+
 // start runs a call in the background, once there is room for the bytes that prepare will copy.
 func start[T any](ctx context.Context, s *Source, bytes int64, prepare func() func(context.Context) (T, error)) *future.Future[T] {
 	leave, err := s.pending.admit(ctx, bytes)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"sync"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -12,6 +13,7 @@ import (
 	"example.com/hopfeed/internal/base/rowcopy"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/tables"
 )
 
 // wanted names some rows of a column: those of nodes or those of edges.
@@ -23,7 +25,7 @@ type wanted struct {
 	edges  []int64
 	half   bool
 
-	table         *tableRef // if set, column only describes the table's rows, and rows may be empty
+	table         *tables.Table // if set, column only describes the table's rows, and rows may be empty
 	overlay       []string
 	refuseUnknown bool // instead of giving zeros
 }
@@ -162,6 +164,14 @@ func (g *gather) atFullWidth(fill func(into []byte) ([]uint32, error)) (err erro
 		}
 	}
 	return nil
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func borrow(size int) *[]byte {
+	buffer := buffers.Get().(*[]byte)
+	*buffer = rawslice.Resize(*buffer, size)
+	return buffer
 }
 
 // zeroUnknown deals with the ids that a column has no row for. A table has one for every id.

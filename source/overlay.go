@@ -47,7 +47,7 @@ func (s *Source) viewHost(name string) (*host, *table.View, error) {
 	}
 	h := &host{opened, map[string]string{}}
 	for _, field := range h.Fields() {
-		h.fields[s.fullName(field.Name)] = field.Name
+		h.fields[s.tables.FullName(field.Name)] = field.Name
 	}
 	if s.hosts.open == nil {
 		s.hosts.open = map[string]*host{}
@@ -145,8 +145,7 @@ func (s *Source) checkOverlaySeeds(request *Request, batch *blocks.Batch) error 
 
 func (s *Source) covers(h *host, t *graph.NodeType) bool {
 	for name := range h.fields {
-		known, _ := s.tables.known.Load(name)
-		if over, isTable := known.(*tableRef); isTable && over.nodes == t || slices.ContainsFunc(t.Columns, func(c *graph.Column) bool { return c.String() == name }) {
+		if over := s.tables.Known(name); over != nil && over.Nodes == t || slices.ContainsFunc(t.Columns, func(c *graph.Column) bool { return c.String() == name }) {
 			return true
 		}
 	}

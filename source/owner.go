@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
@@ -32,7 +33,7 @@ func (s owner) Rows(ask *peer.RowsAsk, into *blocks.Tensor) error {
 		switch {
 		case w.column == nil:
 			return fault.Invalidf("unknown column %q", ask.Column)
-		case !ask.OfEdges && s.isMutable(w.column):
+		case !ask.OfEdges && s.tables.IsMutable(w.column):
 			return fault.New(fault.Conflict, "column %q has become mutable; connect again, and give every server the same --mutable", ask.Column)
 		case !s.graph.HoldsRows(part):
 			return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
@@ -63,16 +64,11 @@ func (s *Source) columnNamed(name string, ofEdges bool) (column *graph.Column) {
 }
 
 func (s owner) Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error {
-	if part < 0 || part >= len(s.tables.stores) || s.tables.stores[part] == nil {
-		return fault.New(fault.Forbidden, "the tables of part %d are not here: this process is read-only, or serves other parts", part)
-	}
-	_, err := run(ctx, s.Source, func(ctx context.Context) (none struct{}, err error) {
-		return none, s.tables.stores[part].Do(ctx, call, reply)
-	})
-	return err
+	return s.tables.Serve(ctx, part, call, reply)
 }
 
 func (s owner) WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error {
-	_, err := onTable(ctx, s.Source, name, func(_ context.Context, t *tableRef) (none struct{}, err error) { return none, use(&t.Spec) })
-	return err
+	return s.guard(ctx, func(ctx context.Context) error {
+		return s.tables.With(ctx, nil, name, func(t *tables.Table) error { return use(&t.Spec) })
+	})
 }

@@ -3,15 +3,13 @@ package source
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
-	"example.com/hopfeed/internal/tables/store"
+	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/table"
 )
 
@@ -67,7 +65,7 @@ func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull)
 			return err
 		}
 		if w.overlay = pull.Overlay; w.table != nil && w.table.Sync != nil {
-			return task.Away(func() error { return s.pullStep(ctx, w.table, pull, &result) })
+			return task.Away(func() error { return s.tables.For(task).ReadStep(ctx, w.table, pull, &result) })
 		}
 		return s.gather(ctx, w, &result.Tensor)
 	}
@@ -81,9 +79,9 @@ func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull)
 			err = fill()
 		}
 	default:
-		_, err = withTable(ctx, s, pull.Table, func(_ context.Context, t *tableRef) (none struct{}, err error) {
-			w.table, w.column = t, t.column
-			return none, fill()
+		err = s.tables.For(task).With(ctx, pull.Table, func(t *tables.Table) error {
+			w.table, w.column = t, t.Column
+			return fill()
 		})
 	}
 	if err != nil {
@@ -92,98 +90,19 @@ func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull)
 	return result, nil
 }
 
-// pullStep reads a synchronous table once it has reached a step. Its own timeout counts from the
-// last step that closed meanwhile.
-func (s *Source) pullStep(ctx context.Context, t *tableRef, pull *table.Pull, result *table.Rows) error {
-	if err := cmp.Or(t.checkIDs(pull.IDs), s.pushes.last(t.Name).wait(ctx)); err != nil {
-		return err
-	}
-	result.Synchronous = true
-	result.Reset(t.DType, pull.IDs.Len(), t.Shape...)
-	timeout := cmp.Or(pull.Timeout, time.Duration(t.Sync.Timeout*float64(time.Second)))
-	call := store.Call{Verb: store.VerbPull, Table: t.Name, Tag: t.tag, IDs: pull.IDs.Ints, Step: pull.MinStep}
-	deadline := time.Now().Add(timeout)
-	for seen := int64(-1); ; seen = result.Step {
-		reply := store.Reply{Data: result.Data}
-		call.Wait = min(time.Until(deadline), pollWait)
-		if err := s.callPart(ctx, firstPart, &call, &reply); err != nil {
-			return err
-		}
-		switch result.Step = reply.Step; {
-		case reply.Accepted:
-			return nil
-		case seen >= 0 && reply.Step != seen && pull.Timeout == 0:
-			deadline = time.Now().Add(timeout)
-		case !time.Now().Before(deadline):
-			return stalled(t, &reply, pull.MinStep, timeout)
-		}
-	}
-}
-
-func stalled(t *tableRef, reply *store.Reply, wanted int64, timeout time.Duration) error {
-	const most = 64
-	missing := fmt.Sprint(reply.Missing[:min(most, len(reply.Missing))])
-	if len(reply.Missing) > most {
-		missing += fmt.Sprintf(" and %d more", len(reply.Missing)-most)
-	}
-	return fault.New(fault.Conflict, "table %q has not reached step %d within %s: step %d has no gradient from workers %s, and can spare %d",
-		t.Name, wanted, timeout, reply.Step, missing, t.Sync.Backup)
-}
-
-// tableRead is the link of a gather that reads a table, or a mutable column, from its owners.
-type tableRead struct {
-	*gather
-	shares []share
-	into   []byte
-}
-
+// fromTable is the link of a gather that reads a table, or a mutable column, from its owners.
 func (g *gather) fromTable(ctx context.Context) error {
 	s := g.source
-	if g.table == nil && (g.column.Nodes == nil || !s.isMutable(g.column)) {
+	if g.table == nil && (g.column.Nodes == nil || !s.tables.IsMutable(g.column)) {
 		return nil
 	}
-	if last := s.pushes.last(g.name()); last != nil {
-		if err := g.task.Away(func() error { return last.wait(ctx) }); err != nil {
-			return err
-		}
-	}
-	t, places := g.table, g.pending
-	var err error
-	if t == nil {
-		if t, _, err = s.findTable(ctx, g.name()); err != nil {
-			return err
-		}
-	}
-	if len(places) == g.count() {
-		places = nil
-	}
-	read := tableRead{gather: g}
-	if read.shares, err = t.route(s.graph.Parts(), g.ids, g.rows, places); err != nil {
-		return err
-	}
 	return g.atFullWidth(func(into []byte) ([]uint32, error) {
-		read.into = into
-		return g.pending[:0], s.atOnce(ctx, g.task, &read)
+		remote, err := s.tables.For(g.task).Read(ctx, tables.Read{Table: g.table, Name: g.name(), IDs: g.ids, Rows: g.rows, Places: g.pending, Into: into})
+		if remote > 0 && err == nil {
+			s.rounds.Add(1)
+			s.remoteRows.Add(int64(remote))
+			s.remoteBytes.Add(int64(remote * g.storedBytes()))
+		}
+		return g.pending[:0], err
 	})
-}
-
-func (r *tableRead) share(part int) (some, atHand bool) {
-	return len(r.shares[part].keys) > 0, r.source.tables.stores[part] != nil
-}
-
-func (r *tableRead) doHere(ctx context.Context, part int) error {
-	call := store.Call{Verb: store.VerbPull, Table: r.name(), IDs: r.shares[part].keys}
-	if r.table != nil {
-		call.Tag = r.table.tag
-	}
-	return r.source.callPart(ctx, part, &call, &store.Reply{Data: r.into, Places: r.shares[part].places})
-}
-
-func (r *tableRead) doThere(ctx context.Context, part int) error {
-	err := r.doHere(ctx, part)
-	if rows := int64(len(r.shares[part].keys)); err == nil {
-		r.source.remoteRows.Add(rows)
-		r.source.remoteBytes.Add(rows * int64(r.storedBytes()))
-	}
-	return err
 }

@@ -28,6 +28,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
 )
@@ -54,9 +55,8 @@ type Source struct {
 	role    peer.Role
 	batches *blocks.Pool
 	cache   cache
-	tables  tables
+	tables  *tables.Client
 	hosts   hosts
-	pushes  pushes
 	pending pending
 
 	life context.Context // ends at Close, and with it every wait for a step or a change
@@ -90,7 +90,7 @@ func Open(dir string, options Options) (*Source, error) {
 
 // New returns a source for an open graph. Closing the source closes the graph.
 func New(g *graph.Graph, options Options) (*Source, error) {
-	s, _, err := NewInCluster(g, options, peer.Role{TableParts: allParts(g)})
+	s, _, err := NewInCluster(g, options, peer.Role{TableParts: tables.AllParts(g)})
 	return s, err
 }
 
@@ -105,7 +105,10 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 	s.routers.New = func() any { return &router{source: s, shares: make([]askShare, g.Parts())} }
 	s.gathers.New = func() any { return &gather{source: s, shares: make([]rowShare, g.Parts())} }
 	s.pending = newPending(options.MaxPendingBytes)
-	if err := s.openTables(options.Tables); err != nil {
+	var err error
+	if s.tables, err = tables.Open(g, tables.Config{
+		Options: options.Tables, Owned: role.TableParts, Remote: role.Remote, MaxRows: max(s.Limits().Seeds, s.Limits().Nodes), Guard: s.guard,
+	}); err != nil {
 		return nil, nil, err
 	}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -147,7 +150,7 @@ func (s *Source) Close() error {
 	}
 	s.calls.Wait()
 	s.batches.Drain()
-	return errors.Join(err, s.tables.close(), s.hosts.close(), s.graph.Close())
+	return errors.Join(err, s.tables.Close(), s.hosts.close(), s.graph.Close())
 }
 
 // reading runs a function that reads the graph, which stays mapped meanwhile.

@@ -1,117 +1,96 @@
 package source
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"slices"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/future"
 	"example.com/hopfeed/internal/base/fault"
-	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
-
-// merged adds up the parts' descriptions of each table that the first part has.
-func merged(replies []store.Reply) []table.Info {
-	infos := append([]table.Info{}, replies[firstPart].Tables...)
-	for _, reply := range replies[1:] {
-		for _, share := range reply.Tables {
-			if i, found := slices.BinarySearchFunc(infos, share.Name, func(t table.Info, name string) int { return cmp.Compare(t.Name, name) }); found {
-				info := &infos[i]
-				info.Stored, info.Bytes, info.Step = info.Stored+share.Stored, info.Bytes+share.Bytes, max(info.Step, share.Step)
-				info.Durable = info.Durable && (share.Durable || info.Sync != nil)
-			}
-		}
-	}
-	return infos
-}
-
-func (s *Source) describe(ctx context.Context, call store.Call) (table.Info, error) {
-	replies, err := s.callAll(ctx, call)
-	if err != nil {
-		return table.Info{}, err
-	}
-	if _, err := s.remember(call.Table, &replies[firstPart]); err != nil {
-		return table.Info{}, err
-	}
-	return merged(replies)[0], nil
-}
 
 // CreateTable creates a table on every part. Doing so again with the same spec is harmless, and
 // finishes a creation that failed part way.
 func (s *Source) CreateTable(ctx context.Context, name string, spec table.Spec) (table.Info, error) {
-	return run(ctx, s, func(ctx context.Context) (table.Info, error) {
-		if _, err := s.graph.NodeColumns(name); err == nil {
-			return table.Info{}, fault.New(fault.Conflict, "%q is a column of the data set; to push to it, serve it with --mutable", name)
-		}
-		if spec.NodeType != "" {
-			if nodes, err := s.graph.NodeType(spec.NodeType); err != nil {
-				return table.Info{}, err
-			} else if spec.Rows != 0 && nodes.HasTextIDs() {
-				return table.Info{}, fault.Invalidf("node type %q has text ids, so its table takes no rows", nodes)
-			}
-		}
-		return s.describe(ctx, store.Call{Verb: store.VerbCreate, Table: name, Spec: &spec})
-	})
+	return s.tables.CreateTable(ctx, name, spec)
 }
 
 // Table describes a table or a mutable column.
 func (s *Source) Table(ctx context.Context, name string) (table.Info, error) {
-	return onTable(ctx, s, name, func(ctx context.Context, t *tableRef) (table.Info, error) {
-		return s.describe(ctx, store.Call{Verb: store.VerbList, Table: t.Name})
-	})
+	return s.tables.Table(ctx, name)
 }
 
 // Tables describes every sharded and synchronous table and every mutable column, by name.
 func (s *Source) Tables(ctx context.Context) ([]table.Info, error) {
-	return run(ctx, s, func(ctx context.Context) ([]table.Info, error) {
-		replies, err := s.callAll(ctx, store.Call{Verb: store.VerbList})
-		if err != nil {
-			return nil, err
-		}
-		return merged(replies), nil
-	})
+	return run(ctx, s, s.tables.Tables)
 }
 
 // DropTable removes a table with its rows, after this source's earlier pushes to it.
 func (s *Source) DropTable(ctx context.Context, name string) error {
-	_, err := run(ctx, s, func(ctx context.Context) (none struct{}, err error) {
-		if err := s.pushes.last(s.fullName(name)).wait(ctx); err != nil {
-			return none, err
-		}
-		t, err := s.fetchTable(ctx, name, firstPart)
-		if err != nil {
-			return none, err
-		}
-		defer s.tables.known.Delete(t.Name)
-		drop := func(part int) error {
-			err := s.callPart(ctx, part, &store.Call{Verb: store.VerbDrop, Table: t.Name}, new(store.Reply))
-			if fault.CodeOf(err) == fault.NotFound { // an earlier try got there
-				return nil
-			}
-			return err
-		}
-		if err := eachPart(allParts(s.graph)[1:], drop); err != nil {
-			return none, err
-		}
-		return none, drop(firstPart)
-	})
-	return err
+	return s.tables.DropTable(ctx, name)
 }
 
 // SetLearningRate changes a table's learning rate, after this source's earlier pushes to it.
 func (s *Source) SetLearningRate(ctx context.Context, name string, lr float64) error {
-	if !(lr >= 0 && lr <= math.MaxFloat32) {
-		return fault.Invalidf("lr is %v; it must be 0 or more, and finite", lr)
+	return s.tables.SetLearningRate(ctx, name, lr)
+}
+
+// ClientID returns the id that this source's pushes carry, as [table.Change] shows it.
+func (s *Source) ClientID() string {
+	return s.tables.ClientID()
+}
+
+// Push changes rows, after this source's earlier pushes to the table, and returns once their
+// owners have applied and stored the change. An invalid push changes nothing. One that a part has no
+// room for, that fails on the way, or whose ctx ends, may have been applied by other parts; by each
+// wholly or not at all.
+func (s *Source) Push(ctx context.Context, push table.Push) (table.Receipt, error) {
+	return run(ctx, s, func(ctx context.Context) (table.Receipt, error) { return s.tables.Push(ctx, push) })
+}
+
+// PushAsync is Push that copies what it is given and returns. ctx bounds only the wait for room
+// under Options.MaxPendingBytes. Cancel withdraws a push that has not been sent yet. A failure
+// also comes out of the next Flush or Close.
+func (s *Source) PushAsync(ctx context.Context, push table.Push) *future.Future[table.Receipt] {
+	if push.Client != "" || push.Seq != 0 {
+		return future.Failed[table.Receipt](fault.Invalidf("a push with its own client and seq must be waited for; use Push"))
 	}
-	_, err := onTable(ctx, s, name, func(ctx context.Context, t *tableRef) ([]store.Reply, error) {
-		if err := s.pushes.last(t.Name).wait(ctx); err != nil {
-			return nil, err
-		}
-		return s.callAll(ctx, store.Call{Verb: store.VerbRate, Table: t.Name, LR: lr})
-	})
-	return err
+	leave, err := s.pending.admit(ctx, int64(len(push.Rows.Data))+idBytes(push.IDs))
+	if err != nil {
+		return future.Failed[table.Receipt](err)
+	}
+	return s.tables.PushAsync(ctx, push, leave)
+}
+
+// Flush waits for the pushes issued before it, and reports the asynchronous ones that have failed
+// since the last Flush.
+func (s *Source) Flush(ctx context.Context) error {
+	return s.tables.Flush(ctx)
+}
+
+// Checkpoint writes a table or a mutable column to a file, with its optimizer's state. The file
+// appears whole or not at all. Pushes that others make meanwhile may be in it for some rows and not
+// for others; but all rows of a synchronous table are of one step, or it is an error.
+func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
+	return s.tables.Checkpoint(ctx, name, path)
+}
+
+// Restore makes a new table from a checkpoint, whatever the number of parts was then. It refuses
+// to overwrite a table. The checkpoint of a mutable column replaces all changes to that column.
+func (s *Source) Restore(ctx context.Context, name, path string) error {
+	return s.tables.Restore(ctx, name, path)
+}
+
+// WrittenIDs returns the ids whose rows have been written and not deleted: nodes with text ids in
+// the order of import, and integers in ascending order.
+func (s *Source) WrittenIDs(ctx context.Context, name string) (blocks.IDs, error) {
+	return s.tables.WrittenIDs(ctx, name)
+}
+
+// Export writes rows of a table or a mutable column to a .npy file: those of ids, in order. With
+// nil it writes rows 0 to Spec.Rows-1, or else a row per node in the order of import.
+func (s *Source) Export(ctx context.Context, name string, ids *blocks.IDs, path string) error {
+	return s.tables.Export(ctx, name, ids, path)
 }
 
 // OwnedIDs returns the ids of the nodes of a type that a part owns, in the order of import. The

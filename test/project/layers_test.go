@@ -30,6 +30,7 @@ var innerLayers = map[string][]string{
 	"internal/tables/rowshape": {"blocks"},
 	"internal/sample/picking":  {"blocks", "graph"},
 	"internal/sample/plan":     {"blocks", "graph", "sampler"},
+	"internal/tables":          {"blocks", "future", "graph", "table"},
 	"internal/tables/store":    {"blocks", "table"},
 	"internal/net/peer":        {"blocks", "graph", "sampler", "table"},
 	"internal/net/wire":        {"blocks", "future", "graph", "sampler", "table", "source"},

@@ -8,6 +8,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/rowcopy"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/tables/frame"
 	"example.com/hopfeed/internal/tables/store"
@@ -18,7 +19,7 @@ const maxFrameHead, maxPage = 4 << 30, 4 << 30
 
 // Table has the part's writable server answer a call to its tables. A pull's rows go from the
 // socket to their places in reply.Data, which must have room for them.
-func (c *Cluster) Table(ctx context.Context, part int, call store.Share, reply *store.Reply) error {
+func (c *Cluster) Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error {
 	if len(c.members) == 0 {
 		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
 	}
@@ -39,7 +40,7 @@ func (c *Cluster) Table(ctx context.Context, part int, call store.Share, reply *
 			return rowcopy.Write(out, call.Data, call.Places, call.RowBytes)
 		}
 	}
-	return c.Do(ctx, &Call{Part: part, Writable: true, Path: "/peer/table", Request: request, Reply: func(body io.Reader, size int64) error {
+	return c.Do(ctx, &Call{ID: task.RequestID(), Part: part, Writable: true, Path: "/peer/table", Request: request, Reply: func(body io.Reader, size int64) error {
 		*reply = store.Reply{Data: reply.Data, Places: reply.Places}
 		var left int64
 		reply.IDs, left, err = frame.ReadHead(body, size, maxFrameHead, reply)

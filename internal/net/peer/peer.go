@@ -42,7 +42,7 @@ type Remote interface {
 	// they arrive. After a failure it may call read again, from the start.
 	Rows(ctx context.Context, task *workers.Task, ask *RowsAsk, read func(io.Reader) error) error
 	// Table has the part's writable server run [Owner.Table].
-	Table(ctx context.Context, part int, call store.Share, reply *store.Reply) error
+	Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error
 	// Expand has any server expand a job, whose layers are portable. It sets every field that the
 	// expansion does, in the batch's own memory, but may leave NodeSet.Rows empty.
 	Expand(ctx context.Context, task *workers.Task, job *sampler.Job, batch *blocks.Batch) error

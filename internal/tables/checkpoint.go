@@ -1,4 +1,4 @@
-package source
+package tables
 
 import (
 	"cmp"
@@ -23,15 +23,15 @@ type checkpointHeader struct {
 }
 
 // scan calls visit with each page of a table's written rows, part after part.
-func (s *Source) scan(ctx context.Context, t *tableRef, visit func(page *store.Reply) error) error {
-	if err := s.pushes.last(t.Name).wait(ctx); err != nil {
+func (c *Client) scan(ctx context.Context, t *Table, visit func(page *store.Reply) error) error {
+	if err := c.pushes.last(t.Name).wait(ctx); err != nil {
 		return err
 	}
 	var page store.Reply
-	for _, part := range s.owners(t) {
+	for _, part := range c.owners(t) {
 		call := store.Call{Verb: store.VerbScan, Table: t.Name, Tag: t.tag}
 		for more := true; more; more = call.Cursor != (store.Cursor{}) {
-			if err := cmp.Or(context.Cause(ctx), s.callPart(ctx, part, &call, &page)); err != nil {
+			if err := cmp.Or(context.Cause(ctx), c.callPart(ctx, part, &call, &page)); err != nil {
 				return err
 			}
 			if err := visit(&page); err != nil {
@@ -43,21 +43,19 @@ func (s *Source) scan(ctx context.Context, t *tableRef, visit func(page *store.R
 	return nil
 }
 
-// Checkpoint writes a table or a mutable column to a file, with its optimizer's state. The file
-// appears whole or not at all. Pushes that others make meanwhile may be in it for some rows and not
-// for others; but all rows of a synchronous table are of one step, or it is an error.
-func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
-	_, err := onTable(ctx, s, name, func(ctx context.Context, t *tableRef) (none struct{}, err error) {
-		info, err := s.describe(ctx, store.Call{Verb: store.VerbList, Table: t.Name, Tag: t.tag})
+// Checkpoint writes a table or a mutable column to a file.
+func (c *Client) Checkpoint(ctx context.Context, name, path string) error {
+	return c.on(ctx, name, func(ctx context.Context, t *Table) error {
+		info, err := c.describe(ctx, store.Call{Verb: store.VerbList, Table: t.Name, Tag: t.tag})
 		if err != nil {
-			return none, err
+			return err
 		}
 		info.Workers = nil
 		first := checkpointHeader{Table: &info}
 		if t.keyedByRow() {
-			first.DataSet = s.graph.Fingerprint()
+			first.DataSet = c.graph.Fingerprint()
 		}
-		return none, journal.Write(path, func(emit journal.Emit) error {
+		return journal.Write(path, func(emit journal.Emit) error {
 			write := func(header checkpointHeader, keys []int64, data []byte) error {
 				pieces, err := frame.Encode(header, keys, data)
 				if err != nil {
@@ -69,7 +67,7 @@ func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
 				return err
 			}
 			step := int64(-1)
-			return s.scan(ctx, t, func(page *store.Reply) error {
+			return c.scan(ctx, t, func(page *store.Reply) error {
 				if t.Sync != nil && step >= 0 && page.Step != step {
 					return fault.New(fault.Conflict, "table %q left step %d while it was being read; take the checkpoint between steps", t.Name, step)
 				}
@@ -78,7 +76,6 @@ func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
 			})
 		}, nil)
 	})
-	return err
 }
 
 // readCheckpoint returns the first frame, after calling visit with each later one.
@@ -104,76 +101,74 @@ func readCheckpoint(path string, visit func(step int64, keys []int64, data []byt
 	return first, err
 }
 
-// Restore makes a new table from a checkpoint, whatever the number of parts was then. It refuses
-// to overwrite a table. The checkpoint of a mutable column replaces all changes to that column.
-func (s *Source) Restore(ctx context.Context, name, path string) error {
-	_, err := run(ctx, s, func(ctx context.Context) (none struct{}, err error) {
+// Restore makes a table from a checkpoint.
+func (c *Client) Restore(ctx context.Context, name, path string) error {
+	return c.guard(ctx, func(ctx context.Context) error {
 		first, err := readCheckpoint(path, func(int64, []int64, []byte) error { return context.Cause(ctx) })
 		if err != nil {
-			return none, err
+			return err
 		}
-		if first.DataSet != "" && first.DataSet != s.graph.Fingerprint() {
-			return none, fault.New(fault.Mismatch, "%s holds rows of the nodes of data set %s, not %s", path, first.DataSet, s.graph.Fingerprint())
+		if first.DataSet != "" && first.DataSet != c.graph.Fingerprint() {
+			return fault.New(fault.Mismatch, "%s holds rows of the nodes of data set %s, not %s", path, first.DataSet, c.graph.Fingerprint())
 		}
-		t, err := s.fetchTable(ctx, name, firstPart)
+		t, err := c.fetch(ctx, name, firstPart)
 		switch saved := first.Table; {
 		case saved.Kind == table.Column && err == nil:
 			if t.Kind != table.Column || t.Name != saved.Name {
-				return none, fault.Invalidf("%s is a checkpoint of column %q, not of %q", path, saved.Name, name)
+				return fault.Invalidf("%s is a checkpoint of column %q, not of %q", path, saved.Name, name)
 			}
-			return none, s.restoreColumn(ctx, t, path)
+			return c.restoreColumn(ctx, t, path)
 		case err == nil:
-			return none, fault.New(fault.Conflict, "table %q exists; drop it first, or restore under another name", name)
+			return fault.New(fault.Conflict, "table %q exists; drop it first, or restore under another name", name)
 		case saved.Kind == table.Column || fault.CodeOf(err) != fault.NotFound:
-			return none, err
+			return err
 		}
-		return none, s.restoreTable(ctx, name, first.Table, path)
+		return c.restoreTable(ctx, name, first.Table, path)
 	})
-	return err
 }
 
-func (s *Source) restoreTable(ctx context.Context, name string, saved *table.Info, path string) error {
+func (c *Client) restoreTable(ctx context.Context, name string, saved *table.Info, path string) error {
 	spec := store.CloneSpec(saved.Spec)
 	if spec.Optimizer != nil {
 		spec.Optimizer.LR = saved.InitialLR
 	}
-	if _, err := s.CreateTable(ctx, name, spec); err != nil {
+	if _, err := c.CreateTable(ctx, name, spec); err != nil {
 		return err
 	}
-	t, _, err := s.findTable(ctx, name)
+	t, err := c.find(ctx, name)
 	if err == nil && spec.Optimizer != nil {
-		err = s.SetLearningRate(ctx, name, saved.Optimizer.LR)
+		err = c.SetLearningRate(ctx, name, saved.Optimizer.LR)
 	}
 	if err == nil {
-		err = s.load(ctx, t, path)
+		err = c.load(ctx, t, path)
 	}
 	if err != nil {
-		return errors.Join(err, s.DropTable(context.WithoutCancel(ctx), name))
+		return errors.Join(err, c.DropTable(context.WithoutCancel(ctx), name))
 	}
 	return nil
 }
 
-func (s *Source) restoreColumn(ctx context.Context, t *tableRef, path string) error {
-	err := s.scan(ctx, t, func(page *store.Reply) error {
-		_, err := s.Push(ctx, table.Push{Table: t.Name, Op: table.Delete, IDs: t.idsOf(page.IDs)})
+func (c *Client) restoreColumn(ctx context.Context, t *Table, path string) error {
+	err := c.scan(ctx, t, func(page *store.Reply) error {
+		_, err := c.Push(ctx, table.Push{Table: t.Name, Op: table.Delete, IDs: t.idsOf(page.IDs)})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return s.load(ctx, t, path)
+	return c.load(ctx, t, path)
 }
 
-func (s *Source) load(ctx context.Context, t *tableRef, path string) error {
+func (c *Client) load(ctx context.Context, t *Table, path string) error {
 	_, err := readCheckpoint(path, func(step int64, keys []int64, data []byte) error {
 		ids := t.idsOf(keys)
 		if ids.Len() != len(keys) {
 			return fault.Invalidf("it has rows of nodes that the graph lacks")
 		}
-		shares, err := t.route(s.graph.Parts(), ids, nil, nil)
+		byPart, err := t.route(c.graph.Parts(), ids, nil, nil)
 		if err == nil {
 			call := store.Call{Verb: store.VerbLoad, Table: t.Name, Tag: t.tag, Step: step, Data: data}
-			_, err = s.scatter(ctx, s.owners(t), shares, call, store.StateBytes(&t.Spec))
+			_, err = c.scatter(ctx, c.owners(t), byPart, call, store.StateBytes(&t.Spec))
 		}
 		return cmp.Or(err, context.Cause(ctx))
 	})
