@@ -9,6 +9,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/sample/compiled"
 )
 
 // maxEarly bounds how many batches may overtake a slow one, since every position lists them.
@@ -20,13 +21,14 @@ type Epoch struct {
 	// The receiver owns each batch, and releases it or leaves it to the garbage collector.
 	C <-chan *blocks.Batch
 
-	loader *Loader
-	out    chan *blocks.Batch
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	from   blocks.Position
-	wake   chan struct{} // the window has changed
-	jobs   sync.WaitGroup
+	loader  *Loader
+	out     chan *blocks.Batch
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	from    blocks.Position
+	request *compiled.Request
+	wake    chan struct{} // the window has changed
+	jobs    sync.WaitGroup
 
 	err     error
 	ended   chan struct{} // err is set
@@ -106,6 +108,10 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 	}
 	if err := l.warmCache(e.ctx); err != nil {
 		return fmt.Errorf("fill the cache: %w", err)
+	}
+	var err error
+	if e.request, err = l.compile(e.ctx); err != nil {
+		return fmt.Errorf("epoch %d: %w", at.Epoch, err)
 	}
 	l.window.open(at, l.Len())
 	l.meter.start()

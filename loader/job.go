@@ -58,7 +58,7 @@ func (j *job) run() error {
 		return err
 	}
 	j.request = l.options.request(&j.step)
-	*j.request.Call() = compiled.Call{Task: j.task}
+	*j.request.Call() = compiled.Call{Request: j.epoch.request, Task: j.task}
 	if err := l.source.Expand(ctx, &j.request, j.batch); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/source"
 )
@@ -71,12 +72,11 @@ func New(src Source, o Options) (*Loader, error) {
 	if err != nil {
 		return nil, err
 	}
-	var first plan.Step
 	if epochs.Len() > 0 {
-		if err := epochs.Step(0, 0, &first); err != nil {
+		request, err := o.firstRequest(epochs)
+		if err != nil {
 			return nil, err
 		}
-		request := o.request(&first)
 		if err := src.Check(&request); err != nil {
 			return nil, err
 		}
@@ -151,6 +151,20 @@ func (l *Loader) Close() error {
 	}
 	l.batches.Drain()
 	return l.workers.Close(closeTimeout)
+}
+
+// compile resolves the names of the options once for an epoch. A source of the program's own may
+// change each request, which then has to be compiled as it comes.
+func (l *Loader) compile(ctx context.Context) (*compiled.Request, error) {
+	src, unwrapped := l.source.(*source.Source)
+	if !unwrapped || l.Len() == 0 {
+		return nil, nil
+	}
+	request, err := l.options.firstRequest(l.plan)
+	if err != nil {
+		return nil, err
+	}
+	return src.Compile(ctx, &request)
 }
 
 // warmCache shows the source two epochs that no run reaches, so that its cache favours none.

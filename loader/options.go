@@ -79,3 +79,9 @@ func (o *Options) request(step *plan.Step) source.Request {
 		Features: o.Features, Labels: o.Labels, EdgeFeatures: o.EdgeFeatures, Half: o.Half, Overlay: o.Overlay,
 	}
 }
+
+func (o *Options) firstRequest(epochs *plan.Plan) (source.Request, error) {
+	var first plan.Step
+	err := epochs.Step(0, 0, &first)
+	return o.request(&first), err
+}

@@ -12,5 +12,5 @@
 // A draw depends only on the request's seed, the hop, the edge type, the node and its time or
 // tree. So a batch is the same bytes with any number of workers or parts, on any CPU.
 //
-// Programs sample through package source or loader. [Engine] and [Job] are for package source alone.
+// Programs sample through package source or loader.
 package sampler

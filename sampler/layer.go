@@ -1,13 +1,11 @@
 package sampler
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
-	"slices"
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/sample/draw"
 )
 
 // Layer chooses the edges of one hop.
@@ -31,19 +29,19 @@ func (f Func) Sample(chunk Chunk) error {
 }
 
 // All is the fan-out that takes every neighbour.
-const All = -1
+const All = draw.All
 
 // The built-in values of [Fanout.Sampler].
 const (
 	// Uniform draws at random: in proportion to Weight, if that is set. It is the default.
-	Uniform = "uniform"
+	Uniform = draw.Uniform
 	// Labor gives each neighbour one random number per hop and keeps a node's K smallest, so
 	// that nodes share neighbours and a batch has fewer of them.
-	Labor = "labor"
+	Labor = draw.Labor
 	// Top keeps the K edges with the largest Weight, the earlier edge in a tie.
-	Top = "top"
+	Top = draw.Top
 	// Recent keeps the K latest edges before the seed's time.
-	Recent = "recent"
+	Recent = draw.Recent
 )
 
 // Fanout is a built-in Layer, or a registered one by name. Unlike other layers it can be sent to
@@ -67,63 +65,10 @@ func Full() Fanout { return Fanout{K: All} }
 
 // Sample draws for the chunk. A layer of your own may call it too, for a chunk or one node.
 func (f Fanout) Sample(chunk Chunk) error {
-	if err := cmp.Or(chunk.d.checkInner(f), chunk.follows(f.Direction)); err != nil {
+	if err := chunk.follows(f.Direction); err != nil {
 		return err
 	}
-	if !f.builtIn() {
-		layer, err := chunk.d.engine.registered(f)
-		if err != nil {
-			return err
-		}
-		return layer.Sample(chunk)
-	}
-	return chunk.d.sampleBuiltIn(f, chunk.low, chunk.high)
-}
-
-// columnUse is a column under the name that a fan-out gave it.
-type columnUse struct {
-	name string
-	as   use
-}
-
-// checkInner is checkFanout for a layer that may call a Fanout for every node. The engine's
-// verdicts are behind locks, so the drawer remembers the good ones.
-func (d *drawer) checkInner(f Fanout) error {
-	column := columnUse{f.Weight, f.use()}
-	if f.Weight == "" || !f.builtIn() || slices.Contains(d.usable, column) {
-		return f.check(d.ask.Time)
-	}
-	err := d.engine.checkFanout(f, d.ask.Time)
-	if err == nil {
-		d.usable = append(d.usable, column)
-	}
-	return err
-}
-
-func (f Fanout) builtIn() bool {
-	return f.Sampler == "" || f.Sampler == Uniform || f.Sampler == Labor || f.Sampler == Top || f.Sampler == Recent
-}
-
-func (f Fanout) check(time string) error {
-	switch {
-	case f.K < All:
-		return fault.Invalidf("the fan-out %d is below -1, which takes every neighbour", f.K)
-	case f.Direction > graph.Out:
-		return fault.Invalidf("the direction %d is neither in nor out", f.Direction)
-	case !f.builtIn():
-		return nil
-	case f.Replace && f.Sampler != "" && f.Sampler != Uniform:
-		return fault.Invalidf("sampler %q does not draw with replacement", f.Sampler)
-	case f.Sampler == Top && f.Weight == "":
-		return fault.Invalidf("sampler %q needs a weight: the edge column to rank by", Top)
-	case f.Sampler == Recent && f.Weight != "":
-		return fault.Invalidf("sampler %q ranks by time and takes no weight, but was given %q", Recent, f.Weight)
-	case len(f.Params) > 0:
-		return fault.Invalidf("params are for registered samplers; the built-in ones take none")
-	case f.Sampler == Recent && time == "":
-		return fault.Invalidf("sampler %q needs time and seed_times", Recent)
-	}
-	return nil
+	return chunk.d.SampleWith(draw.Fanout(f), chunk.low, chunk.high)
 }
 
 // Registry holds the samplers that a request may name. Each function turns the request's
@@ -199,37 +144,4 @@ func Portable(layer Layer) bool {
 func isFanout(layer Layer) bool {
 	_, ok := layer.(Fanout)
 	return ok
-}
-
-// resolve returns the layer and the direction that apply to one edge type.
-func resolve(layer Layer, t *graph.EdgeType) (Layer, graph.Direction, error) {
-	switch l := layer.(type) {
-	case nil:
-		return nil, 0, fault.Invalidf("a layer is nil")
-	case Fanout:
-		return layer, l.Direction, nil
-	case outward:
-		inner, _, err := resolve(l.Layer, t)
-		return inner, graph.Out, err
-	case ByType:
-		inner, err := l.layerOf(t)
-		if err != nil {
-			return nil, 0, err
-		}
-		return resolve(inner, t)
-	default:
-		return layer, graph.In, nil
-	}
-}
-
-// nameOf returns what an error calls a layer.
-func nameOf(layer any) string {
-	switch l := layer.(type) {
-	case Fanout:
-		return l.Sampler
-	case fmt.Stringer:
-		return l.String()
-	default:
-		return fmt.Sprintf("%T", layer)
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/base/fault"
 )
 
 // Options holds what applies to every hop. The zero value samples blocks, as DGL does.
@@ -74,15 +73,3 @@ func (l Limits) orDefaults() Limits {
 		Bytes: cmp.Or(l.Bytes, d.Bytes),
 	}
 }
-
-// Job is one batch for an [Engine] to expand.
-type Job struct {
-	Seeds   Seeds // resolved
-	Layers  []Layer
-	RNGSeed uint64
-	Options
-}
-
-func (e *Engine) tooManySeeds() error { return fault.Exceeded("seeds", int64(e.limits.Seeds)) }
-func (e *Engine) tooManyNodes() error { return fault.Exceeded("nodes", int64(e.limits.Nodes)) }
-func (e *Engine) tooManyEdges() error { return fault.Exceeded("edges", int64(e.limits.Edges)) }

@@ -26,7 +26,8 @@ func (c *call) checkedPlan(request *wire.Sample) (*plan.Plan, error) {
 		request.Seeds = first.Seeds
 	}
 	request.Layers = replay.StandIns(request.Layers)
-	return p, c.src.Check(&request.Request)
+	request.Call().Request, err = c.src.Compile(c.ctx, &request.Request)
+	return p, err
 }
 
 func (c *call) epochSize(request *wire.Sample) error {
@@ -50,7 +51,7 @@ func (c *call) warmCache() error {
 	if err != nil {
 		return err
 	}
-	err = c.ticket.Work(c.ctx, max(admission.Estimate(c.graph, &request.Request, request.Seeds.Len()), 2*admission.SmallBytes), func(ctx context.Context) error {
+	err = c.ticket.Work(c.ctx, max(admission.Estimate(request.Call().Request, request.Seeds, request.Seeds.Len()), 2*admission.SmallBytes), func(ctx context.Context) error {
 		return c.src.WarmCache(ctx, func(yield func(*source.Request) bool) {
 			var step plan.Step
 			for i := 0; i < rehearsals*p.Len() && p.Step(request.Epoch.Number+i/p.Len(), i%p.Len(), &step) == nil; i++ {

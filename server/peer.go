@@ -11,7 +11,6 @@ import (
 	"example.com/hopfeed/internal/net/admission"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/sampler"
 )
 
 func (c *call) describeCluster() error {
@@ -61,8 +60,7 @@ func (c *call) pick() error {
 	for i := range request.Asks {
 		asked = max(asked, request.Asks[i].MaxEdges)
 		if ask := &request.Asks[i]; ask.EdgeType >= 0 && ask.EdgeType < len(c.graph.EdgeTypes) {
-			layer, _ := ask.Layer.(sampler.Layer)
-			expected += float64(len(ask.Rows)) * (1 + admission.PicksPerNode(c.graph.EdgeTypes[ask.EdgeType], layer)) * admission.BytesPerEdge
+			expected += float64(len(ask.Rows)) * (1 + admission.PicksPerNode(c.graph, &ask.Rule)) * admission.BytesPerEdge
 		}
 	}
 	buffers.answers = rawslice.Extend(buffers.answers, len(request.Asks))

@@ -7,14 +7,12 @@ import (
 	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/compiled"
 )
 
 // listNeighbors expands a request up to the hop that the caller has yet to pick for.
 func (c *call) listNeighbors(request *wire.Sample, seeds *epochs.Choice, lister *replay.Lister) error {
-	request.Sampling.Induced = false
 	var listing *wire.Listing
-	err := c.ticket.Work(c.ctx, max(admission.Estimate(c.graph, &request.Request, seeds.Count), 2*admission.SmallBytes), func(ctx context.Context) error {
+	err := c.ticket.Work(c.ctx, max(admission.Estimate(request.Call().Request, request.Seeds, seeds.Count), 2*admission.SmallBytes), func(ctx context.Context) error {
 		if err := seeds.Take(request); err != nil {
 			return err
 		}
@@ -22,7 +20,7 @@ func (c *call) listNeighbors(request *wire.Sample, seeds *epochs.Choice, lister 
 		defer batch.Release()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
 			lister.Reset(edges)
-			*request.Call() = compiled.Call{Task: &c.task, MaxEdges: edges}
+			request.Call().MaxEdges = edges
 			return c.src.Expand(ctx, &request.Request, batch)
 		})
 		if err == nil {

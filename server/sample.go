@@ -7,7 +7,6 @@ import (
 	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/compiled"
 )
 
 func (c *call) sample() error {
@@ -25,7 +24,13 @@ func (c *call) sample() error {
 	var lister *replay.Lister
 	if request.Layers, lister, err = replay.Layers(request.Layers, request.Picks, c.src.Limits()); err != nil {
 		return err
-	} else if lister != nil {
+	}
+	request.Sampling.Induced = request.Sampling.Induced && lister == nil // a listing ends before that step
+	request.Call().Task = &c.task
+	if request.Call().Request, err = c.src.Compile(c.ctx, &request.Request); err != nil {
+		return err
+	}
+	if lister != nil {
 		return c.listNeighbors(request, seeds, lister)
 	}
 	reply, err := c.batch(request, seeds)
@@ -42,13 +47,13 @@ func (c *call) sample() error {
 func (c *call) batch(request *wire.Sample, seeds *epochs.Choice) (*wire.Batch, error) {
 	reply := &wire.Batch{Request: request}
 	c.afterReply(func() { reply.Release() })
-	err := c.ticket.Work(c.ctx, admission.Estimate(c.graph, &request.Request, seeds.Count), func(ctx context.Context) error {
+	err := c.ticket.Work(c.ctx, admission.Estimate(request.Call().Request, request.Seeds, seeds.Count), func(ctx context.Context) error {
 		if err := seeds.Take(request); err != nil {
 			return err
 		}
 		reply.Batch = c.ticket.Batch()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
-			*request.Call() = compiled.Call{Task: &c.task, MaxEdges: edges}
+			request.Call().MaxEdges = edges
 			return c.src.Expand(ctx, &request.Request, reply.Batch)
 		})
 		if err == nil {

@@ -8,7 +8,6 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/source"
 )
 
@@ -72,6 +71,6 @@ func (c *call) attach(ctx context.Context, request *source.Request, batch *block
 	for i := range batch.Subgraph {
 		setAside(&batch.Subgraph[i].Features)
 	}
-	*request.Call() = compiled.Call{Task: &c.task, Allocate: c.segment.Allocate}
+	request.Call().Allocate = c.segment.Allocate
 	return c.src.Attach(ctx, request, batch)
 }

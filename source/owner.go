@@ -9,7 +9,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
@@ -18,8 +18,15 @@ import (
 // owner is a source as a peer.Owner, which documents the methods.
 type owner struct{ *Source }
 
-func (s owner) Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer, maxEdges int) error {
-	return s.reading(func() error { return s.drawPart(ctx, part, asks, answers, maxEdges) })
+func (s owner) Pick(ctx context.Context, part int, asks []draw.Ask, answers []draw.Answer, maxEdges int) error {
+	return s.reading(func() error {
+		for i := range asks {
+			if err := s.expander.CompileAsk(&asks[i]); err != nil {
+				return err
+			}
+		}
+		return s.drawPart(ctx, part, asks, answers, maxEdges)
+	})
 }
 
 func (s owner) PullFor(ctx context.Context, task *workers.Task, pull table.Pull) (table.Rows, error) {
@@ -69,6 +76,6 @@ func (s owner) Table(ctx context.Context, part int, call *store.Call, reply *sto
 
 func (s owner) WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error {
 	return s.guard(ctx, func(ctx context.Context) error {
-		return s.tables.With(ctx, nil, name, func(t *tables.Table) error { return use(&t.Spec) })
+		return s.tables.With(ctx, name, func(t *tables.Table) error { return use(&t.Spec) })
 	})
 }

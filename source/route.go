@@ -7,7 +7,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/workers"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 )
 
@@ -16,34 +16,33 @@ import (
 type router struct {
 	source  *Source
 	task    *workers.Task
-	shares  []askShare // by part
+	parts   []partAsks // by part
 	owners  [][]uint16 // by ask: the part of each node
 	indexes []uint32   // scratch
 
-	job                   sampler.Job
 	pairs                 sampler.Pairs
 	pairTimes, pairLabels blocks.Tensor
 }
 
-// askShare is what one part is asked, with an entry per ask of the hop.
-type askShare struct {
-	asks    []picking.Ask
-	answers []picking.Answer
+// partAsks is what one part is asked, with an entry per ask of the hop.
+type partAsks struct {
+	asks    []draw.Ask
+	answers []draw.Answer
 	nodes   int
 	// For a remote part: what was sent, which for a layer that cannot travel asks for whole lists.
-	sent  []picking.Ask
-	lists picking.Answer
+	sent  []draw.Ask
+	lists draw.Answer
 	next  int // the node that the merge takes next
 }
 
 func (r *router) recycle() {
-	r.task, r.job, r.pairs = nil, sampler.Job{}, sampler.Pairs{}
+	r.task, r.pairs = nil, sampler.Pairs{}
 	r.source.routers.Put(r)
 }
 
-func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking.Answer) error {
+func (r *router) Pick(ctx context.Context, asks []draw.Ask, answers []draw.Answer) error {
 	s := r.source
-	if len(r.shares) == 1 && s.graph.HoldsLists(0) {
+	if len(r.parts) == 1 && s.graph.HoldsLists(0) {
 		return s.drawPart(ctx, 0, asks, answers, s.Limits().Edges)
 	}
 	r.split(asks)
@@ -61,13 +60,13 @@ func (r *router) Pick(ctx context.Context, asks []picking.Ask, answers []picking
 	return nil
 }
 
-func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer, most int) error {
+func (s *Source) drawPart(ctx context.Context, part int, asks []draw.Ask, answers []draw.Answer, most int) error {
 	drawn := 0
 	for i := range asks {
 		ask := &asks[i]
 		allowed := ask.MaxEdges
 		ask.MaxEdges = min(allowed, most) - drawn
-		err := s.engine.Draw(ctx, part, ask, &answers[i])
+		err := s.expander.Draw(ctx, part, ask, &answers[i])
 		if ask.MaxEdges = allowed; err != nil {
 			return err
 		}
@@ -76,13 +75,13 @@ func (s *Source) drawPart(ctx context.Context, part int, asks []picking.Ask, ans
 	return nil
 }
 
-func (r *router) split(asks []picking.Ask) {
-	for part := range r.shares {
-		share := &r.shares[part]
-		share.asks, share.answers, share.nodes = rawslice.Extend(share.asks, len(asks)), rawslice.Extend(share.answers, len(asks)), 0
-		share.sent = share.sent[:0]
+func (r *router) split(asks []draw.Ask) {
+	for part := range r.parts {
+		asked := &r.parts[part]
+		asked.asks, asked.answers, asked.nodes = rawslice.Extend(asked.asks, len(asks)), rawslice.Extend(asked.answers, len(asks)), 0
+		asked.sent = asked.sent[:0]
 		for i, ask := range asks {
-			own := &share.asks[i]
+			own := &asked.asks[i]
 			ask.Rows, ask.Contexts, ask.Times, ask.Only = own.Rows[:0], own.Contexts[:0], own.Times[:0], own.Only[:0]
 			*own = ask
 		}
@@ -96,7 +95,7 @@ func (r *router) split(asks []picking.Ask) {
 		nodes.LocateAll(ask.Rows, owners, r.indexes)
 		for low, high := 0, 0; low < len(owners); low = high {
 			high = endOfRun(owners, low)
-			own := &r.shares[owners[low]].asks[i]
+			own := &r.parts[owners[low]].asks[i]
 			own.Rows = append(own.Rows, ask.Rows[low:high]...)
 			if len(ask.Contexts) > 0 {
 				own.Contexts = append(own.Contexts, ask.Contexts[low:high]...)
@@ -108,8 +107,8 @@ func (r *router) split(asks []picking.Ask) {
 				own.Only = append(own.Only, ask.Only[low:high]...)
 			}
 		}
-		for part := range r.shares {
-			r.shares[part].nodes += len(r.shares[part].asks[i].Rows)
+		for part := range r.parts {
+			r.parts[part].nodes += len(r.parts[part].asks[i].Rows)
 		}
 		r.owners[i] = owners
 	}
@@ -125,35 +124,29 @@ func endOfRun(owners []uint16, start int) int {
 }
 
 func (r *router) share(part int) (some, atHand bool) {
-	return r.shares[part].nodes > 0, r.source.graph.HoldsLists(part)
+	return r.parts[part].nodes > 0, r.source.graph.HoldsLists(part)
 }
 
 func (r *router) doHere(ctx context.Context, part int) error {
-	return r.source.drawPart(ctx, part, r.shares[part].asks, r.shares[part].answers, r.source.Limits().Edges)
-}
-
-// travels reports whether an ask's layer can run on its nodes' owner.
-func travels(ask *picking.Ask) bool {
-	_, builtInOrNamed := ask.Layer.(sampler.Fanout)
-	return builtInOrNamed
+	return r.source.drawPart(ctx, part, r.parts[part].asks, r.parts[part].answers, r.source.Limits().Edges)
 }
 
 func (r *router) doThere(ctx context.Context, part int) error {
-	share := &r.shares[part]
-	for _, ask := range share.asks {
-		if !travels(&ask) {
-			ask.Layer, ask.Contexts, ask.EdgeIDs, ask.Columns = sampler.Full(), nil, true, true
+	asked := &r.parts[part]
+	for _, ask := range asked.asks {
+		if ask.Custom != nil {
+			ask.Rule, ask.Contexts, ask.EdgeIDs, ask.Columns = ask.Whole(), nil, true, true
 		}
-		share.sent = append(share.sent, ask)
+		asked.sent = append(asked.sent, ask)
 	}
-	if err := r.source.role.Remote.Pick(ctx, r.task, part, share.sent, share.answers); fault.CodeOf(err) == fault.Limit && fault.BoundOf(err).Setting == "" {
+	if err := r.source.role.Remote.Pick(ctx, r.task, part, asked.sent, asked.answers); fault.CodeOf(err) == fault.Limit && fault.BoundOf(err).Setting == "" {
 		return fault.Exceeded("edges", int64(r.source.Limits().Edges)) // no setting of the peer's, but the ask's MaxEdges
 	} else if err != nil {
 		return err
 	}
-	for i := range share.sent {
-		answer := &share.answers[i]
-		if err := r.source.engine.CheckAnswer(&share.sent[i], answer); err != nil {
+	for i := range asked.sent {
+		answer := &asked.answers[i]
+		if err := r.source.expander.CheckAnswer(&asked.sent[i], answer); err != nil {
 			return fault.New(fault.Mismatch, "the server of part %d: %w", part, err)
 		}
 		size := 4*len(answer.Offsets) + 4*len(answer.Rows) + 8*len(answer.EdgeIDs)
@@ -167,24 +160,24 @@ func (r *router) doThere(ctx context.Context, part int) error {
 
 // drawFromLists runs the layer of one ask here, where whole lists were fetched for it.
 func (r *router) drawFromLists(ctx context.Context, ask int) error {
-	for part := range r.shares {
-		share := &r.shares[part]
-		if len(share.sent) == 0 || travels(&share.asks[ask]) {
+	for part := range r.parts {
+		asked := &r.parts[part]
+		if len(asked.sent) == 0 || asked.asks[ask].Custom == nil {
 			continue
 		}
-		share.lists, share.answers[ask] = share.answers[ask], share.lists
-		if err := r.source.engine.DrawFrom(ctx, &share.lists, &share.asks[ask], &share.answers[ask]); err != nil {
+		asked.lists, asked.answers[ask] = asked.answers[ask], asked.lists
+		if err := r.source.expander.DrawFrom(ctx, &asked.lists, &asked.asks[ask], &asked.answers[ask]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *router) merge(i int, ask *picking.Ask, answer *picking.Answer) error {
+func (r *router) merge(i int, ask *draw.Ask, answer *draw.Answer) error {
 	total := 0
-	for part := range r.shares {
-		if share := &r.shares[part]; share.nodes > 0 {
-			share.next, total = 0, total+len(share.answers[i].Rows)
+	for part := range r.parts {
+		if asked := &r.parts[part]; asked.nodes > 0 {
+			asked.next, total = 0, total+len(asked.answers[i].Rows)
 		}
 	}
 	if total > ask.MaxEdges {
@@ -196,18 +189,18 @@ func (r *router) merge(i int, ask *picking.Ask, answer *picking.Answer) error {
 	}
 	filled := int32(0)
 	for at, owners := 0, r.owners[i]; at < len(owners); {
-		share, nodes := &r.shares[owners[at]], endOfRun(owners, at)-at
-		from := &share.answers[i]
-		low, high := from.Offsets[share.next], from.Offsets[share.next+nodes]
+		asked, nodes := &r.parts[owners[at]], endOfRun(owners, at)-at
+		from := &asked.answers[i]
+		low, high := from.Offsets[asked.next], from.Offsets[asked.next+nodes]
 		copy(answer.Rows[filled:], from.Rows[low:high])
 		if ask.EdgeIDs {
 			copy(answer.EdgeIDs[filled:], from.EdgeIDs[low:high])
 		}
 		offsets := answer.Offsets[at:][:nodes]
-		for node, offset := range from.Offsets[share.next:][:nodes] {
+		for node, offset := range from.Offsets[asked.next:][:nodes] {
 			offsets[node] = offset - low + filled
 		}
-		at, share.next, filled = at+nodes, share.next+nodes, filled+high-low
+		at, asked.next, filled = at+nodes, asked.next+nodes, filled+high-low
 	}
 	answer.Offsets[len(ask.Rows)] = filled
 	return nil

@@ -28,6 +28,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/peer"
+	"example.com/hopfeed/internal/sample/expand"
 	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
@@ -49,15 +50,17 @@ type Options struct {
 
 // Source answers requests for one data set.
 type Source struct {
-	graph   *graph.Graph
-	engine  *sampler.Engine
-	options Options
-	role    peer.Role
-	batches *blocks.Pool
-	cache   cache
-	tables  *tables.Client
-	hosts   hosts
-	pending pending
+	graph    *graph.Graph
+	expander *expand.Expander
+	options  Options
+	role     peer.Role
+	batches  *blocks.Pool
+	cache    cache
+	tables   *tables.Client
+	hosts    hosts
+	pending  pending
+
+	nodeColumns, edgeColumns columnIndex
 
 	life context.Context // ends at Close, and with it every wait for a step or a change
 	end  context.CancelFunc
@@ -101,8 +104,14 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 		return nil, nil, fault.Invalidf("neither a limit (%+v) nor the cache's size (%d) can be negative", l, options.CacheBytes)
 	}
 	s := &Source{graph: g, options: options, role: role, batches: blocks.NewPool(idleBytes)}
-	s.engine = sampler.NewEngine(g, options.Samplers, options.Limits)
-	s.routers.New = func() any { return &router{source: s, shares: make([]askShare, g.Parts())} }
+	s.expander = expand.New(sampler.NewKernel(g, options.Samplers, options.Limits))
+	for _, t := range g.NodeTypes {
+		s.nodeColumns.add(t.Columns)
+	}
+	for _, t := range g.EdgeTypes {
+		s.edgeColumns.add(t.Columns)
+	}
+	s.routers.New = func() any { return &router{source: s, parts: make([]partAsks, g.Parts())} }
 	s.gathers.New = func() any { return &gather{source: s, shares: make([]rowShare, g.Parts())} }
 	s.pending = newPending(options.MaxPendingBytes)
 	var err error
@@ -119,7 +128,7 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 func (s *Source) Graph() *graph.Graph { return s.graph }
 
 // Limits returns the limits in force.
-func (s *Source) Limits() sampler.Limits { return s.engine.Limits() }
+func (s *Source) Limits() sampler.Limits { return sampler.Limits(s.expander.Limits) }
 
 // Stats counts what a source has asked of other hosts.
 type Stats struct {

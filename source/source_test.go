@@ -23,7 +23,7 @@ import (
 	"example.com/hopfeed/internal/dataset/generate"
 	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/internal/net/peer"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -219,13 +219,13 @@ func TestAsksFromAPeerAreChecked(t *testing.T) {
 	for row := range every {
 		every[row] = uint32(row)
 	}
-	for want, ask := range map[string]picking.Ask{
-		"no edge type 7":     {EdgeType: 7, Layer: sampler.Full()},
-		"no node of row 100": {Layer: sampler.Full(), Rows: []uint32{100}},
-		"belongs to part 1":  {Layer: sampler.Full(), Rows: every},
-		"1 contexts":         {Layer: sampler.Full(), Contexts: []uint64{1}},
+	for want, ask := range map[string]draw.Ask{
+		"no edge type 7":     {Rule: draw.Rule{EdgeType: 7}},
+		"no node of row 100": {Rows: []uint32{100}},
+		"belongs to part 1":  {Rows: every},
+		"1 contexts":         {Contexts: []uint64{1}},
 	} {
-		if err := owner.Pick(t.Context(), 0, []picking.Ask{ask}, make([]picking.Answer, 1), 1<<20); err == nil || !strings.Contains(err.Error(), want) {
+		if err := owner.Pick(t.Context(), 0, []draw.Ask{ask}, make([]draw.Answer, 1), 1<<20); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

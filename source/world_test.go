@@ -15,7 +15,7 @@ import (
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/internal/net/peer"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -216,10 +216,10 @@ type owners struct {
 	parts []peer.Owner
 }
 
-func (o owners) Pick(ctx context.Context, _ *workers.Task, part int, asks []picking.Ask, answers []picking.Answer) error {
+func (o owners) Pick(ctx context.Context, _ *workers.Task, part int, asks []draw.Ask, answers []draw.Answer) error {
 	for _, ask := range asks {
-		if !sampler.Portable(ask.Layer.(sampler.Layer)) {
-			return fmt.Errorf("a %T cannot be sent", ask.Layer)
+		if ask.Custom != nil {
+			return fmt.Errorf("%s cannot be sent", ask.Custom.Name)
 		}
 	}
 	return o.parts[part].Pick(ctx, part, asks, answers, math.MaxInt32)
@@ -235,7 +235,7 @@ func (o owners) Rows(_ context.Context, _ *workers.Task, ask *peer.RowsAsk, read
 
 func (owners) IsMutable(string) bool { return false }
 
-func (owners) Table(context.Context, int, store.Share, *store.Reply) error {
+func (owners) Table(context.Context, *workers.Task, int, store.Share, *store.Reply) error {
 	return fault.New(fault.NotFound, "there are no tables")
 }
 

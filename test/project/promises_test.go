@@ -52,12 +52,14 @@ func TestPromises(t *testing.T) {
 // plumbing takes arguments of internal types, so only our own packages can call it.
 var plumbing = []string{
 	"graph.OpenAt", "source.NewInCluster", "source.Request.Call",
-	"sampler.Engine.CheckAnswer", "sampler.Engine.Draw", "sampler.Engine.DrawFrom", "sampler.Engine.Expand", "sampler.Engine.Walk",
+	"source.Source.Compile", "sampler.NewKernel", "sampler.Compile",
 }
+
+var public = []string{"blocks", "client", "future", "graph", "loader", "sampler", "server", "source", "table"}
 
 func goAPI(t *testing.T) (lines []string) {
 	list, exports := []string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, map[string]string{}
-	for name := range layers {
+	for _, name := range public {
 		list = append(list, module+name)
 	}
 	for _, line := range goTool(t, harness.Root(t), list...) {
@@ -65,7 +67,7 @@ func goAPI(t *testing.T) (lines []string) {
 		exports[path] = file
 	}
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	for name := range layers {
+	for _, name := range public {
 		pkg, err := compiled.Import(module + name)
 		if err != nil {
 			t.Fatal(err)

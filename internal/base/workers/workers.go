@@ -109,7 +109,7 @@ func (t *Task) run(pool *Pool, work func() error) (err error) {
 	t.mu.Unlock()
 	defer func() {
 		if reason := recover(); reason != nil {
-			err = fault.New(fault.Internal, "a worker panicked: %v", reason)
+			err = fault.Recovered(reason)
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -1,11 +1,10 @@
 package admission
 
 import (
-	"slices"
-
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
-	"example.com/hopfeed/source"
 )
 
 // What a batch takes without its rows.
@@ -14,59 +13,54 @@ const (
 	BytesPerEdge = 12
 )
 
-// Estimate guesses the size of a batch with count seeds, erring high: it takes every pick for a
-// new node. Only hubs and custom samplers make it too low; see [Ticket.Draw].
-func Estimate(g *graph.Graph, request *source.Request, count int) int64 {
-	seeds := float64(count)
-	if pairs := request.Seeds.Pairs; pairs != nil {
-		seeds *= 2 + float64(max(request.Sampling.Negatives.Count, 0)) + float64(pairs.Candidates.Len())/float64(max(request.Seeds.Len(), 1))
+// Estimate guesses the size of a batch with count of the seeds, erring high: it takes every pick
+// for a new node. Only hubs and custom samplers make it too low; see [Ticket.Draw].
+func Estimate(request *compiled.Request, all sampler.Seeds, count int) int64 {
+	seeds, allNodes := float64(count), 0.0
+	if all.Pairs != nil {
+		seeds *= 2 + float64(request.Negatives.Count) + float64(all.Pairs.Candidates.Len())/float64(max(all.Len(), 1))
 	}
-	var allNodes, nodeRow, labelRow, edgeRow float64
-	for _, t := range g.NodeTypes {
+	for _, t := range request.Graph.NodeTypes {
 		allNodes += float64(t.Count)
-		nodeRow, labelRow = max(nodeRow, rowBytes(t.Columns, request.Features)), max(labelRow, rowBytes(t.Columns, request.Labels))
-	}
-	for _, t := range g.EdgeTypes {
-		edgeRow = max(edgeRow, rowBytes(t.Columns, request.EdgeFeatures))
 	}
 	nodes, edges := seeds, 0.0
-	for _, layer := range request.Layers {
+	for _, rules := range request.Hops {
 		picks := 0.0
-		for _, t := range g.EdgeTypes {
-			picks += nodes * PicksPerNode(t, layer)
+		for i := range rules {
+			picks += nodes * PicksPerNode(request.Graph, &rules[i])
 		}
-		if nodes, edges = nodes+picks, edges+picks; request.Sampling.Time == "" && !request.Sampling.Disjoint {
+		if nodes, edges = nodes+picks, edges+picks; request.Time == "" && !request.Disjoint {
 			nodes = min(nodes, allNodes+seeds)
 		}
 		nodes = min(nodes, 1<<40)
 	}
-	return int64(min(nodes*(bytesPerNode+nodeRow)+seeds*labelRow+edges*(BytesPerEdge+edgeRow), 1<<60))
+	return int64(min(nodes*(bytesPerNode+widestRow(request.Features))+seeds*widestRow(request.Labels)+edges*(BytesPerEdge+widestRow(request.EdgeFeatures)), 1<<60))
 }
 
-func rowBytes(columns []*graph.Column, names []string) (total float64) {
-	for _, column := range columns {
-		if slices.ContainsFunc(names, column.Called) {
-			total += float64(column.RowBytes())
+// widestRow returns the most bytes that a node or an edge of any one type has in some columns,
+// which come type by type.
+func widestRow(columns []*graph.Column) (widest float64) {
+	row := 0.0
+	for i, column := range columns {
+		if i > 0 && (column.Nodes != columns[i-1].Nodes || column.Edges != columns[i-1].Edges) {
+			row = 0
 		}
+		row += float64(column.RowBytes())
+		widest = max(widest, row)
 	}
-	return total
+	return widest
 }
 
-// PicksPerNode guesses how many edges of a type a layer draws for each node.
-func PicksPerNode(t *graph.EdgeType, layer sampler.Layer) float64 {
-	if byType, ok := layer.(sampler.ByType); ok {
-		if layer = byType.Types[t.Name]; layer == nil {
-			layer = byType.Default
-		}
-	}
-	fanout, _ := layer.(sampler.Fanout)
-	owners, _ := t.Ends(fanout.Direction & 1)
+// PicksPerNode guesses how many edges a rule draws for each node.
+func PicksPerNode(g *graph.Graph, rule *draw.Rule) float64 {
+	t := g.EdgeTypes[rule.EdgeType]
+	owners, _ := t.Ends(rule.Direction)
 	// Sampling reaches nodes in proportion to their degree, so it sees more than the mean.
 	typical := 4 * float64(t.Count) / float64(max(owners.Count, 1))
-	switch k := float64(fanout.K); {
+	switch k := float64(rule.K); {
 	case k < 0:
 		return typical
-	case fanout.Replace:
+	case rule.Replace:
 		return k
 	default:
 		return min(k, typical)

@@ -9,13 +9,14 @@ import (
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )
 
 // Pick has a server of the part answer one hop's asks.
-func (c *Cluster) Pick(ctx context.Context, task *workers.Task, part int, asks []picking.Ask, answers []picking.Answer) error {
+func (c *Cluster) Pick(ctx context.Context, task *workers.Task, part int, asks []draw.Ask, answers []draw.Answer) error {
 	return c.Do(ctx, &Call{ID: task.RequestID(), Part: part, Path: "/peer/pick", Request: &wire.Pick{Part: part, Asks: asks}, Reply: wire.Answers(answers)})
 }
 
@@ -28,15 +29,15 @@ func (c *Cluster) Rows(ctx context.Context, task *workers.Task, ask *peer.RowsAs
 }
 
 // Expand has a server sample a batch's topology, which arrives straight in the batch's memory.
-func (c *Cluster) Expand(ctx context.Context, task *workers.Task, job *sampler.Job, batch *blocks.Batch) error {
+func (c *Cluster) Expand(ctx context.Context, task *workers.Task, job *compiled.Request, seeds sampler.Seeds, rngSeed uint64, batch *blocks.Batch) error {
 	request := &wire.Sample{
 		Graph: c.graph, HasRNGSeed: true,
-		Request: source.Request{Seeds: job.Seeds, Layers: job.Layers, RNGSeed: job.RNGSeed, Sampling: job.Options},
+		Request: source.Request{Seeds: seeds, Layers: job.Layers, RNGSeed: rngSeed, Sampling: job.Options},
 		// Rows take fewer bytes than ids, and spare a lookup. Only an unknown seed has none.
 		Rows: true, OmitNodes: !job.IsolateUnknown,
 	}
 	return c.Do(ctx, &Call{
-		ID: task.RequestID(), Part: AnyPart, near: c.firstOwner(job.Seeds), Path: "/sample",
+		ID: task.RequestID(), Part: AnyPart, near: c.firstOwner(seeds), Path: "/sample",
 		Request: request, Reply: &wire.Batch{Batch: batch, Request: request},
 	})
 }

@@ -8,7 +8,8 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/workers"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
@@ -36,16 +37,16 @@ type RowsAsk struct {
 // Remote reaches the parts that are not at hand. Package cluster implements it. Its calls have
 // deadlines, retry as they see fit, and are safe for concurrent use.
 type Remote interface {
-	// Pick has a server of the part run [Owner.Pick]. Each Layer is a sampler.Fanout.
-	Pick(ctx context.Context, task *workers.Task, part int, asks []picking.Ask, answers []picking.Answer) error
+	// Pick has a server of the part run [Owner.Pick]. No rule is a custom one.
+	Pick(ctx context.Context, task *workers.Task, part int, asks []draw.Ask, answers []draw.Answer) error
 	// Rows has a server of the part run [Owner.Rows], and hands the bytes of the rows to read as
 	// they arrive. After a failure it may call read again, from the start.
 	Rows(ctx context.Context, task *workers.Task, ask *RowsAsk, read func(io.Reader) error) error
 	// Table has the part's writable server run [Owner.Table].
 	Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error
-	// Expand has any server expand a job, whose layers are portable. It sets every field that the
+	// Expand has any server expand a request, whose layers are portable. It sets every field that the
 	// expansion does, in the batch's own memory, but may leave NodeSet.Rows empty.
-	Expand(ctx context.Context, task *workers.Task, job *sampler.Job, batch *blocks.Batch) error
+	Expand(ctx context.Context, task *workers.Task, request *compiled.Request, seeds sampler.Seeds, rngSeed uint64, batch *blocks.Batch) error
 	// IsMutable reports, without a request, whether a server has said so of a column's full name.
 	IsMutable(column string) bool
 	Close() error
@@ -55,7 +56,7 @@ type Remote interface {
 // what they are given, and never wait for the network.
 type Owner interface {
 	// Pick answers asks about a part at hand, with up to maxEdges picks in all.
-	Pick(ctx context.Context, part int, asks []picking.Ask, answers []picking.Answer, maxEdges int) error
+	Pick(ctx context.Context, part int, asks []draw.Ask, answers []draw.Answer, maxEdges int) error
 	// WalkFor and PullFor are the source's Walk and Pull, as part of a task.
 	WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Walk) (*sampler.Walks, error)
 	PullFor(ctx context.Context, task *workers.Task, pull table.Pull) (table.Rows, error)

@@ -11,6 +11,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire/wiretest"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -57,7 +58,7 @@ func FuzzRequests(f *testing.F) {
 			}
 		}
 		for _, message := range []any{
-			&Pick{Asks: Asks{{Layer: sampler.Fixed(2), Rows: []uint32{1, 2}, Time: "t", Times: []int64{5, 6}, Exclude: []uint64{1}, Columns: true, MaxEdges: 100}}},
+			&Pick{Asks: Asks{{Rule: draw.Rule{Fanout: draw.Fanout{K: 2}, Filter: draw.Filter{Time: "t"}}, Rows: []uint32{1, 2}, Times: []int64{5, 6}, Exclude: []uint64{1}, Columns: true, MaxEdges: 100}}},
 			&peer.RowsAsk{Column: "feat", Indexes: []uint64{1}, Half: true},
 			&Walk{Starts: blocks.IDs{Ints: []int64{1}}, Length: 3, P: 2, Weight: "w"},
 		} {

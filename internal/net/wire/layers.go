@@ -8,6 +8,7 @@ import (
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 )
 
@@ -191,9 +192,14 @@ func (l layer) Encode(w *Writer) {
 	w.Optional("params", f.Params)
 }
 
-// Decode reads a Fanout alone, as a peer sends it.
-func (l *layer) Decode(r *Reader) {
+// peerFanout is the fan-out of a peer's ask, whose direction travels beside it.
+type peerFanout draw.Fanout
+
+func (p *peerFanout) Encode(w *Writer) { layer{sampler.Fanout(*p)}.Encode(w) }
+
+func (p *peerFanout) Decode(r *Reader) {
 	var f fanout
 	f.Decode(r)
-	l.Layer = f.with(&f)
+	f.direction = (*direction)(&p.Direction)
+	*p = peerFanout(f.with(&f))
 }

@@ -5,8 +5,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/sample/picking"
-	"example.com/hopfeed/sampler"
+	"example.com/hopfeed/internal/sample/draw"
 )
 
 // Cluster is the reply to GET /cluster.
@@ -37,34 +36,34 @@ type Pick struct {
 	Asks Asks `json:"asks" wire:"required"`
 }
 
-// Asks is a list of asks, each with a sampler.Fanout. Reading reuses the memory of their arrays.
-type Asks []picking.Ask
+// Asks is a list of asks, none with a custom rule. Reading reuses the memory of their arrays, and
+// leaves the rules to be compiled.
+type Asks []draw.Ask
 
-// ask points at the fields of a picking.Ask, or holds those that travel in another form.
+// ask points at the fields of a draw.Ask, or holds those that travel in another form.
 type ask struct {
-	EdgeType      *int       `json:"edge_type"`
-	Direction     *direction `json:"direction"`
-	Layer         layer      `json:"fanout" wire:"required"`
-	RNGSeed       *uint64    `json:"rng_seed"`
-	Hop           *int       `json:"hop"`
-	Rows          *[]uint32  `json:"rows"`
-	Contexts      *[]uint64  `json:"contexts"`
-	Times         *[]int64   `json:"times"`
-	Only          *[]uint32  `json:"only"`
-	Time          *string    `json:"time"`
-	TimeInclusive *bool      `json:"time_inclusive"`
-	FloatTimes    *bool      `json:"float_times"`
-	Hide          *[]string  `json:"hide"`
-	Exclude       *[]uint64  `json:"exclude"`
-	EdgeIDs       *bool      `json:"edge_ids"`
-	Columns       *bool      `json:"columns"`
-	MaxEdges      *int       `json:"max_edges"`
+	EdgeType      *int        `json:"edge_type"`
+	Direction     *direction  `json:"direction"`
+	Fanout        *peerFanout `json:"fanout" wire:"required"`
+	RNGSeed       *uint64     `json:"rng_seed"`
+	Hop           *int        `json:"hop"`
+	Rows          *[]uint32   `json:"rows"`
+	Contexts      *[]uint64   `json:"contexts"`
+	Times         *[]int64    `json:"times"`
+	Only          *[]uint32   `json:"only"`
+	Time          *string     `json:"time"`
+	TimeInclusive *bool       `json:"time_inclusive"`
+	FloatTimes    *bool       `json:"float_times"`
+	Hide          *[]string   `json:"hide"`
+	Exclude       *[]uint64   `json:"exclude"`
+	EdgeIDs       *bool       `json:"edge_ids"`
+	Columns       *bool       `json:"columns"`
+	MaxEdges      *int        `json:"max_edges"`
 }
 
-func askOf(a *picking.Ask) *ask {
-	chosen, _ := a.Layer.(sampler.Layer)
+func askOf(a *draw.Ask) *ask {
 	return &ask{
-		&a.EdgeType, (*direction)(&a.Direction), layer{chosen}, &a.RNGSeed, &a.Hop,
+		&a.EdgeType, (*direction)(&a.Direction), (*peerFanout)(&a.Fanout), &a.RNGSeed, &a.Hop,
 		&a.Rows, &a.Contexts, &a.Times, &a.Only, &a.Time, &a.TimeInclusive, &a.FloatTimes, &a.Hide, &a.Exclude,
 		&a.EdgeIDs, &a.Columns, &a.MaxEdges,
 	}
@@ -87,16 +86,14 @@ func (m *Asks) Decode(r *Reader) {
 			return
 		}
 		a := &(*m)[i]
-		*a = picking.Ask{Rows: a.Rows[:0], Contexts: a.Contexts[:0], Times: a.Times[:0], Only: a.Only[:0], Exclude: a.Exclude[:0]}
-		fields := askOf(a)
-		r.Value(fields)
-		a.Layer = fields.Layer.Layer
+		*a = draw.Ask{Rows: a.Rows[:0], Contexts: a.Contexts[:0], Times: a.Times[:0], Only: a.Only[:0], Exclude: a.Exclude[:0]}
+		r.Value(askOf(a))
 	}
 }
 
 // Answers is the reply to POST /peer/pick. To read it, give it an entry per ask, whose memory
 // is reused.
-type Answers []picking.Answer
+type Answers []draw.Answer
 
 type answer struct {
 	Offsets []int32        `json:"offsets"`
@@ -122,7 +119,7 @@ func (m Answers) Decode(r *Reader) {
 			break
 		}
 		a := &m[i]
-		*a = picking.Answer{Offsets: a.Offsets[:0], Rows: a.Rows[:0], EdgeIDs: a.EdgeIDs[:0], Columns: a.Columns[:0]}
+		*a = draw.Answer{Offsets: a.Offsets[:0], Rows: a.Rows[:0], EdgeIDs: a.EdgeIDs[:0], Columns: a.Columns[:0]}
 		r.Value((*answer)(a))
 		if last := len(a.Offsets) - 1; last < 0 || a.Offsets[0] != 0 || int(a.Offsets[last]) != len(a.Rows) || !slices.IsSorted(a.Offsets) {
 			r.Failf("the offsets do not fit %d rows", len(a.Rows))

@@ -16,7 +16,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/wire/wiretest"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )
@@ -270,14 +270,20 @@ func TestConvertRefusesWhatDoesNotFit(t *testing.T) {
 }
 
 func TestAsksSurviveTheTrip(t *testing.T) {
-	full := picking.Ask{
-		EdgeType: 1, Direction: 1, RNGSeed: math.MaxUint64, Hop: 2, Rows: []uint32{3}, Contexts: []uint64{4}, Times: []int64{-5}, Only: []uint32{6},
-		Layer: sampler.Fanout{K: 1, Replace: true, Direction: 1, Weight: "w", Sampler: "s", Params: json.RawMessage(`{"a": 1.0}`)},
-		Time:  "t", TimeInclusive: true, FloatTimes: true, Hide: []string{"h"}, Exclude: []uint64{7}, EdgeIDs: true, Columns: true, MaxEdges: 8,
+	full := draw.Ask{
+		RNGSeed: math.MaxUint64, Hop: 2, Rows: []uint32{3}, Contexts: []uint64{4}, Times: []int64{-5}, Only: []uint32{6},
+		Rule: draw.Rule{
+			EdgeType: 1,
+			Fanout:   draw.Fanout{K: 1, Replace: true, Direction: 1, Weight: "w", Sampler: "s", Params: json.RawMessage(`{"a": 1.0}`)},
+			Filter:   draw.Filter{Time: "t", TimeInclusive: true, Hide: []string{"h"}},
+		},
+		FloatTimes: true, Exclude: []uint64{7}, EdgeIDs: true, Columns: true, MaxEdges: 8,
 	}
-	for field, value := range reflect.ValueOf(full).Fields() {
-		if value.IsZero() {
-			t.Errorf("set Ask.%s here, to show that it travels", field.Name)
+	for _, part := range []any{full, full.Fanout, full.Filter} {
+		for field, value := range reflect.ValueOf(part).Fields() {
+			if value.IsZero() {
+				t.Errorf("set Ask.%s here, to show that it travels", field.Name)
+			}
 		}
 	}
 	var received Pick

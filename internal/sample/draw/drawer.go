@@ -1,18 +1,17 @@
-package sampler
+package draw
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/sample/picking"
 )
 
 // chunkNodes is the step of the pipeline: while one chunk draws, the next one's offsets and the
@@ -26,10 +25,10 @@ const (
 	entryMask = 1<<slotShift - 1
 )
 
-// drawer answers one Ask from one run of lists.
-type drawer struct {
-	engine            *Engine
-	ask               *picking.Ask
+// Drawer answers one Ask from one run of lists, a chunk of nodes at a time.
+type Drawer struct {
+	kernel            *Kernel
+	ask               *Ask
 	edgeType          *graph.EdgeType
 	owners, neighbors *graph.NodeType
 	lists             *graph.Adjacency
@@ -51,13 +50,13 @@ type drawer struct {
 	largestRow     uint32
 	room           int // for this chunk's picks
 
-	usable []columnUse // the weight columns that have passed for a Fanout within a custom layer
+	weights []innerWeight // of the fan-outs that a custom sampler has called
 
 	filter  filter
 	scratch struct {
 		indexes []uint32
 		offsets []uint64
-		seen    bitset // all clear between nodes
+		seen    bitset.Set // all clear between nodes
 		chosen  []uint32
 		marks   []float64
 		tree    []float64
@@ -69,29 +68,30 @@ type drawer struct {
 // fetched stands for the part of lists that came from elsewhere.
 const fetched = -1
 
-func newDrawer(e *Engine) *drawer {
-	d := &drawer{engine: e}
+func newDrawer(k *Kernel) *Drawer {
+	d := &Drawer{kernel: k}
 	for slot := range d.generators {
 		d.generators[slot] = rand.New(&d.streams[slot])
 	}
 	return d
 }
 
-func (e *Engine) startDrawer(ask *picking.Ask, lists *graph.Adjacency, part int) *drawer {
-	d := e.drawers.Get().(*drawer)
-	d.ask, d.edgeType, d.lists, d.part = ask, e.graph.EdgeTypes[ask.EdgeType], lists, part
+func (k *Kernel) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *Drawer {
+	d := k.drawers.Get().(*Drawer)
+	d.ask, d.edgeType, d.lists, d.part = ask, k.Graph.EdgeTypes[ask.EdgeType], lists, part
 	d.owners, d.neighbors = d.edgeType.Ends(ask.Direction)
+	d.weights = d.weights[:0]
 	d.hopKey = keyed.Key(ask.RNGSeed, uint64(ask.Hop), uint64(ask.EdgeType), uint64(ask.Direction))
 	return d
 }
 
-func (d *drawer) stop() {
+func (d *Drawer) stop() {
 	d.ask, d.lists, d.indexes = nil, nil, nil
-	d.engine.drawers.Put(d)
+	d.kernel.drawers.Put(d)
 }
 
 // locate finds each node's list within the part.
-func (d *drawer) locate() error {
+func (d *Drawer) locate() error {
 	rows := d.ask.Rows
 	if len(rows) > 0 && int64(slices.Max(rows)) >= int64(d.owners.Count) {
 		return fault.Invalidf("there is no node of row %d", slices.Max(rows))
@@ -114,19 +114,19 @@ func (d *drawer) locate() error {
 	return nil
 }
 
-func (d *drawer) run(ctx context.Context, answer *picking.Answer) error {
+func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 	d.startAnswer(answer)
 	if err := d.filter.start(d); err != nil {
 		return err
 	}
-	layer := d.ask.Layer.(Layer)
-	if fanout, ok := layer.(Fanout); ok && !fanout.builtIn() {
+	custom := d.ask.Custom
+	if custom == nil && !d.ask.BuiltIn() {
 		var err error
-		if layer, err = d.engine.registered(fanout); err != nil {
+		if custom, err = d.kernel.registered(d.ask.Fanout); err != nil {
 			return err
 		}
 	}
-	total, nodes, limit := int32(0), len(d.indexes), min(d.ask.MaxEdges, d.engine.limits.Edges)
+	total, nodes, limit := int32(0), len(d.indexes), min(d.ask.MaxEdges, d.kernel.Limits.Edges)
 	d.waiting, d.largestRow = d.waiting[:0], 0
 	for d.first = 0; d.first < nodes; d.first += chunkNodes {
 		if d.first%(64*chunkNodes) == 0 && ctx.Err() != nil {
@@ -136,7 +136,7 @@ func (d *drawer) run(ctx context.Context, answer *picking.Answer) error {
 		if err := d.load(); err != nil {
 			return err
 		}
-		if err := d.sample(layer); err != nil {
+		if err := d.sample(custom); err != nil {
 			return err
 		}
 		offsets := answer.Offsets[d.first+1:][:d.size]
@@ -155,7 +155,7 @@ func (d *drawer) run(ctx context.Context, answer *picking.Answer) error {
 	return nil
 }
 
-func (d *drawer) startAnswer(answer *picking.Answer) {
+func (d *Drawer) startAnswer(answer *Answer) {
 	answer.Offsets = rawslice.Resize(answer.Offsets, len(d.indexes)+1)
 	answer.Offsets[0] = 0
 	answer.Rows, answer.EdgeIDs, answer.Columns = answer.Rows[:0], answer.EdgeIDs[:0], answer.Columns[:0]
@@ -169,7 +169,7 @@ func (d *drawer) startAnswer(answer *picking.Answer) {
 }
 
 // load reads where the chunk's lists are, and starts their streams.
-func (d *drawer) load() error {
+func (d *Drawer) load() error {
 	offsets, entries := d.lists.Offsets, uint64(len(d.lists.Neighbors))
 	ahead := d.upcoming()
 	prefetch.At32(offsets, ahead)
@@ -188,7 +188,7 @@ func (d *drawer) load() error {
 	prefetch.At64(d.lists.Neighbors, 1, d.starts[:d.size])
 	if len(d.ask.Contexts) > 0 {
 		for slot := range d.size {
-			d.streams[slot] = keyed.Stream(d.keyOf(slot))
+			d.streams[slot] = keyed.Stream(d.Key(slot))
 		}
 	}
 	d.picks, d.counts, d.unsorted, d.prefetched, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0, 0
@@ -199,31 +199,32 @@ func (d *drawer) load() error {
 }
 
 // upcoming returns the lists of the next chunk.
-func (d *drawer) upcoming() []uint32 {
+func (d *Drawer) upcoming() []uint32 {
 	rest := d.indexes[d.first+d.size:]
 	return rest[:min(len(rest), chunkNodes)]
 }
 
-func (d *drawer) keyOf(slot int) uint64 {
+// Key returns the 64 bits that a node's random stream starts from.
+func (d *Drawer) Key(slot int) uint64 {
 	return d.inContext(keyed.With(d.hopKey, uint64(d.ask.Rows[d.first+slot])), slot)
 }
 
-func (d *drawer) inContext(key uint64, slot int) uint64 {
+func (d *Drawer) inContext(key uint64, slot int) uint64 {
 	if len(d.ask.Contexts) == 0 {
 		return key
 	}
 	return keyed.With(key, d.ask.Contexts[d.first+slot])
 }
 
-// sample runs the layer on the chunk, and turns whatever goes wrong in it into an error.
-func (d *drawer) sample(layer Layer) (err error) {
-	if fanout, ok := layer.(Fanout); ok {
-		err = d.sampleBuiltIn(fanout, 0, d.size)
+// sample runs the sampler on the chunk, and turns whatever goes wrong in it into an error.
+func (d *Drawer) sample(custom *Custom) (err error) {
+	if custom == nil {
+		err = d.sampleBuiltIn(d.ask.Fanout, d.ask.weight, 0, d.size)
 	} else {
-		err = d.sampleCustom(layer)
+		err = d.sampleCustom(custom)
 	}
 	if err == nil && len(d.picks) > d.room {
-		err = d.engine.tooManyEdges()
+		err = d.kernel.TooManyEdges()
 	}
 	if err == nil && d.unsorted {
 		d.sortPicks()
@@ -231,7 +232,7 @@ func (d *drawer) sample(layer Layer) (err error) {
 	return err
 }
 
-func (d *drawer) sortPicks() {
+func (d *Drawer) sortPicks() {
 	if slices.IsSorted(d.picks) {
 		return
 	}
@@ -255,55 +256,34 @@ func (d *drawer) sortPicks() {
 	}
 }
 
-func (d *drawer) sampleCustom(layer Layer) (err error) {
-	defer func() {
-		reason := recover()
-		if reason != nil {
-			clear(d.scratch.seen)
-		}
-		switch {
-		case reason == outOfRoom{}:
-			err = d.engine.tooManyEdges()
-		case reason != nil && fault.CodeOf(fault.Recovered(reason)) == fault.Corrupt:
-			err = fault.Recovered(reason)
-		case reason != nil:
-			err = fault.New(fault.Sampler, "%s: %v", d.where(), reason)
-		case err != nil && fault.CodeOf(err) == fault.Internal:
-			err = fault.New(fault.Sampler, "%s: %w", d.where(), err)
-		case err != nil:
-			err = fault.New(fault.CodeOf(err), "%s: %w", d.where(), err)
-		}
-	}()
-	return layer.Sample(Chunk{d, 0, d.size})
-}
-
-func (d *drawer) where() string {
-	return fmt.Sprintf("sampler %s failed at hop %d, node %s", nameOf(d.ask.Layer), d.ask.Hop, d.owners.Quote(d.ask.Rows[d.first+d.current]))
-}
-
 // entry returns where in the lists a node's edge is.
-func (d *drawer) entry(slot int, position uint32) uint64 {
+func (d *Drawer) entry(slot int, position uint32) uint64 {
 	if order := d.filter.orders[slot]; order != nil {
 		position = order[position]
 	}
 	return d.starts[slot] + uint64(position)
 }
 
-func (d *drawer) pick(slot int, position uint32) {
+func (d *Drawer) pick(slot int, position uint32) {
 	pick := uint64(slot)<<slotShift | d.entry(slot, position)
 	d.picks, d.unsorted = append(d.picks, pick), true
 	d.counts[slot]++
 }
 
-// listed returns the edge column called name, which is absent if the edge type lacks it.
-func (d *drawer) listed(name string) Values {
-	if column := edgeColumn(d.edgeType, name); column != nil {
-		return valuesOf(d.lists.Columns.Get(column.Name), nil)
+// Values returns a column of the edges, or one of the neighbours with a number per node. Without a
+// column they are absent.
+func (d *Drawer) Values(column *graph.Column) (Values, error) {
+	switch {
+	case column == nil:
+		return Values{}, nil
+	case column.Edges != nil:
+		return ValuesOf(d.lists.Columns.Get(column.Name), nil), nil
 	}
-	return Values{}
+	whole, err := column.Whole()
+	return ValuesOf(whole, d.lists.Neighbors), err
 }
 
-func (d *drawer) prefetchPicks() {
+func (d *Drawer) prefetchPicks() {
 	picks := d.picks[:min(len(d.picks), 512)] // more would push each other out of the cache
 	if d.prefetched < len(picks) {
 		prefetch.At64(d.lists.Neighbors, 1, picks)
@@ -314,7 +294,7 @@ func (d *drawer) prefetchPicks() {
 }
 
 // collect appends to the answer what the last chunk's picks point at.
-func (d *drawer) collect(answer *picking.Answer) {
+func (d *Drawer) collect(answer *Answer) {
 	first := len(answer.Rows)
 	answer.Rows = rawslice.Extend(answer.Rows, first+len(d.waiting))
 	rows, neighbors, largest := answer.Rows[first:][:len(d.waiting)], d.lists.Neighbors, d.largestRow

@@ -1,22 +1,17 @@
-// Package picking defines what the expansion loop asks of the owners of a frontier, and what they
-// answer. The loop and the draws are in package sampler, and the routing in package source.
-package picking
+package draw
 
 import (
 	"context"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/graph"
 )
 
-// Ask asks for the edges of some nodes, for one hop and edge type. All of it but a Layer that is
-// not a sampler.Fanout can be sent to the nodes' owner.
+// Ask asks for the edges of some nodes, for one hop and edge type. Unless its rule is a Custom one,
+// it can be sent to the nodes' owner.
 type Ask struct {
-	EdgeType  int // index into Graph.EdgeTypes
-	Direction graph.Direction
-	Layer     any // a sampler.Layer
-	RNGSeed   uint64
-	Hop       int
+	Rule
+	RNGSeed uint64
+	Hop     int
 
 	Rows []uint32 // the nodes
 	// Each of the next three is empty or has an entry per row.
@@ -24,11 +19,8 @@ type Ask struct {
 	Times    []int64  // the seed's time; if FloatTimes, the bits of a float64
 	Only     []uint32 // the one neighbour whose edges count
 
-	Time          string
-	TimeInclusive bool
-	FloatTimes    bool
-	Hide          []string
-	Exclude       []uint64 // ascending: a node's row × 2³² + the row of a neighbour to leave out
+	FloatTimes bool
+	Exclude    []uint64 // ascending: a node's row × 2³² + the row of a neighbour to leave out
 
 	EdgeIDs  bool
 	Columns  bool // also return the edge columns that a sampler can read

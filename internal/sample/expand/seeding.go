@@ -1,4 +1,4 @@
-package sampler
+package expand
 
 import (
 	"cmp"
@@ -9,11 +9,14 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/sampler"
 )
 
-// seeding turns a job's seeds or pairs into the first nodes of its batch.
+// seeding turns a request's seeds or pairs into the first nodes of its batch.
 type seeding struct {
 	given []givenSeeds // by node type
 	rows  []uint32
@@ -21,7 +24,7 @@ type seeding struct {
 	pairType            *graph.EdgeType // nil without pairs
 	src, dst, negatives []uint32
 	pairContexts        []uint32
-	forbidden           bitset // all clear between pairs
+	forbidden           bitset.Set // all clear between pairs
 }
 
 // givenSeeds lists one type's seeds in the order given, repeats included.
@@ -37,26 +40,14 @@ func (g *givenSeeds) add(row, context uint32) (index int32) {
 }
 
 func (x *expansion) seed(ctx context.Context) error {
-	s, seeds := &x.seeding, &x.job.Seeds
-	if seeds.Split != "" {
-		return fault.Invalidf("split %q has not been resolved", seeds.Split)
-	}
-	if _, err := seeds.Resolve(x.engine.graph); err != nil {
-		return err
-	}
+	s, seeds := &x.seeding, &x.seeds
 	s.given, s.pairType = rawslice.Extend(s.given, len(x.nodes)), nil
 	for i := range s.given {
 		given := &s.given[i]
 		given.rows, given.contexts, given.unknownRows = given.rows[:0], given.contexts[:0], nil
 		given.unknown.Clear()
 	}
-	floatColumn, wholeColumn := false, false
-	if x.job.Time != "" {
-		x.engine.eachColumn(x.job.Time, func(column *graph.Column) {
-			floatColumn, wholeColumn = floatColumn || column.DType.IsFloat(), wholeColumn || !column.DType.IsFloat()
-		})
-	}
-	x.contexts.start(&x.job.Options, floatColumn)
+	x.contexts.start(&x.request.Options, x.request.FloatTimes)
 	pairs := &x.batch.Pairs
 	*pairs = blocks.Pairs{Positive: pairs.Positive[:0], Negative: pairs.Negative[:0], Labels: pairs.Labels}
 	var err error
@@ -65,7 +56,7 @@ func (x *expansion) seed(ctx context.Context) error {
 	} else {
 		pairs.Labels, err = blocks.Tensor{}, x.listNodes()
 	}
-	if err == nil && wholeColumn {
+	if err == nil && x.request.WholeTimes {
 		err = x.contexts.checkExact()
 	}
 	if err == nil {
@@ -85,7 +76,7 @@ func (x *expansion) appendRows(rows []uint32, t *graph.NodeType, ids blocks.IDs,
 		if row != blocks.NoRow {
 			continue
 		}
-		if !x.job.IsolateUnknown {
+		if !x.request.IsolateUnknown {
 			return rows, fault.Invalidf("unknown %s %s: the data set has no such %s", role, ids.Quote(i), cmp.Or(t.Name, "node"))
 		}
 		id := ids.Slice(i, i+1)
@@ -107,11 +98,11 @@ func (x *expansion) appendRows(rows []uint32, t *graph.NodeType, ids blocks.IDs,
 
 func (x *expansion) listNodes() error {
 	s, number := &x.seeding, 0
-	if x.job.Seeds.Len() > x.engine.limits.Seeds {
-		return x.engine.tooManySeeds()
+	if x.seeds.Len() > x.Limits.Seeds {
+		return x.TooManySeeds()
 	}
-	for _, nodes := range x.job.Seeds.Nodes {
-		t, err := x.engine.graph.NodeType(nodes.Type)
+	for _, nodes := range x.seeds.Nodes {
+		t, err := x.Graph.NodeType(nodes.Type)
 		if err != nil {
 			return err
 		}
@@ -136,7 +127,7 @@ func (x *expansion) listNodes() error {
 
 // ownTimes returns the times of a type's nodes, if they are to stand in for seed times.
 func (x *expansion) ownTimes(t *graph.NodeType) (blocks.Tensor, error) {
-	if column := t.Column(x.job.Time); x.contexts.timed && x.job.Seeds.Times.Absent() && column != nil {
+	if column := t.Column(x.request.Time); x.contexts.timed && x.seeds.Times.Absent() && column != nil {
 		return column.Whole()
 	}
 	return blocks.Tensor{}, nil
@@ -144,7 +135,7 @@ func (x *expansion) ownTimes(t *graph.NodeType) (blocks.Tensor, error) {
 
 func (x *expansion) contextOf(number int, own blocks.Tensor, row uint32) (uint32, error) {
 	var time seedTime
-	switch given := x.job.Seeds.Times; {
+	switch given := x.seeds.Times; {
 	case !x.contexts.inUse:
 		return 0, nil
 	case !x.contexts.timed:
@@ -153,7 +144,7 @@ func (x *expansion) contextOf(number int, own blocks.Tensor, row uint32) (uint32
 	case int64(row) < int64(own.Rows()):
 		time = timeAt(own, int(row))
 	default:
-		return 0, fault.Invalidf("time %q needs seed_times: one time per seed or pair", x.job.Time)
+		return 0, fault.Invalidf("time %q needs seed_times: one time per seed or pair", x.request.Time)
 	}
 	if math.IsNaN(time.float) {
 		return 0, fault.Invalidf("seed_times[%d] is NaN", number)
@@ -164,11 +155,11 @@ func (x *expansion) contextOf(number int, own blocks.Tensor, row uint32) (uint32
 // listPairs lists each pair's ends and then the negatives. Until placeSeeds, the batch's pairs
 // hold indexes into the seeds given.
 func (x *expansion) listPairs(ctx context.Context) (err error) {
-	s, pairs, out := &x.seeding, x.job.Seeds.Pairs, &x.batch.Pairs
-	t, _ := x.engine.graph.EdgeType(pairs.Type)
-	each := max(x.job.Negatives.Count, pairs.candidatesEach())
-	if pairs.Src.Len() > x.engine.limits.Seeds/(2+each) {
-		return x.engine.tooManySeeds()
+	s, pairs, out := &x.seeding, x.seeds.Pairs, &x.batch.Pairs
+	t, _ := x.Graph.EdgeType(pairs.Type)
+	each := max(x.request.Negatives.Count, pairs.Candidates.Len()/max(1, pairs.Src.Len()))
+	if pairs.Src.Len() > x.Limits.Seeds/(2+each) {
+		return x.TooManySeeds()
 	}
 	if s.src, err = x.appendRows(s.src, t.Src, pairs.Src, "source of a pair"); err != nil {
 		return err
@@ -186,7 +177,7 @@ func (x *expansion) listPairs(ctx context.Context) (err error) {
 		s.pairContexts = append(s.pairContexts, context)
 		out.Positive = append(out.Positive, s.given[out.Src].add(s.src[i], context), s.given[out.Dst].add(s.dst[i], context))
 	}
-	if x.job.Negatives.Count > 0 {
+	if x.request.Negatives.Count > 0 {
 		err = x.drawNegatives(ctx)
 	} else {
 		s.negatives, err = x.appendRows(s.negatives, t.Dst, pairs.Candidates, "negative")
@@ -209,7 +200,7 @@ func (x *expansion) listPairs(ctx context.Context) (err error) {
 // placeSeeds gives the seeds their positions.
 func (x *expansion) placeSeeds() {
 	reach := x.reach()
-	for i, t := range x.engine.graph.NodeTypes {
+	for i, t := range x.Graph.NodeTypes {
 		list, set, given := &x.nodes[i], &x.batch.NodeSets[i], &x.seeding.given[i]
 		denseRows := t.Count
 		if x.contexts.inUse || given.unknown.Len() > 0 || !worthSlotPerRow(t.Count, reach) {
@@ -231,10 +222,10 @@ func (x *expansion) placeSeeds() {
 
 // reach guesses how many nodes the batch will have.
 func (x *expansion) reach() float64 {
-	reach := float64(x.job.Seeds.Len())
-	for _, layer := range x.job.Layers {
-		if fanout, ok := layer.(Fanout); ok && fanout.K != All {
-			reach *= float64(fanout.K) + 1
+	reach := float64(x.seeds.Len())
+	for _, rules := range x.request.Hops {
+		if len(rules) > 0 && rules[0].Custom == nil && rules[0].K != draw.All {
+			reach *= float64(rules[0].K) + 1
 		} else {
 			reach *= 32
 		}
@@ -245,7 +236,7 @@ func (x *expansion) reach() float64 {
 // exclusions returns the edges between the pairs' ends that a frontier's lists could hold.
 func (x *expansion) exclusions(f *frontier) []uint64 {
 	s := &x.seeding
-	if s.pairType == nil || x.job.Exclude == ExcludeNever || x.job.Exclude == ExcludeUnlessTimed && x.contexts.timed {
+	if s.pairType == nil || x.request.Exclude == sampler.ExcludeNever || x.request.Exclude == sampler.ExcludeUnlessTimed && x.contexts.timed {
 		return nil
 	}
 	f.exclude = f.exclude[:0]

@@ -1,4 +1,4 @@
-package sampler
+package draw
 
 import "math"
 
@@ -20,7 +20,7 @@ type shortlist struct {
 	bar  int64 // no key above it can enter
 }
 
-func (d *drawer) shortlist(k int) shortlist {
+func (d *Drawer) shortlist(k int) shortlist {
 	return shortlist{k: k, heap: d.scratch.best[:0], bar: math.MaxInt64}
 }
 
@@ -53,18 +53,18 @@ func (s *shortlist) sink(i int, edge ranked) {
 	heap[i] = edge
 }
 
-func (d *drawer) pickShortlist(slot int, s *shortlist) {
+func (d *Drawer) pickShortlist(slot int, s *shortlist) {
 	for _, edge := range s.heap {
 		d.pick(slot, edge.position)
 	}
 	d.scratch.best = s.heap
 }
 
-func (d *drawer) sampleTop(k int, column *Values, low, high int) {
+func (d *Drawer) sampleTop(k int, column *Values, low, high int) {
 	for slot := low; slot < high; slot++ {
 		best := d.shortlist(k)
 		for position := range d.degrees[slot] {
-			if key := ^column.key(d.entry(slot, position)); key <= best.bar {
+			if key := ^column.Key(d.entry(slot, position)); key <= best.bar {
 				best.offer(ranked{key, position})
 			}
 		}
@@ -72,7 +72,7 @@ func (d *drawer) sampleTop(k int, column *Values, low, high int) {
 	}
 }
 
-func (d *drawer) sampleRecent(k, low, high int) {
+func (d *Drawer) sampleRecent(k, low, high int) {
 	for slot := low; slot < high; slot++ {
 		degree := int(d.degrees[slot])
 		for position := max(0, degree-k); position < degree; position++ {

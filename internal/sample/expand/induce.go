@@ -1,6 +1,10 @@
-package sampler
+package expand
 
-import "context"
+import (
+	"context"
+
+	"example.com/hopfeed/internal/sample/draw"
+)
 
 // induceStep is how many nodes have their whole lists read at once.
 const induceStep = 4096
@@ -13,18 +17,25 @@ func (x *expansion) induce(ctx context.Context) error {
 		list.Sources, list.Targets, list.NumSampled, list.EdgeIDs = list.Sources[:0], list.Targets[:0], list.NumSampled[:0], list.EdgeIDs[:0]
 		largest = max(largest, len(x.nodes[list.Dst].rows))
 	}
+	rules := make([]draw.Rule, len(x.Graph.EdgeTypes))
+	for i := range rules {
+		var err error
+		if rules[i], err = x.rule(i, draw.Fanout{K: draw.All, Direction: x.request.FirstDirection(i)}, x.request.Filter()); err != nil {
+			return err
+		}
+	}
 	x.edges = 0
 	for low := 0; low < largest; low += induceStep {
-		for i, t := range x.engine.graph.EdgeTypes {
+		for i := range rules {
 			size := len(x.nodes[x.batch.Subgraph[i].Dst].rows)
-			x.prepare(t, 0, full, x.firstDirection(t), min(low, size), min(low+induceStep, size))
+			x.prepare(&rules[i], 0, min(low, size), min(low+induceStep, size))
 		}
 		if err := x.pick(ctx); err != nil {
 			return err
 		}
 		for i := range x.answers {
-			if x.keepInside(i); x.edges > x.engine.limits.Edges {
-				return x.engine.tooManyEdges()
+			if x.keepInside(i); x.edges > x.Limits.Edges {
+				return x.TooManyEdges()
 			}
 		}
 	}
@@ -38,7 +49,7 @@ func (x *expansion) keepInside(edgeType int) {
 		for i := int(answer.Offsets[node]); i < int(end); i++ {
 			if position, inside := neighbors.find(answer.Rows[i], contextAt(contexts, i)); inside {
 				list.Sources, list.Targets = append(list.Sources, position), append(list.Targets, int32(x.frontiers[edgeType].low+node))
-				if x.edges++; x.job.EdgeIDs {
+				if x.edges++; x.request.EdgeIDs {
 					list.EdgeIDs = append(list.EdgeIDs, answer.EdgeIDs[i])
 				}
 			}

@@ -1,4 +1,4 @@
-package sampler
+package expand
 
 import (
 	"cmp"
@@ -10,7 +10,8 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/sampler"
 )
 
 // These keep the streams of a walk's choices apart from each other and from those of hops.
@@ -21,26 +22,26 @@ const (
 
 // walker moves all the walks of a request forward one step at a time, through a picker.
 type walker struct {
-	*Walk
-	engine    *Engine
-	picker    picking.Picker
+	*sampler.Walk
+	*draw.Kernel
+	picker    draw.Picker
 	path      []*graph.EdgeType
 	direction graph.Direction
-	layer     Layer
+	rules     []draw.Rule // by phase
 
 	count   int
 	visited []uint32 // step after step, a row per walk
 	phases  []int32  // likewise, the place in the metapath; nil in a graph without types
 	lengths []int32
 
-	asks    []picking.Ask // by phase, as are the next two
-	answers []picking.Answer
+	asks    []draw.Ask // by phase, as are the next two
+	answers []draw.Answer
 	movers  [][]int32 // the walk of each row asked about
 }
 
 // Walk takes random walks.
-func (e *Engine) Walk(ctx context.Context, picker picking.Picker, walk *Walk) (*Walks, error) {
-	w := &walker{Walk: walk, engine: e, picker: picker, direction: graph.Out, layer: Fanout{K: 1, Weight: walk.Weight}}
+func (e *Expander) Walk(ctx context.Context, picker draw.Picker, walk *sampler.Walk) (*sampler.Walks, error) {
+	w := &walker{Walk: walk, Kernel: e.Kernel, picker: picker, direction: graph.Out}
 	if walk.Backward {
 		w.direction = graph.In
 	}
@@ -79,11 +80,11 @@ func (w *walker) check() error {
 	if len(names) == 0 {
 		names = []string{""}
 	}
-	if limit := w.engine.limits.Hops; len(names) > limit {
+	if limit := w.Limits.Hops; len(names) > limit {
 		return fault.Exceeded("hops", int64(limit))
 	}
 	for _, name := range names {
-		t, err := w.engine.graph.EdgeType(name)
+		t, err := w.Graph.EdgeType(name)
 		if err != nil {
 			return fault.Invalidf("metapath: %w", err)
 		}
@@ -105,15 +106,18 @@ func (w *walker) check() error {
 		return fault.Invalidf("restart is %v; a chance is between 0 and 1", w.Restart)
 	case w.biased() && (len(w.path) > 1 || w.path[0].Src != w.path[0].Dst):
 		return fault.Invalidf("p and q need one edge type that joins nodes of one type")
-	case w.Starts.Len() > w.engine.limits.Seeds/max(1, w.Repeats):
-		return w.engine.tooManySeeds()
-	case w.Length >= w.engine.limits.Nodes/max(1, w.Starts.Len()*max(1, w.Repeats)):
-		return w.engine.tooManyNodes()
+	case w.Starts.Len() > w.Limits.Seeds/max(1, w.Repeats):
+		return w.TooManySeeds()
+	case w.Length >= w.Limits.Nodes/max(1, w.Starts.Len()*max(1, w.Repeats)):
+		return w.TooManyNodes()
 	}
-	if err := w.engine.checkHide(w.Hide); err != nil {
-		return err
+	filter := draw.Filter{Hide: w.Hide}
+	err := w.CheckFilter(filter)
+	for phase, t := range w.path {
+		w.rules = append(w.rules, draw.Rule{EdgeType: t.Index, Fanout: draw.Fanout{K: 1, Weight: w.Weight, Direction: w.direction}, Filter: filter})
+		err = cmp.Or(err, w.Compile(&w.rules[phase]))
 	}
-	return w.engine.checkEdgeColumn(w.Weight, weights)
+	return err
 }
 
 func (w *walker) start() error {
@@ -127,13 +131,13 @@ func (w *walker) start() error {
 	repeats := max(1, w.Repeats)
 	w.count = len(rows) * repeats
 	w.visited, w.lengths = rawslice.Resize(w.visited, w.count*(w.Length+1)), make([]int32, w.count)
-	if w.engine.graph.Typed() {
+	if w.Graph.Typed() {
 		w.phases = make([]int32, len(w.visited))
 	}
 	for i := range w.count {
 		w.visited[i], w.lengths[i] = rows[i/repeats], 1
 	}
-	w.asks, w.answers, w.movers = make([]picking.Ask, len(w.path)), make([]picking.Answer, len(w.path)), make([][]int32, len(w.path))
+	w.asks, w.answers, w.movers = make([]draw.Ask, len(w.path)), make([]draw.Answer, len(w.path)), make([][]int32, len(w.path))
 	return nil
 }
 
@@ -166,12 +170,9 @@ func (w *walker) restarts(step int, walk int32) bool {
 }
 
 func (w *walker) startAsks(step int) {
-	for phase, t := range w.path {
+	for phase := range w.path {
 		ask := &w.asks[phase]
-		*ask = picking.Ask{
-			EdgeType: t.Index, Direction: w.direction, Layer: w.layer, RNGSeed: w.RNGSeed, Hop: step,
-			Rows: ask.Rows[:0], Contexts: ask.Contexts[:0], Hide: w.Hide, MaxEdges: w.engine.limits.Edges,
-		}
+		*ask = draw.Ask{Rule: w.rules[phase], RNGSeed: w.RNGSeed, Hop: step, Rows: ask.Rows[:0], Contexts: ask.Contexts[:0], MaxEdges: w.Limits.Edges}
 		w.movers[phase] = w.movers[phase][:0]
 	}
 }
@@ -249,7 +250,8 @@ func (w *walker) stepBiased(ctx context.Context, step int, waiting []int32) erro
 func (w *walker) judge(ctx context.Context, step int) ([]bool, error) {
 	back, away := 1/cmp.Or(w.P, 1), 1/cmp.Or(w.Q, 1)
 	proposals, lookup := &w.answers[0], w.asks[0]
-	lookup.Layer, lookup.Rows, lookup.Contexts = Fixed(1), nil, nil
+	lookup.Rule, lookup.Rows, lookup.Contexts = lookup.Whole(), nil, nil
+	lookup.K = 1
 	passed := make([]bool, len(proposals.Rows))
 	var doubtful []int32
 	for i, walk := range w.movers[0] {
@@ -265,8 +267,8 @@ func (w *walker) judge(ctx context.Context, step int) ([]bool, error) {
 			lookup.Rows, lookup.Only, doubtful = append(lookup.Rows, previous), append(lookup.Only, next), append(doubtful, at)
 		}
 	}
-	found := make([]picking.Answer, 1)
-	if err := w.picker.Pick(ctx, []picking.Ask{lookup}, found); err != nil {
+	found := make([]draw.Answer, 1)
+	if err := w.picker.Pick(ctx, []draw.Ask{lookup}, found); err != nil {
 		return nil, err
 	}
 	for i, at := range doubtful {
@@ -275,8 +277,8 @@ func (w *walker) judge(ctx context.Context, step int) ([]bool, error) {
 	return passed, nil
 }
 
-func (w *walker) result() *Walks {
-	out := &Walks{Indptr: make([]int32, w.count+1)}
+func (w *walker) result() *sampler.Walks {
+	out := &sampler.Walks{Indptr: make([]int32, w.count+1)}
 	for walk, length := range w.lengths {
 		out.Indptr[walk+1] = out.Indptr[walk] + length
 	}
@@ -290,7 +292,7 @@ func (w *walker) result() *Walks {
 	for i, phase := range out.Types {
 		t := w.typeAt(int(phase))
 		if out.Types[i] = int32(t.Index); text {
-			out.Nodes.Text = append(out.Nodes.Text, textOf(t, rows[i]))
+			out.Nodes.Text = append(out.Nodes.Text, draw.TextOf(t, rows[i]))
 		} else {
 			out.Nodes.Ints = append(out.Nodes.Ints, t.ID(rows[i]))
 		}

@@ -1,6 +1,6 @@
 //go:build !purego
 
-package sampler
+package draw
 
 import (
 	"unsafe"
@@ -12,7 +12,7 @@ import (
 
 // drawVectors is drawEach with a node's picks in vector registers, where that is possible. It may
 // write vectorFanout entries past the last pick.
-func (d *drawer) drawVectors(picks []uint64, k int, largestDegree uint32, low, high int) (drawn bool) {
+func (d *Drawer) drawVectors(picks []uint64, k int, largestDegree uint32, low, high int) (drawn bool) {
 	if !cpu.X86.HasAVX2 || k > vectorFanout || largestDegree >= 1<<30 {
 		return false
 	}

@@ -1,4 +1,4 @@
-package sampler
+package draw
 
 import (
 	"context"
@@ -12,41 +12,10 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/sample/picking"
 )
 
-func TestRelabellingMatchesAMapWhileTheBaseWraps(t *testing.T) {
-	r, list := rand.New(rand.NewPCG(1, 2)), nodeList{base: 1<<31 - 20_000}
-	for round := range 60 {
-		contexts := round % 3 // none and dense, none and hashed, or two
-		list.start(nil, 3000*(1-min(contexts, 1)))
-		known := map[[2]uint32]int32{}
-		for range 3 {
-			rows, of := make([]uint32, r.IntN(2000)), []uint32(nil)
-			want := make([]int32, len(rows))
-			for i := range rows {
-				if rows[i] = r.Uint32N(3000); contexts == 2 {
-					of = append(of, r.Uint32N(2))
-				}
-				node := [2]uint32{rows[i], contextAt(of, i)}
-				if _, met := known[node]; !met {
-					known[node] = int32(len(known))
-				}
-				want[i] = known[node]
-			}
-			got := make([]int32, len(rows))
-			if list.add(got, rows, of); !slices.Equal(got, want) || len(list.rows) != len(known) {
-				t.Fatalf("round %d: the positions differ", round)
-			}
-		}
-	}
-	if list.base > 1<<30 {
-		t.Error("the base never wrapped")
-	}
-}
-
 func TestVectorDrawsEqualThePlainOnes(t *testing.T) {
-	r, d := rand.New(rand.NewPCG(3, 4)), &drawer{lists: &graph.Adjacency{}}
+	r, d := rand.New(rand.NewPCG(3, 4)), &Drawer{lists: &graph.Adjacency{}}
 	for k := 1; k <= vectorFanout; k++ {
 		for slot := range chunkNodes {
 			d.starts[slot], d.degrees[slot], d.streams[slot] = r.Uint64N(1<<47), r.Uint32N(2<<r.IntN(29)), keyed.Stream(r.Uint64())
@@ -85,8 +54,8 @@ func TestAListMayStartPastOffsetTwoToThe31(t *testing.T) {
 	copy(neighbors[start:], []uint32{2, 1})
 	copy(ids[start:], []uint32{start, 1<<32 - 1})
 	*g.EdgeTypes[0].Lists(graph.In, 0) = graph.Adjacency{Offsets: []uint64{0, start, start + 2, start + 2}, Neighbors: neighbors, EdgeIDs: blocks.TensorOf(ids)}
-	var answer picking.Answer
-	err = NewEngine(g, nil, Limits{}).Draw(context.Background(), 0, &picking.Ask{Layer: Fixed(5), Rows: []uint32{1}, EdgeIDs: true, MaxEdges: 9}, &answer)
+	var answer Answer
+	err = NewKernel(g, Limits{Edges: 9}, nil).Draw(context.Background(), 0, &Ask{Rule: Rule{Fanout: Fanout{K: 5}}, Rows: []uint32{1}, EdgeIDs: true, MaxEdges: 9}, &answer)
 	if err != nil || !slices.Equal(answer.Rows, []uint32{2, 1}) || !slices.Equal(answer.EdgeIDs, []int64{start, 1<<32 - 1}) {
 		t.Errorf("got %+v, %v", answer, err)
 	}

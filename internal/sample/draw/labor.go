@@ -1,4 +1,4 @@
-package sampler
+package draw
 
 import (
 	"math"
@@ -22,10 +22,10 @@ type laborScratch struct {
 
 // sampleLabor keeps each node's k edges with the smallest random numbers. A number belongs to
 // the neighbour and the edge's ordinal among its parallel ones, and is divided by any weight.
-func (d *drawer) sampleLabor(k int, column *Values, low, high int) {
+func (d *Drawer) sampleLabor(k int, column *Values, low, high int) {
 	var cache *listCache[uint8]
 	if d.part != fetched {
-		cache, _ = d.engine.ordinals.get(d.filter.key, func() (*listCache[uint8], error) {
+		cache, _ = d.kernel.ordinals.Get(d.filter.key, func() (*listCache[uint8], error) {
 			return newListCache[uint8](d.lists, len(d.lists.Neighbors)), nil
 		})
 		prefetch.At32(cache.states, d.indexes[d.first+low:d.first+high])
@@ -37,7 +37,7 @@ func (d *drawer) sampleLabor(k int, column *Values, low, high int) {
 				prefetch.Start(cache.items[d.starts[next]:][:d.degrees[next]])
 			}
 		}
-		if int(d.degrees[slot]) <= k && column.absent() {
+		if int(d.degrees[slot]) <= k && column.Absent() {
 			d.sampleUniform(k, slot, slot+1)
 			continue
 		}
@@ -46,7 +46,7 @@ func (d *drawer) sampleLabor(k int, column *Values, low, high int) {
 }
 
 // laborNode finds the ordinals of a node's edges, which are cached unless one needs more than a byte.
-func (d *drawer) laborNode(k int, column *Values, cache *listCache[uint8], slot int) {
+func (d *Drawer) laborNode(k int, column *Values, cache *listCache[uint8], slot int) {
 	uncut, shared := d.filter.uncut(d, slot)
 	if !shared {
 		cache = nil
@@ -68,9 +68,9 @@ func laborNumber(keys keyed.Family, row, ordinal uint32) int64 {
 	return int64(keys.Key(uint64(ordinal)<<32|uint64(row)) >> 1)
 }
 
-func pickSmallest[T uint8 | uint32](d *drawer, k int, column *Values, slot int, rows []uint32, ordinals []T) {
+func pickSmallest[T uint8 | uint32](d *Drawer, k int, column *Values, slot int, rows []uint32, ordinals []T) {
 	s, keys, best := &d.scratch.labor, keyed.Under(d.inContext(^d.hopKey, slot)), d.shortlist(k)
-	if !column.absent() {
+	if !column.Absent() {
 		for i, row := range rows {
 			if weight := column.float(int(d.entry(slot, uint32(i)))); weight > 0 {
 				best.offer(ranked{floatKey(float64(laborNumber(keys, row, uint32(ordinals[i]))) / weight), uint32(i)})
@@ -108,7 +108,7 @@ func listUpTo[T uint8 | uint32](positions []uint32, bar int64, keys keyed.Family
 }
 
 // neighborsOf returns the rows that a node's first edges lead to, valid until the next call.
-func (d *drawer) neighborsOf(slot int, edges uint32) []uint32 {
+func (d *Drawer) neighborsOf(slot int, edges uint32) []uint32 {
 	list, order := d.lists.Neighbors[d.starts[slot]:], d.filter.orders[slot]
 	if order == nil {
 		return list[:edges]

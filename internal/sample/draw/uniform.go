@@ -1,24 +1,28 @@
-package sampler
+package draw
 
 import (
 	"slices"
 
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // sampleBuiltIn draws for the slots from low up to high.
-func (d *drawer) sampleBuiltIn(f Fanout, low, high int) error {
+func (d *Drawer) sampleBuiltIn(f Fanout, weight *graph.Column, low, high int) error {
 	var column Values
-	if f.Weight != "" {
-		column = d.listed(f.Weight)
-		if err := d.checkFetched(f, &column, low, high); err != nil {
+	if weight != nil {
+		column, _ = d.Values(weight) // only a node column can fail
+	}
+	if weight != nil && d.part == fetched { // the weights of lists at hand are checked once
+		if err := checkListed(weight, d.lists, f.use(), d.starts[low], d.lists.Offsets[d.first+high]); err != nil {
 			return err
 		}
 	}
 	if !d.hasRoom(f, low, high) {
-		return d.engine.tooManyEdges()
+		return d.kernel.TooManyEdges()
 	}
 	if f.K == All {
 		f.K, f.Replace = int(slices.Max(d.degrees[low:high])), false
@@ -27,11 +31,11 @@ func (d *drawer) sampleBuiltIn(f Fanout, low, high int) error {
 	case f.K == 0:
 	case f.Sampler == Labor:
 		d.sampleLabor(f.K, &column, low, high)
-	case f.Sampler == Top && !column.absent():
+	case f.Sampler == Top && !column.Absent():
 		d.sampleTop(f.K, &column, low, high)
-	case f.Sampler == Recent && !d.filter.times.absent():
+	case f.Sampler == Recent && !d.filter.times.Absent():
 		d.sampleRecent(f.K, low, high)
-	case !column.absent():
+	case !column.Absent():
 		return d.sampleWeighted(f, &column, low, high)
 	case f.Replace:
 		d.sampleReplacing(f.K, low, high)
@@ -41,16 +45,8 @@ func (d *drawer) sampleBuiltIn(f Fanout, low, high int) error {
 	return nil
 }
 
-// checkFetched looks at the weights of lists that came from a peer. Those at hand are checked once.
-func (d *drawer) checkFetched(f Fanout, column *Values, low, high int) error {
-	if d.part != fetched || column.absent() {
-		return nil
-	}
-	return checkListed(edgeColumn(d.edgeType, f.Weight), d.lists, f.use(), d.starts[low], d.lists.Offsets[d.first+high])
-}
-
 // hasRoom reports whether the picks will fit, before any memory is taken for them.
-func (d *drawer) hasRoom(f Fanout, low, high int) bool {
+func (d *Drawer) hasRoom(f Fanout, low, high int) bool {
 	room := d.room - len(d.picks)
 	if f.K != All && f.K <= room/chunkNodes {
 		return true
@@ -68,7 +64,7 @@ func (d *drawer) hasRoom(f Fanout, low, high int) bool {
 	return true
 }
 
-func (d *drawer) sampleReplacing(k, low, high int) {
+func (d *Drawer) sampleReplacing(k, low, high int) {
 	for slot := low; slot < high; slot++ {
 		for i := 0; i < k && d.degrees[slot] > 0; i++ {
 			d.pick(slot, uint32(d.streams[slot].Below(uint64(d.degrees[slot]))))
@@ -79,7 +75,7 @@ func (d *drawer) sampleReplacing(k, low, high int) {
 // smallFanout is the largest k for which k²/2 steps without a branch beat Floyd's method and a sort.
 const smallFanout = 48
 
-func (d *drawer) sampleUniform(k, low, high int) {
+func (d *Drawer) sampleUniform(k, low, high int) {
 	before, size, largest := len(d.picks), len(d.picks), uint32(0)
 	for slot := low; slot < high; slot++ {
 		count := min(k, int(d.degrees[slot]))
@@ -102,7 +98,7 @@ func (d *drawer) sampleUniform(k, low, high int) {
 // vectorFanout is the largest k whose picks fit in vector registers.
 const vectorFanout = 16
 
-func (d *drawer) drawEach(rest []uint64, k, low, high int) {
+func (d *Drawer) drawEach(rest []uint64, k, low, high int) {
 	for slot := low; slot < high; slot++ {
 		degree := uint64(d.degrees[slot])
 		picks := rest[:min(uint64(k), degree)]
@@ -123,7 +119,7 @@ func (d *drawer) drawEach(rest []uint64, k, low, high int) {
 }
 
 // followOrders turns picks by position in view into picks by stored position.
-func (d *drawer) followOrders(picks []uint64) {
+func (d *Drawer) followOrders(picks []uint64) {
 	for i, pick := range picks {
 		slot := pick >> slotShift
 		if order := d.filter.orders[slot]; order != nil {
@@ -155,22 +151,22 @@ func drawInOrder(picks []uint64, base, n uint64, stream *keyed.Stream) {
 }
 
 // drawFloyd is drawInOrder for many picks, by Floyd's method.
-func (d *drawer) drawFloyd(picks []uint64, base, n uint64, stream *keyed.Stream) {
+func (d *Drawer) drawFloyd(picks []uint64, base, n uint64, stream *keyed.Stream) {
 	if uint64(len(d.scratch.seen))*64 < n {
-		d.scratch.seen = newBitset(int64(2 * n))
+		d.scratch.seen = bitset.New(int64(2 * n))
 	}
 	seen := d.scratch.seen
 	for i := range picks {
 		last := n - uint64(len(picks)-i)
 		position := stream.Below(last + 1)
-		if seen.has(position) {
+		if seen.Has(position) {
 			position = last
 		}
-		seen.add(position)
+		seen.Add(position)
 		picks[i] = base + position
 	}
 	for _, pick := range picks {
-		seen.remove(pick - base)
+		seen.Remove(pick - base)
 	}
 	slices.Sort(picks)
 }

@@ -1,4 +1,4 @@
-package sampler
+package expand
 
 import (
 	"math/bits"

@@ -1,4 +1,4 @@
-package sampler
+package draw
 
 import (
 	"math"
@@ -22,7 +22,7 @@ type marksKey struct {
 
 // weighing is one node's edges laid end to end, each as long as its weight.
 type weighing struct {
-	d      *drawer
+	d      *Drawer
 	slot   int
 	column *Values
 	marks  []float64
@@ -57,10 +57,10 @@ func (w *weighing) stretchAt(first uint32) []float64 {
 	return stretch
 }
 
-func (d *drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
+func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	var cache *listCache[float64]
 	if d.part != fetched {
-		cache, _ = d.engine.marks.get(marksKey{d.filter.key, f.Weight}, func() (*listCache[float64], error) {
+		cache, _ = d.kernel.marks.Get(marksKey{d.filter.key, f.Weight}, func() (*listCache[float64], error) {
 			return newListCache[float64](d.lists, len(d.lists.Neighbors)/markEvery), nil
 		})
 		d.prefetchWeights(cache, column, low, high)
@@ -100,7 +100,7 @@ func (d *drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 }
 
 // prefetchWeights starts loading what measure reads first of each list.
-func (d *drawer) prefetchWeights(cache *listCache[float64], column *Values, low, high int) {
+func (d *Drawer) prefetchWeights(cache *listCache[float64], column *Values, low, high int) {
 	var firsts, lasts [chunkNodes]uint64
 	for slot := low; slot < high; slot++ {
 		firsts[slot], lasts[slot] = d.starts[slot], d.starts[slot]+uint64(d.degrees[slot])

@@ -1,4 +1,4 @@
-package sampler
+package draw
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
 )
@@ -24,7 +25,7 @@ type filter struct {
 
 	key          viewKey
 	cache        *listCache[uint32]
-	hidden       bitset // by edge id
+	hidden       bitset.Set // by edge id
 	times        Values
 	excluding    [1 << 10]uint64 // a bitset of the low bits of the rows that exclude something
 	arena        []uint32        // backs the orders that are not in the cache
@@ -34,59 +35,57 @@ type filter struct {
 type viewKey struct {
 	lists  *graph.Adjacency
 	time   *graph.Column
-	hidden hiddenKey
+	hidden Hidden
 }
 
 // asStored is the cache's number for a view that is the whole list in its stored order. Any other
 // number is the view's length plus one.
 const asStored = 0
 
-func (f *filter) start(d *drawer) (err error) {
+func (f *filter) start(d *Drawer) (err error) {
 	ask := d.ask
-	f.key, f.cache, f.hidden, f.times = viewKey{lists: d.lists}, nil, nil, Values{}
+	f.key, f.cache, f.hidden = viewKey{d.lists, ask.time, ask.hidden}, nil, nil
 	f.orders, f.thinned = [chunkNodes][]uint32{}, [chunkNodes]bool{}
-	if f.key.time = timeColumn(d.edgeType, d.neighbors, ask.Time); f.key.time != nil {
-		if f.times, err = d.timesOf(f.key.time); err != nil {
-			return err
-		}
+	if f.times, err = d.Values(ask.time); err != nil {
+		return err
 	}
-	if f.key.hidden = hiddenOf(d.edgeType, ask.Hide); f.key.hidden.splits != 0 {
-		f.hidden = d.engine.hiddenEdges(f.key.hidden, ask.Hide)
+	if ask.hidden.splits != 0 {
+		f.hidden = d.kernel.hiddenEdges(ask.hidden, ask.Hide)
 	}
-	viewing := f.hidden != nil || !f.times.absent()
+	viewing := f.hidden != nil || !f.times.Absent()
 	if viewing && d.part != fetched {
-		f.cache, _ = d.engine.views.get(f.key, func() (*listCache[uint32], error) {
+		f.cache, _ = d.kernel.views.Get(f.key, func() (*listCache[uint32], error) {
 			return newListCache[uint32](d.lists, len(d.lists.Neighbors)), nil
 		})
 	}
 	if len(ask.Exclude) > 0 {
 		clear(f.excluding[:])
 		for _, pair := range ask.Exclude {
-			bitset(f.excluding[:]).add(uint64(uint16(pair >> 32)))
+			bitset.Set(f.excluding[:]).Add(uint64(uint16(pair >> 32)))
 		}
 	}
 	f.active = viewing || len(ask.Exclude) > 0 || len(ask.Only) > 0
 	return nil
 }
 
-func (f *filter) apply(d *drawer) {
+func (f *filter) apply(d *Drawer) {
 	f.arena, f.orders, f.thinned = f.arena[:0], [chunkNodes][]uint32{}, [chunkNodes]bool{}
 	if f.cache != nil {
 		prefetch.At32(f.cache.states, d.upcoming())
 	}
-	if f.hidden != nil || !f.times.absent() {
+	if f.hidden != nil || !f.times.Absent() {
 		for slot := range d.size {
-			if f.view(d, slot); !f.times.absent() {
+			if f.view(d, slot); !f.times.Absent() {
 				prefetch.Start(f.orders[slot])
 			}
 		}
 	}
 	f.viewed = d.degrees
-	if !f.times.absent() {
+	if !f.times.Absent() {
 		f.cutByTime(d)
 	}
 	for slot, row := range d.ask.Rows[d.first:][:d.size] {
-		if len(d.ask.Exclude) > 0 && bitset(f.excluding[:]).has(uint64(uint16(row))) {
+		if len(d.ask.Exclude) > 0 && bitset.Set(f.excluding[:]).Has(uint64(uint16(row))) {
 			f.exclude(d, slot, row)
 		}
 		if len(d.ask.Only) > 0 {
@@ -96,7 +95,7 @@ func (f *filter) apply(d *drawer) {
 }
 
 // keepOnly thins a list to its edges with one neighbour. Most lists have none.
-func (f *filter) keepOnly(d *drawer, slot int, only uint32) {
+func (f *filter) keepOnly(d *Drawer, slot int, only uint32) {
 	list := func(slot int) []uint32 { return d.lists.Neighbors[d.starts[slot]:][:d.degrees[slot]] }
 	if later := slot + 2; later < d.size {
 		prefetch.Start(list(later))
@@ -110,14 +109,14 @@ func (f *filter) keepOnly(d *drawer, slot int, only uint32) {
 
 // uncut returns how many edges a list has in view at any time, and whether that view is the one
 // that all requests share.
-func (f *filter) uncut(d *drawer, slot int) (edges uint32, shared bool) {
+func (f *filter) uncut(d *Drawer, slot int) (edges uint32, shared bool) {
 	if !f.active || f.thinned[slot] {
 		return d.degrees[slot], !f.thinned[slot]
 	}
 	return f.viewed[slot], true
 }
 
-func (f *filter) view(d *drawer, slot int) {
+func (f *filter) view(d *Drawer, slot int) {
 	index, start := d.indexes[d.first+slot], d.starts[slot]
 	if number, found := f.cache.lookup(index); found {
 		if number != asStored {
@@ -128,11 +127,11 @@ func (f *filter) view(d *drawer, slot int) {
 	edges, sorted := f.timed[:0], true
 	for position := range d.degrees[slot] {
 		edge, entry := ranked{position: position}, start+uint64(position)
-		if f.hidden != nil && f.hidden.has(uint64(d.lists.EdgeIDs.Int(int(entry)))) {
+		if f.hidden != nil && f.hidden.Has(uint64(d.lists.EdgeIDs.Int(int(entry)))) {
 			continue
 		}
-		if !f.times.absent() {
-			edge.key = f.times.key(entry)
+		if !f.times.Absent() {
+			edge.key = f.times.Key(entry)
 			sorted = sorted && (len(edges) == 0 || edges[len(edges)-1].key <= edge.key)
 		}
 		edges = append(edges, edge)
@@ -188,12 +187,12 @@ func (f *filter) sortByKey(edges []ranked) []ranked {
 }
 
 // cutByTime searches all the chunk's views in step, so that their cache misses overlap.
-func (f *filter) cutByTime(d *drawer) {
+func (f *filter) cutByTime(d *Drawer) {
 	var latest [chunkNodes]int64
 	var kept, open [chunkNodes]uint32 // so many edges are early enough, and so many more may be
 	var entries [chunkNodes]uint64
 	for slot := range d.size {
-		latest[slot] = latestKey(d.ask.Times[d.first+slot], d.ask.FloatTimes, d.ask.TimeInclusive, f.times.tensor.DType)
+		latest[slot] = LatestKey(d.ask.Times[d.first+slot], d.ask.FloatTimes, d.ask.TimeInclusive, f.times.tensor.DType)
 		open[slot] = d.degrees[slot]
 	}
 	var searching [chunkNodes]uint8
@@ -213,7 +212,7 @@ func (f *filter) cutByTime(d *drawer) {
 		f.times.prefetch(entries[:left])
 		for i, slot := range slots {
 			early := uint32(0)
-			if f.times.key(entries[i]) <= latest[slot] {
+			if f.times.Key(entries[i]) <= latest[slot] {
 				early = 1
 			}
 			kept[slot] += early * (open[slot]/2 + 1)
@@ -223,7 +222,7 @@ func (f *filter) cutByTime(d *drawer) {
 	d.degrees = kept
 }
 
-func (f *filter) exclude(d *drawer, slot int, row uint32) {
+func (f *filter) exclude(d *Drawer, slot int, row uint32) {
 	owner := uint64(row) << 32
 	low, _ := slices.BinarySearch(d.ask.Exclude, owner)
 	high, _ := slices.BinarySearch(d.ask.Exclude, owner+1<<32)
@@ -244,7 +243,7 @@ func (f *filter) exclude(d *drawer, slot int, row uint32) {
 	})
 }
 
-func (f *filter) thin(d *drawer, slot int, keep func(neighbor uint32) bool) {
+func (f *filter) thin(d *Drawer, slot int, keep func(neighbor uint32) bool) {
 	first, list, order := len(f.arena), d.lists.Neighbors[d.starts[slot]:], f.orders[slot]
 	arena := slices.Grow(f.arena, int(d.degrees[slot]))
 	for position := range d.degrees[slot] {

@@ -1,27 +1,55 @@
-package sampler
+// Package expand grows a batch from its seeds, hop by hop, and takes random walks. It hands each
+// hop's whole frontier to a [draw.Picker], and so does not know where the lists are.
+package expand
 
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/memo"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/sample/picking"
+	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/sampler"
 )
+
+// Expander expands requests on one graph. It is safe for concurrent use.
+type Expander struct {
+	*draw.Kernel
+	expansions sync.Pool
+	pools      memo.Map[poolKey, *candidates]
+}
+
+// New returns the expander of a kernel's graph.
+func New(k *draw.Kernel) *Expander {
+	e, nodeTypes, edgeTypes := &Expander{Kernel: k}, len(k.Graph.NodeTypes), len(k.Graph.EdgeTypes)
+	e.pools.Limit = draw.KeptSettings * edgeTypes
+	e.expansions.New = func() any {
+		return &expansion{
+			Expander: e, nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
+			frontiers: make([]frontier, edgeTypes), asks: make([]draw.Ask, edgeTypes), answers: make([]draw.Answer, edgeTypes),
+		}
+	}
+	return e
+}
 
 // expansion is the state of one batch on its way out from the seeds, and is then recycled.
 type expansion struct {
-	engine *Engine
-	picker picking.Picker
-	job    *Job
-	batch  *blocks.Batch
+	*Expander
+	picker  draw.Picker
+	request *compiled.Request
+	seeds   sampler.Seeds
+	rngSeed uint64
+	batch   *blocks.Batch
 
 	nodes     []nodeList // by node type
 	expanded  []int      // by node type: how many nodes had their turn, in a subgraph
 	frontiers []frontier // by edge type, as are the next two
-	asks      []picking.Ask
-	answers   []picking.Answer
+	asks      []draw.Ask
+	answers   []draw.Answer
 	edges     int
 	allowed   int // edges
 
@@ -41,26 +69,15 @@ type frontier struct {
 	exclude  []uint64
 }
 
-func newExpansion(e *Engine) *expansion {
-	nodeTypes, edgeTypes := len(e.graph.NodeTypes), len(e.graph.EdgeTypes)
-	return &expansion{
-		engine: e, nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
-		frontiers: make([]frontier, edgeTypes), asks: make([]picking.Ask, edgeTypes), answers: make([]picking.Answer, edgeTypes),
-	}
-}
-
-// Expand fills a batch with the job's nodes and edges, in the batch's own memory. It is the one
-// expansion loop: each hop's whole frontier goes to the picker, and the picks are relabelled.
-func (e *Engine) Expand(ctx context.Context, picker picking.Picker, job *Job, maxEdges int, batch *blocks.Batch) error {
-	if err := e.Check(job); err != nil {
-		return err
-	}
+// Expand fills a batch with the nodes and edges that grow from resolved seeds, in the batch's own
+// memory. It fails before it draws more than maxEdges, unless that is 0.
+func (e *Expander) Expand(ctx context.Context, picker draw.Picker, request *compiled.Request, seeds sampler.Seeds, rngSeed uint64, maxEdges int, batch *blocks.Batch) error {
 	x := e.expansions.Get().(*expansion)
-	x.picker, x.job, x.batch, x.edges = picker, job, batch, 0
-	x.allowed = min(cmp.Or(maxEdges, e.limits.Edges), e.limits.Edges)
+	x.picker, x.request, x.seeds, x.rngSeed, x.batch = picker, request, seeds, rngSeed, batch
+	x.edges, x.allowed = 0, min(cmp.Or(maxEdges, e.Edges), e.Edges)
 	err := x.run(ctx)
 	// Not deferred: after a panic the state is not fit to recycle.
-	x.picker, x.job, x.batch = nil, nil, nil
+	x.picker, x.request, x.seeds, x.batch = nil, nil, sampler.Seeds{}, nil
 	for i := range x.nodes {
 		x.nodes[i].rows = nil
 	}
@@ -75,16 +92,15 @@ func (x *expansion) run(ctx context.Context) error {
 		return err
 	}
 	x.closeHop()
-	for hop, layer := range x.job.Layers {
-		for _, t := range x.engine.graph.EdgeTypes {
-			inner, direction, _ := resolve(layer, t)
-			owners, _ := t.Ends(direction)
-			x.prepare(t, hop, inner, direction, x.expanded[owners.Index], len(x.nodes[owners.Index].rows))
+	for hop, rules := range x.request.Hops {
+		for i, t := range x.Graph.EdgeTypes {
+			owners, _ := t.Ends(rules[i].Direction)
+			x.prepare(&rules[i], hop, x.expanded[owners.Index], len(x.nodes[owners.Index].rows))
 		}
 		if err := x.pick(ctx); err != nil {
 			return err
 		}
-		if x.job.Layout == blocks.LayoutSubgraph {
+		if x.request.Layout == blocks.LayoutSubgraph {
 			for i := range x.nodes {
 				x.expanded[i] = len(x.nodes[i].rows)
 			}
@@ -94,7 +110,7 @@ func (x *expansion) run(ctx context.Context) error {
 		}
 		x.closeHop()
 	}
-	if x.job.Induced {
+	if x.request.Induced {
 		if err := x.induce(ctx); err != nil {
 			return err
 		}
@@ -105,8 +121,8 @@ func (x *expansion) run(ctx context.Context) error {
 
 // startBatch empties the batch, keeping its memory.
 func (x *expansion) startBatch() {
-	b, g, job := x.batch, x.engine.graph, x.job
-	b.RNGSeed, b.Layout = job.RNGSeed, job.Layout
+	b, g, request := x.batch, x.Graph, x.request
+	b.RNGSeed, b.Layout = x.rngSeed, request.Layout
 	b.NodeSets = rawslice.Extend(b.NodeSets, len(g.NodeTypes))
 	for i, t := range g.NodeTypes {
 		set := &b.NodeSets[i]
@@ -115,8 +131,8 @@ func (x *expansion) startBatch() {
 	}
 	clear(x.expanded)
 	b.Blocks, b.Subgraph = b.Blocks[:0], b.Subgraph[:0]
-	if job.Layout == blocks.LayoutBlocks {
-		b.Blocks = rawslice.Extend(b.Blocks, len(job.Layers))
+	if request.Layout == blocks.LayoutBlocks {
+		b.Blocks = rawslice.Extend(b.Blocks, len(request.Hops))
 		for i := range b.Blocks {
 			b.Blocks[i] = rawslice.Extend(b.Blocks[i], len(g.EdgeTypes))
 		}
@@ -125,17 +141,10 @@ func (x *expansion) startBatch() {
 	b.Subgraph = rawslice.Extend(b.Subgraph, len(g.EdgeTypes))
 	for i, t := range g.EdgeTypes {
 		list := &b.Subgraph[i]
-		list.Relation = relationOf(t, x.firstDirection(t))
+		list.Relation = relationOf(t, x.request.FirstDirection(i))
 		list.Sources, list.Targets, list.NumSampled = list.Sources[:0], list.Targets[:0], list.NumSampled[:0]
 		x.startEdgeData(&list.EdgeData)
 	}
-}
-
-func (x *expansion) firstDirection(t *graph.EdgeType) (direction graph.Direction) {
-	if len(x.job.Layers) > 0 {
-		_, direction, _ = resolve(x.job.Layers[0], t)
-	}
-	return direction
 }
 
 func relationOf(t *graph.EdgeType, direction graph.Direction) blocks.Relation {
@@ -144,20 +153,18 @@ func relationOf(t *graph.EdgeType, direction graph.Direction) blocks.Relation {
 }
 
 func (x *expansion) startEdgeData(data *blocks.EdgeData) {
-	data.HasIDs, data.EdgeIDs, data.Features = x.job.EdgeIDs, data.EdgeIDs[:0], data.Features[:0]
+	data.HasIDs, data.EdgeIDs, data.Features = x.request.EdgeIDs, data.EdgeIDs[:0], data.Features[:0]
 }
 
 // prepare writes the ask of one edge type, for the owners from position low up to high.
-func (x *expansion) prepare(t *graph.EdgeType, hop int, layer Layer, direction graph.Direction, low, high int) {
-	f, job := &x.frontiers[t.Index], x.job
-	f.owners, f.neighbors = t.Ends(direction)
+func (x *expansion) prepare(rule *draw.Rule, hop, low, high int) {
+	f := &x.frontiers[rule.EdgeType]
+	f.owners, f.neighbors = x.Graph.EdgeTypes[rule.EdgeType].Ends(rule.Direction)
 	f.low, f.high = low, high
 	owners := &x.nodes[f.owners.Index]
-	ask := picking.Ask{
-		EdgeType: t.Index, Direction: direction, Layer: layer, RNGSeed: job.RNGSeed, Hop: hop,
-		Rows: owners.rows[low:high], Hide: job.Hide, Exclude: x.exclusions(f),
-		Time: job.Time, TimeInclusive: job.TimeInclusive, FloatTimes: x.contexts.floatTimes,
-		EdgeIDs: job.EdgeIDs, MaxEdges: max(x.allowed-x.edges, 0),
+	ask := draw.Ask{
+		Rule: *rule, RNGSeed: x.rngSeed, Hop: hop, Rows: owners.rows[low:high], Exclude: x.exclusions(f),
+		FloatTimes: x.contexts.floatTimes, EdgeIDs: x.request.EdgeIDs, MaxEdges: max(x.allowed-x.edges, 0),
 	}
 	if x.contexts.inUse || owners.unknown.Len() > 0 {
 		f.rows, f.contexts, f.times = f.rows[:0], f.contexts[:0], f.times[:0]
@@ -169,7 +176,7 @@ func (x *expansion) prepare(t *graph.EdgeType, hop int, layer Layer, direction g
 		}
 		ask.Rows, ask.Contexts, ask.Times = f.rows, f.contexts, f.times
 	}
-	x.asks[t.Index] = ask
+	x.asks[rule.EdgeType] = ask
 }
 
 // pick has the asks answered, with an offset for each node of the frontiers, asked about or not.
@@ -193,29 +200,29 @@ func (x *expansion) pick(ctx context.Context) error {
 
 func (x *expansion) addHop(hop int) error {
 	for i := range x.answers {
-		if x.edges += len(x.answers[i].Rows); x.edges > x.engine.limits.Edges {
-			return x.engine.tooManyEdges()
+		if x.edges += len(x.answers[i].Rows); x.edges > x.Limits.Edges {
+			return x.TooManyEdges()
 		}
 	}
-	if x.job.Layout == blocks.LayoutSubgraph {
+	if x.request.Layout == blocks.LayoutSubgraph {
 		for i := range x.answers {
 			x.addToSubgraph(i)
 		}
 	} else {
-		x.addBlock(x.batch.Blocks[len(x.job.Layers)-1-hop])
+		x.addBlock(x.batch.Blocks[len(x.request.Hops)-1-hop])
 	}
 	total := 0
 	for i := range x.nodes {
 		total += len(x.nodes[i].rows)
 	}
-	if total > x.engine.limits.Nodes {
-		return x.engine.tooManyNodes()
+	if total > x.Limits.Nodes {
+		return x.TooManyNodes()
 	}
 	return nil
 }
 
 func (x *expansion) addBlock(block blocks.Block) {
-	for i, t := range x.engine.graph.EdgeTypes {
+	for i, t := range x.Graph.EdgeTypes {
 		edges, answer := &block[i], &x.answers[i]
 		edges.Relation, edges.NumDst = relationOf(t, x.asks[i].Direction), x.frontiers[i].high
 		edges.Indptr = rawslice.Resize(edges.Indptr, len(answer.Offsets))
@@ -271,7 +278,7 @@ func (x *expansion) inherited(edgeType int) []uint32 {
 
 // closeHop notes how many nodes are new.
 func (x *expansion) closeHop() {
-	for i := 0; x.job.Layout == blocks.LayoutSubgraph && i < len(x.nodes); i++ {
+	for i := 0; x.request.Layout == blocks.LayoutSubgraph && i < len(x.nodes); i++ {
 		set := &x.batch.NodeSets[i]
 		set.NumSampled = append(set.NumSampled, int32(len(x.nodes[i].rows)-x.expanded[i]))
 	}
@@ -279,7 +286,7 @@ func (x *expansion) closeHop() {
 
 // finishNodes translates rows and contexts into the user's terms.
 func (x *expansion) finishNodes() {
-	for i, t := range x.engine.graph.NodeTypes {
+	for i, t := range x.Graph.NodeTypes {
 		set, list := &x.batch.NodeSets[i], &x.nodes[i]
 		set.Rows = list.rows
 		set.IDs.Clear()
@@ -294,4 +301,11 @@ func (x *expansion) finishNodes() {
 		t.AppendIDs(&set.IDs, set.Rows[done:])
 		x.contexts.describe(set, list.contexts)
 	}
+}
+
+// rule compiles a rule that the request implies, but does not list among its hops.
+func (e *Expander) rule(edgeType int, fanout draw.Fanout, filter draw.Filter) (draw.Rule, error) {
+	rule := draw.Rule{EdgeType: edgeType, Fanout: fanout, Filter: filter}
+	err := e.Compile(&rule)
+	return rule, err
 }

@@ -1,4 +1,4 @@
-package sampler
+package expand
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/sampler"
 )
 
 // contexts numbers the times or trees of one batch. A node reached under two of them is two
@@ -20,7 +21,7 @@ type contexts struct {
 	byTime map[seedTime]uint32
 }
 
-func (c *contexts) start(options *Options, floatColumn bool) {
+func (c *contexts) start(options *sampler.Options, floatColumn bool) {
 	c.timed, c.trees, c.floatTimes = options.Time != "", options.Disjoint, floatColumn
 	c.inUse, c.keys, c.times = c.timed || c.trees, c.keys[:0], c.times[:0]
 	if c.byTime == nil {
@@ -90,4 +91,29 @@ func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
 	for i, context := range ofNodes {
 		times[i] = c.time(context)
 	}
+}
+
+// isWhole reports whether x is exactly some int64.
+func isWhole(x float64) bool { return x == math.Floor(x) && x >= -0x1p63 && x < 0x1p63 }
+
+// seedTime is the time of one seed, before the batch settles on integers or floats.
+type seedTime struct {
+	whole   int64
+	float   float64
+	isFloat bool // whole is not the time
+}
+
+func timeAt(t blocks.Tensor, i int) seedTime {
+	if x := t.Float(i); (t.DType.IsFloat() || t.DType == blocks.Uint64) && !isWhole(x) {
+		return seedTime{float: x, isFloat: true}
+	}
+	return seedTime{whole: t.Int(i), float: float64(t.Int(i))}
+}
+
+// identity is the same for equal times, however they were written.
+func (t seedTime) identity() uint64 {
+	if t.isFloat {
+		return math.Float64bits(t.float)
+	}
+	return uint64(t.whole)
 }

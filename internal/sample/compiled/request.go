@@ -1,0 +1,57 @@
+// Package compiled holds a request whose names, defaults and limits have been resolved against one
+// snapshot of a graph. Expansion, gathering, admission and peers all read this one form.
+package compiled
+
+import (
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/sampler"
+)
+
+// Request is what the batches of an epoch share: all of a source.Request but its seeds and its
+// RNGSeed. It is read-only.
+type Request struct {
+	Graph *graph.Graph // the snapshot that the batches read
+
+	// Options has EdgeIDs and IsolateUnknown set also where the request only implies them.
+	sampler.Options
+	ShowEdgeIDs   bool // the caller asked for them, and not just for edge features
+	RefuseUnknown bool // a seed must be in the graph or in the overlay
+
+	Hops                   [][]draw.Rule   // by hop and edge type
+	Layers                 []sampler.Layer // as given, to hand to a server
+	Portable               bool            // every layer can be handed to one
+	FloatTimes, WholeTimes bool            // some time column is of that kind
+
+	// The columns are in the data set's order. Tables keep their names, as they can be replaced.
+	Features, Labels, EdgeFeatures []*graph.Column
+	PairLabels                     []*graph.Column // edge columns, for pairs that are edges
+	FeatureTables, LabelTables     []string
+	Overlay                        []string
+	Half                           bool
+}
+
+// FirstDirection returns the way in which the first hop follows an edge type.
+func (r *Request) FirstDirection(edgeType int) graph.Direction {
+	if len(r.Hops) == 0 {
+		return graph.In
+	}
+	return r.Hops[0][edgeType].Direction
+}
+
+// Filter returns what every hop filters its edges by.
+func (r *Request) Filter() draw.Filter {
+	return draw.Filter{Time: r.Time, TimeInclusive: r.TimeInclusive, Hide: r.Hide}
+}
+
+// Call is what a loader or a server adds to a source.Request. The zero value suits any other caller.
+type Call struct {
+	Request *Request // if nil, the source compiles the request itself
+	Task    *workers.Task
+	// MaxEdges, unless 0, fails an expansion before it draws more edges than its caller has
+	// reserved memory for.
+	MaxEdges int
+	// Allocate, if set, gives the memory that rows are gathered into; or nil for the batch's own.
+	Allocate func(bytes int) []byte
+}

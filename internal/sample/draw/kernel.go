@@ -1,0 +1,110 @@
+// Package draw picks edges from neighbour lists, for the nodes of one hop, edge type and part at a
+// time. It does no I/O. A draw depends only on its [Ask] and the node, never on the other nodes.
+package draw
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/bitset"
+	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/memo"
+)
+
+// Limits has the fields of a sampler.Limits, which converts to it. None is 0.
+type Limits struct {
+	Seeds, Hops, Nodes, Edges int
+	Bytes                     int64
+}
+
+// TooManySeeds returns the error for a request that passes Limits.Seeds.
+func (l *Limits) TooManySeeds() error { return fault.Exceeded("seeds", int64(l.Seeds)) }
+
+// TooManyNodes is TooManySeeds for Limits.Nodes.
+func (l *Limits) TooManyNodes() error { return fault.Exceeded("nodes", int64(l.Nodes)) }
+
+// TooManyEdges is TooManySeeds for Limits.Edges.
+func (l *Limits) TooManyEdges() error { return fault.Exceeded("edges", int64(l.Edges)) }
+
+// KeptSettings is how many combinations of time column, hidden splits and weight column keep
+// their derived indexes. Past it, indexes are dropped and built again on demand.
+const KeptSettings = 8
+
+// Kernel draws from one graph. It keeps the indexes derived from that and the workers' scratch
+// memory, and is safe for concurrent use.
+type Kernel struct {
+	Graph *graph.Graph
+	Limits
+	registered func(Fanout) (*Custom, error)
+	drawers    sync.Pool
+
+	verdicts memo.Map[verdictKey, struct{}]
+	hidden   memo.Map[Hidden, bitset.Set]
+	views    memo.Map[viewKey, *listCache[uint32]]
+	marks    memo.Map[marksKey, *listCache[float64]]
+	ordinals memo.Map[viewKey, *listCache[uint8]]
+}
+
+// NewKernel returns a kernel that asks registered for the samplers which are not built in.
+func NewKernel(g *graph.Graph, limits Limits, registered func(Fanout) (*Custom, error)) *Kernel {
+	k := &Kernel{Graph: g, Limits: limits, registered: registered}
+	k.drawers.New = func() any { return newDrawer(k) }
+	k.hidden.Limit = KeptSettings * len(g.EdgeTypes)
+	lists := k.hidden.Limit * g.Parts()
+	k.views.Limit, k.marks.Limit, k.ordinals.Limit = lists, lists, lists
+	return k
+}
+
+// Draw answers an ask whose nodes all belong to a part at hand.
+func (k *Kernel) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) error {
+	t := k.Graph.EdgeTypes[ask.EdgeType]
+	if part < 0 || part >= k.Graph.Parts() || t.Lists(ask.Direction, part) == nil {
+		return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
+	}
+	d := k.startDrawer(ask, t.Lists(ask.Direction, part), part)
+	defer d.stop()
+	if err := d.locate(); err != nil {
+		return err
+	}
+	return d.run(ctx, answer)
+}
+
+// DrawFrom is Draw for nodes of any part, given their whole lists with edge ids and columns.
+func (k *Kernel) DrawFrom(ctx context.Context, lists *Answer, ask *Ask, answer *Answer) error {
+	d := k.startDrawer(ask, &graph.Adjacency{Neighbors: lists.Rows, EdgeIDs: blocks.TensorOf(lists.EdgeIDs), Columns: lists.Columns}, fetched)
+	defer d.stop()
+	d.scratch.offsets, d.scratch.indexes = d.scratch.offsets[:0], d.scratch.indexes[:0]
+	for i, offset := range lists.Offsets {
+		d.scratch.offsets, d.scratch.indexes = append(d.scratch.offsets, uint64(offset)), append(d.scratch.indexes, uint32(i))
+	}
+	d.lists.Offsets, d.indexes = d.scratch.offsets, d.scratch.indexes[:len(ask.Rows)]
+	return d.run(ctx, answer)
+}
+
+// CompileAsk checks an ask that came from a peer, and compiles its rule.
+func (k *Kernel) CompileAsk(ask *Ask) error {
+	n := len(ask.Rows)
+	if len(ask.Contexts) != 0 && len(ask.Contexts) != n || len(ask.Only) != 0 && len(ask.Only) != n || ask.Time != "" && len(ask.Times) != n {
+		return fault.Invalidf("%d nodes come with %d contexts, %d times and %d neighbours", n, len(ask.Contexts), len(ask.Times), len(ask.Only))
+	}
+	return cmp.Or(k.Compile(&ask.Rule), k.CheckFilter(ask.Filter))
+}
+
+// CheckAnswer returns an error unless what a peer sent has the shape of an answer to the ask.
+func (k *Kernel) CheckAnswer(ask *Ask, answer *Answer) error {
+	offsets, picks := answer.Offsets, len(answer.Rows)
+	_, neighbors := k.Graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
+	fits := len(offsets) == len(ask.Rows)+1 && offsets[0] == 0 && int(offsets[len(ask.Rows)]) == picks && slices.IsSorted(offsets) &&
+		(!ask.EdgeIDs || len(answer.EdgeIDs) == picks) && (picks == 0 || int64(slices.Max(answer.Rows)) < int64(neighbors.Count))
+	for _, column := range answer.Columns {
+		fits = fits && column.Check() == nil && column.Rows() == picks
+	}
+	if !fits {
+		return fault.Invalidf("its answer, of %d offsets and %d picks, does not fit the %d nodes asked about", len(offsets), picks, len(ask.Rows))
+	}
+	return nil
+}
