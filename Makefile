@@ -13,7 +13,7 @@ test: test-go test-python
 # The invariants tag overwrites released batches, so a use after release fails a test. The second
 # run checks the pure-Go kernel against the same golden batches, and counts allocations.
 test-go:
-	go test -race -tags invariants ./...
+	go test -race -tags invariants work
 	go test -tags purego ./internal/base/... ./internal/sample/... ./sampler ./source ./loader
 
 # Every fuzzer in turn, or those whose package or name matches FUZZ.
@@ -27,7 +27,7 @@ lint: lint-go lint-python
 
 lint-go: $(GOLANGCI)
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	$(GOLANGCI) run ./...
+	$(GOLANGCI) run ./... ./examples/stragglers/... ./tools/...
 
 $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

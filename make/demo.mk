@@ -1,7 +1,7 @@
 .PHONY: demo accuracy build-examples
 
 build-examples:
-	go build -o bin/examples/ ./examples/...
+	go build -o bin/examples/ ./examples/... ./examples/stragglers
 
 # Generates a graph, serves it, and trains on it over HTTP.
 demo: build

@@ -29,8 +29,8 @@ test-dist: dist
 	go test ./test/release -count=1 -timeout=30m -v -dist $(abspath dist)
 
 vet-platforms:
-	GOOS=windows GOARCH=amd64 go vet ./...
-	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows GOARCH=amd64 go vet work
+	GOOS=darwin GOARCH=arm64 go vet work
 
 # Needs qemu-aarch64-static, from Debian's qemu-user-static.
 test-arm64:
