@@ -6,7 +6,6 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
-	"example.com/hopfeed/internal/dataset/build"
 )
 
 // cells collects a stretch of one column. Numbers are integers until the first that is not.
@@ -16,6 +15,8 @@ type cells struct {
 	isFloat bool
 	inexact bool // whether an integer lost digits on becoming a float
 	missing int64
+	mixed   bool // whether a value did not fit, in a column that may turn to text
+	zones   zones
 
 	text []byte
 	ends []int
@@ -58,6 +59,11 @@ var quietNaN = math.Float64frombits(0x7ff8 << 48)
 func (c *cells) addMissing() {
 	c.missing++
 	c.addFloat(quietNaN)
+}
+
+func (c *cells) addNoID() {
+	c.missing++
+	c.addInt(NoID)
 }
 
 func (c *cells) addTime(seconds, nanoseconds int64) {
@@ -110,6 +116,12 @@ func (c *cells) pack() {
 
 // add appends values to the column. Different columns of a table may be added to at once.
 func (c *Column) add(values *cells) error {
+	if c.mixed = c.mixed || values.mixed; c.mixed {
+		return nil
+	}
+	if err := c.addZones(values.zones); err != nil {
+		return err
+	}
 	if len(values.ends) > 0 {
 		if err := c.encodeText(values); err != nil {
 			return err
@@ -147,24 +159,4 @@ func (c *Column) add(values *cells) error {
 	c.addRun(int64(n), values.packedAs, t.store, offset)
 	c.Missing += values.missing
 	return nil
-}
-
-// encodeText replaces each text by its row among the column's distinct values.
-func (c *Column) encodeText(values *cells) error {
-	if c.Text == nil {
-		c.Text = build.NewIDs(true)
-	}
-	start := 0
-	for _, end := range values.ends {
-		if end == start && !c.isKey {
-			values.missing++
-			values.addInt(-1)
-			continue
-		}
-		row, _ := c.Text.AddText(values.text[start:end])
-		values.addInt(int64(row))
-		start = end
-	}
-	values.ends, values.packedAs = values.ends[:0], 0
-	return in(c.table.Name, build.CheckCount(c.Text.Len()))
 }

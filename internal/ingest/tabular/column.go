@@ -1,10 +1,8 @@
 package tabular
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"sort"
 	"strconv"
 	"strings"
@@ -35,12 +33,19 @@ type Column struct {
 	Shape []int // of one row
 	Rows  int64
 	// Text has the distinct values of a text column. Its elements are their rows, or -1 if empty.
+	// With Hints.KeepsText it may be nil; see Texts.
 	Text    *build.IDs
 	Missing int64
 
 	table            *Table
 	kind             kind
-	wanted           string // by --column-type; "any" for text that may turn out to be anything
+	wanted           string       // a dtype, one of package schema's types, or anyType
+	declared         blocks.DType // by a source whose cells are text
+	mayLack          bool         // a key that may have gaps
+	isVector         bool         // each cell of text is a list of numbers
+	mixed            bool         // a late value showed that the column is text
+	zones            zones
+	spooled          *spooledTexts
 	neo4j            string // the role that the header gives it
 	unnamed, skipped bool
 	isIndex, isKey   bool
@@ -180,119 +185,4 @@ func appendElement(text []byte, t blocks.Tensor, i int) []byte {
 	default:
 		return strconv.AppendInt(text, t.Int(i), 10)
 	}
-}
-
-// finish gives a loaded column the type that was asked for.
-func (c *Column) finish() error {
-	c.DType = cmp.Or(c.DType, blocks.Int64)
-	if c.kind == textKind && c.Text == nil {
-		c.Text = build.NewIDs(true)
-	}
-	var err error
-	switch {
-	case c.wanted == "text" && c.kind != textKind:
-		err = c.toText()
-	case c.wanted != "text" && c.kind == textKind && !c.isKey && c.table.text == nil, c.wanted == "any":
-		err = c.fromText()
-	}
-	var dtype blocks.DType
-	if dtype.UnmarshalText([]byte(c.wanted)) == nil && c.kind != textKind {
-		c.Cast(dtype)
-	}
-	return err
-}
-
-// rewrite replaces the values by what add makes of each block of them, read as dtype.
-func (c *Column) rewrite(dtype blocks.DType, to kind, add func(out *cells, block blocks.Tensor, n int)) error {
-	old := *c
-	c.runs, c.DType, c.Text, c.Missing, c.kind = nil, 0, nil, 0, to
-	block, out := blocks.Tensor{DType: dtype}, new(cells)
-	for first := int64(0); first < old.elements(); first += blockRows {
-		n := int(min(blockRows, old.elements()-first))
-		block.Data = rawslice.Resize(block.Data, n*dtype.Size())
-		if err := old.read(first, block.Data, dtype); err != nil {
-			return err
-		}
-		out.reset()
-		add(out, block, n)
-		if err := c.add(out); err != nil {
-			return err
-		}
-	}
-	if c.DType = cmp.Or(c.DType, blocks.Int64); to == textKind && c.Text == nil {
-		c.Text = build.NewIDs(true)
-	}
-	return nil
-}
-
-func (c *Column) toText() error {
-	dtype := c.DType
-	if c.isKey && dtype.IsFloat() {
-		dtype = blocks.Int64
-	}
-	var digits []byte
-	return c.rewrite(dtype, textKind, func(out *cells, block blocks.Tensor, n int) {
-		for i := range n {
-			if digits = digits[:0]; !math.IsNaN(block.Float(i)) {
-				digits = appendElement(digits, block, i)
-			}
-			out.addText(digits)
-		}
-	})
-}
-
-// fromText reads the text of a typed file as dates if it all is, or as what was asked for.
-func (c *Column) fromText() error {
-	text, probe := c.Text, *c
-	var samples []string
-	for row := range min(text.Len(), previewRows) {
-		samples = append(samples, string(text.TextOf(uint32(row))))
-	}
-	optional := c.wanted == "" || c.wanted == "any"
-	if probe.guessKind(samples); probe.kind == textKind || c.wanted == "" && probe.kind != dateKind {
-		return nil
-	}
-	if err := probe.settleNotation(0, 0); err != nil {
-		return err
-	}
-	var parsed cells
-	for row := range text.Len() {
-		if err := probe.parse(&parsed, text.TextOf(uint32(row))); err != nil && optional {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%s, %s: %w", c.table.Name, c.title(), err)
-		}
-	}
-	return c.rewrite(blocks.Int64, probe.kind, func(out *cells, block blocks.Tensor, _ int) {
-		for _, row := range rawslice.Cast[int64](block.Data) {
-			switch {
-			case row < 0:
-				out.addMissing()
-			case parsed.isFloat:
-				out.addFloat(parsed.floats[row])
-			default:
-				out.addInt(parsed.ints[row])
-			}
-		}
-	})
-}
-
-// Classes sorts a text column's values, makes its elements their ranks, and returns them.
-func (c *Column) Classes() ([]string, error) {
-	text, missing := c.Text, c.Missing
-	moved := text.Sort()
-	classes := make([]string, len(moved))
-	for row := range classes {
-		classes[row] = string(text.TextOf(uint32(row)))
-	}
-	err := c.rewrite(blocks.Int64, numberKind, func(out *cells, block blocks.Tensor, _ int) {
-		for _, row := range rawslice.Cast[int64](block.Data) {
-			if row >= 0 {
-				row = int64(moved[row])
-			}
-			out.addInt(row)
-		}
-	})
-	c.Missing = missing
-	return classes, err
 }

@@ -2,6 +2,8 @@ package tabular
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -58,4 +60,40 @@ func parseDate(cell []byte, order string, last *string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// zones has an example of each way in which a column's dates name their zone.
+type zones struct{ day, local, utc, offset string }
+
+// see notes a date that was read with a layout.
+func (z *zones) see(cell []byte, layout string, t time.Time) {
+	_, offset := t.Zone()
+	example := &z.day
+	switch {
+	case offset != 0:
+		example = &z.offset
+	case strings.Contains(layout, "Z07"), strings.Contains(layout, "-0700"),
+		bytes.HasSuffix(cell, []byte(" UTC")), bytes.HasSuffix(cell, []byte(" GMT")):
+		example = &z.utc
+	case strings.Contains(layout, "04"):
+		example = &z.local
+	}
+	if *example == "" {
+		*example = string(cell)
+	}
+}
+
+// addZones refuses dates without a zone beside dates with one, as their order is not known. A bare
+// day may stand beside times in UTC.
+func (c *Column) addZones(more zones) error {
+	z := &c.zones
+	*z = zones{cmp.Or(z.day, more.day), cmp.Or(z.local, more.local), cmp.Or(z.utc, more.utc), cmp.Or(z.offset, more.offset)}
+	with, without := cmp.Or(z.offset, z.utc), z.local
+	if z.offset != "" {
+		without = cmp.Or(without, z.day)
+	}
+	if with == "" || without == "" {
+		return nil
+	}
+	return fmt.Errorf("%s, %s: %q has a time zone and %q has none; give all of them one, or none", c.table.Name, c.title(), with, without)
 }

@@ -188,7 +188,7 @@ func (t *Table) chooseSeparator(h *head) (byte, error) {
 			rows = unmarked
 		}
 		width, agreeing := usualWidth(rows)
-		if agreeing == 0 || t.role != EdgeList && (2*agreeing <= len(rows) || len(rows[0].cells) == 1 && t.isUsualName(rows[0].cells[0])) {
+		if agreeing == 0 || t.role != EdgeList && (2*agreeing <= len(rows) && (!t.hints.ShortRows || len(rows[0].cells) == 1) || len(rows[0].cells) == 1 && t.isUsualName(rows[0].cells[0])) {
 			continue
 		}
 		score := 2 * agreeing

@@ -30,7 +30,11 @@ func (t *Table) findTable(h *head, rows []row, separator byte) (header []string,
 		return nil, nil, nil
 	}
 	first := t.skipTitle(body, width, separator)
+	if t.hints.describesTable() && t.hints.Header != "no" {
+		first = t.namedHeader(body)
+	}
 	if first > 0 {
+		t.text.titleLines = int(body[first].line) - 1
 		t.note("the text above line %d is skipped as a title", body[first].line)
 	}
 	body = body[first:]
@@ -49,8 +53,23 @@ func (t *Table) findTable(h *head, rows []row, separator byte) (header []string,
 		return header, data, nil
 	case t.hints.Header != "no":
 		header = t.headerInComment(rows, body[0], separator)
+		t.text.headerInComment = header != nil
 	}
 	return header, body, nil
+}
+
+// namedHeader returns the index of the header of a schema's table: the first row that has all its
+// keys and references or, if it has none, that fills most of the columns.
+func (t *Table) namedHeader(body []row) int {
+	names := t.hints.Keys
+	top := body[:min(len(body), preambleRows)]
+	width, _ := usualWidth(body)
+	return max(0, slices.IndexFunc(top, func(r row) bool {
+		lacks := func(name string) bool {
+			return !slices.ContainsFunc(r.cells, func(cell string) bool { return plain(cell) == plain(name) })
+		}
+		return t.hints.SkipRows > 0 || !slices.ContainsFunc(names, lacks) && (len(names) > 0 || 2*r.filled() > width)
+	}))
 }
 
 // skipTitle returns the index of the table's first row. A row of numbers is never a title.
@@ -117,6 +136,8 @@ func (t *Table) isHeader(h *head, body []row) (bool, error) {
 	switch {
 	case t.hints.Header != "":
 		return t.hints.Header == "yes", nil
+	case t.hints.describesTable():
+		return true, nil
 	case first.cells[0] == "" && first.filled() == len(first.cells)-1 && first.hasText():
 		return true, nil // above the index that pandas writes
 	case countsFromZero(first.cells[1:]) && (first.cells[0] == "" || contrasts(body)) && (t.role != EdgeList || len(first.cells) > 2):

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 const maxColumns = 100_000
@@ -49,7 +51,7 @@ func plain(name string) string {
 // isUsualName reports whether a cell is a word that headers have.
 func (t *Table) isUsualName(cell string) bool {
 	name := plain(cell)
-	asked := slices.Concat([]string{t.hints.Src, t.hints.Dst, t.hints.ID}, t.hints.Words, t.hints.Headings)
+	asked := slices.Concat([]string{t.hints.Src, t.hints.Dst, t.hints.ID}, t.hints.Words, t.hints.Headings, t.hints.Keys, t.hints.Needed)
 	for _, names := range [][]string{sourceNames, targetNames, idNames, vagueIDNames, attributeNames, otherWords} {
 		if slices.Contains(names, name) {
 			return true
@@ -77,7 +79,7 @@ func (t *Table) setFields(names []string, named bool) error {
 				c.Name = strings.ToLower(m[2])
 			}
 			if strings.EqualFold(m[3], "string") || m[4] == "[]" {
-				c.wanted = "text"
+				c.wanted = schema.Category
 			}
 		}
 		if c.Name == "" {
@@ -107,6 +109,8 @@ func (t *Table) chooseKeys() (err error) {
 		err = t.chooseEnds()
 	case t.role != Plain:
 		err = t.chooseID()
+	default:
+		err = t.takeKeys()
 	}
 	if err != nil {
 		return err
@@ -126,6 +130,19 @@ func (t *Table) chooseKeys() (err error) {
 			c.skipped = true
 		}
 		t.Columns = nil
+	}
+	return nil
+}
+
+// takeKeys makes keys of the columns that the hints list.
+func (t *Table) takeKeys() error {
+	for _, name := range t.hints.Keys {
+		key, err := t.choose("a key or reference", name, "", nil)
+		if err != nil {
+			return err
+		}
+		key.mayLack = slices.Contains(t.hints.MayLack, name)
+		t.Keys = append(t.Keys, key)
 	}
 	return nil
 }
@@ -175,11 +192,20 @@ func (t *Table) chooseEnds() error {
 	if err != nil {
 		return err
 	}
-	for _, pair := range [][]string{t.hints.Words, {"u", "v"}, {"row", "col"}} { // names that count only together
+	for _, pair := range [][]string{t.hints.Words[:min(2, len(t.hints.Words))], {"u", "v"}, {"row", "col"}} { // names that count only together
 		if src == nil && dst == nil && len(pair) == 2 {
 			if a, b := t.byName([]string{pair[0], pair[0] + "id"}), t.byName([]string{pair[1], pair[1] + "id"}); a != nil && b != nil && a != b {
 				src, dst = a, b
 			}
+		}
+	}
+	// A table of one of the types has its own id, and a column named after the other.
+	if id, words := t.byName([]string{"id"}), t.hints.Words; src == nil && dst == nil && id != nil && len(words) >= 2 {
+		names := []string{words[1], words[1] + "id", words[len(words)-1], words[len(words)-1] + "id"}
+		if other := t.byName(names); other != nil && other != id {
+			src, dst = id, other
+		} else if other := t.byName([]string{words[0], words[0] + "id"}); other != nil && other != id {
+			src, dst = other, id
 		}
 	}
 	// "user,friend,start,end" and "user,item,source" more likely hold times and an origin.

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
+
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 // notation is how a column spells its numbers and dates.
@@ -52,18 +54,24 @@ func (c *Column) guessKind(samples []string) {
 	samples = slices.DeleteFunc(slices.Clone(samples), func(s string) bool { return isMissing([]byte(s)) })
 	most := func(n int) bool { return 2*n >= len(samples) }
 	few := samples[:min(len(samples), 20)]
+	length := vectorLength(samples)
 	switch {
-	case c.wanted == "text":
+	case c.wantsText():
 		c.kind = textKind
-	case c.wanted == "date":
+	case c.wanted == schema.Date:
 		c.kind = dateKind
+	case length > 0:
+		c.kind, c.isVector, c.Shape = numberKind, true, []int{length}
+		return
+	case c.wanted == schema.List, c.mayTurnText() && count(few, isValue) < len(few):
+		c.kind = textKind
 	case most(count(samples, isAnyNumber)):
 		c.kind = numberKind
 	case count(samples, isBoolean) == len(samples):
 		c.kind = booleanKind
 	case 2*count(few, func(s string) bool { return isValue(s) && !isBoolean(s) && !isAnyNumber(s) }) >= len(few):
 		c.kind = dateKind
-	case c.wanted != "" && c.wanted != "any", plain(c.Name) == "weight" && slices.ContainsFunc(samples, isAnyNumber):
+	case c.wanted != "" && c.wanted != anyType, plain(c.Name) == "weight" && slices.ContainsFunc(samples, isAnyNumber):
 		c.kind = numberKind
 	default:
 		c.kind = textKind
@@ -145,8 +153,12 @@ func toUTF8(cell []byte) []byte {
 // parse adds one cell of text to out.
 func (c *Column) parse(out *cells, cell []byte) error {
 	switch {
-	case c.isKey && len(cell) == 0:
+	case c.mayLack && c.kind == numberKind && isMissing(cell):
+		out.addNoID()
+	case c.isKey && !c.mayLack && isNull(cell):
 		return errors.New("the id is missing")
+	case c.isVector:
+		return c.parseVector(out, cell)
 	case c.kind == textKind && c.isKey:
 		out.addText(toUTF8(cell))
 	case c.kind == textKind:
@@ -163,19 +175,24 @@ func (c *Column) parse(out *cells, cell []byte) error {
 	case c.kind == dateKind:
 		t, ok := parseDate(cell, c.order, &out.layout)
 		if !ok {
-			return c.refuse(cell, "a date like the others (see --date-order)")
+			return c.refuse(out, cell, "a date like the others (see --date-order)")
 		}
+		out.zones.see(cell, out.layout, t)
 		out.addTime(t.Unix(), int64(t.Nanosecond()))
 	case c.kind == booleanKind:
-		return c.refuse(cell, "true or false")
+		return c.refuse(out, cell, "true or false")
 	case isAnyNumber(string(cell)):
 		return fmt.Errorf("%.60q has another decimal mark than the rows before; give --decimal point or --decimal comma", toUTF8(cell))
 	default:
-		return c.refuse(cell, "a number")
+		return c.refuse(out, cell, "a number")
 	}
 	return nil
 }
 
-func (c *Column) refuse(cell []byte, expected string) error {
+// refuse reports a cell that is not of the column's kind, unless that makes the column text.
+func (c *Column) refuse(out *cells, cell []byte, expected string) error {
+	if out.mixed = c.mayTurnText(); out.mixed {
+		return nil
+	}
 	return fmt.Errorf("%.60q is not %s; if the column holds text, give --column-type %q", toUTF8(cell), expected, c.Name+"=text")
 }

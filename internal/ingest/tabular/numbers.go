@@ -32,6 +32,9 @@ var missingSpellings = map[string]bool{
 	"#n/a": true, "#na": true, "#div/0!": true, "#value!": true, "#ref!": true, "#num!": true, "#name?": true, "#null!": true,
 }
 
+// isNull reports whether a cell is a gap even in a column of text.
+func isNull(cell []byte) bool { return len(cell) == 0 || string(cell) == `\N` }
+
 func isMissing(cell []byte) bool {
 	return len(cell) <= 7 && missingSpellings[string(bytes.ToLower(bytes.TrimSpace(cell)))]
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
+
+	"example.com/hopfeed/blocks"
 )
 
 // leaf is a column of a Parquet file.
@@ -149,6 +151,9 @@ func (l *leafReader) read(file *parquet.File) error {
 		}
 		return nil
 	}
+	if l.into.mayLack && !l.values.declared.IsFloat() {
+		l.values.declared = blocks.Int64 // which has room for NoID
+	}
 	isList := l.MaxRepetitionLevel() > 0
 	switch {
 	case l.decode == nil, isList && (kind == textKind || l.into.isKey):
@@ -236,7 +241,9 @@ func (l *leafReader) take(values []parquet.Value) error {
 		switch {
 		case !v.IsNull():
 			l.decode(&l.values, v)
-		case l.into.isKey:
+		case l.into.mayLack && l.into.kind != textKind && !l.values.declared.IsFloat():
+			l.values.addNoID()
+		case l.into.isKey && !l.into.mayLack:
 			return errors.New("the id is missing")
 		case l.into.kind == textKind:
 			l.values.addText(nil)

@@ -18,26 +18,34 @@ type chunk struct {
 	values []cells // by field
 	marks  []mark
 	record record
-	batch  []int64 // of the fast path, row after row
+
+	shortRows int64
+	batch     []int64 // of the fast path, row after row
 }
 
 // parser turns chunks into values.
 type parser struct {
 	*textLayout
+	hints     *Hints
 	name      string
 	fields    []*Column
 	keepsGaps bool // whether a lone "" is a row
 }
 
-func (p *parser) parse(ch *chunk) error {
+// start empties the chunk's values.
+func (ch *chunk) start(fields int) {
 	if ch.values == nil {
-		ch.values = make([]cells, len(p.fields))
+		ch.values = make([]cells, fields)
 	}
 	for i := range ch.values {
 		ch.values[i].reset()
 	}
-	ch.rows, ch.marks = 0, ch.marks[:0]
-	integers := !slices.ContainsFunc(p.fields, func(c *Column) bool { return c.kind != numberKind && !c.skipped })
+	ch.rows, ch.shortRows, ch.marks = 0, 0, ch.marks[:0]
+}
+
+func (p *parser) parse(ch *chunk) error {
+	ch.start(len(p.fields))
+	integers := !slices.ContainsFunc(p.fields, func(c *Column) bool { return (c.kind != numberKind || c.isVector) && !c.skipped })
 	for data, line := ch.data, ch.line; len(data) > 0; {
 		if integers {
 			if n, rows := p.integerRows(ch, data); rows > 0 {
@@ -51,6 +59,9 @@ func (p *parser) parse(ch *chunk) error {
 			return in(atLine(p.name, line), errOpenQuote)
 		}
 		if !p.ignores(&ch.record) {
+			if err := p.padShortRow(ch, data[:n]); err != nil {
+				return in(atLine(p.name, line), err)
+			}
 			if err := p.row(ch, line); err != nil {
 				return err
 			}
@@ -68,7 +79,7 @@ func (p *parser) parse(ch *chunk) error {
 func (ch *chunk) mark(name string, line, rows int64) {
 	first := ch.rows
 	ch.rows += rows
-	if len(ch.marks) > 0 {
+	if len(ch.marks) > 0 && ch.marks[len(ch.marks)-1].file == name {
 		last := &ch.marks[len(ch.marks)-1]
 		if first == last.row+1 && rows == 1 {
 			last.step = line - last.line
@@ -89,7 +100,7 @@ func (p *parser) ignores(r *record) bool {
 	case len(first) == 0 && r.blank():
 		return !r.quoted || !p.keepsGaps
 	case len(first) > 0 && isMarker(first[0]) && !r.quoted && !isMissing(first):
-		return p.fields[0].kind != textKind || len(r.cells) < len(p.fields)
+		return p.fields[0].kind != textKind || len(r.cells) < len(p.fields) && (!p.hints.ShortRows || len(r.cells) == 1)
 	case len(first) == 1 && first[0] == 0x1a: // the end of a file, as DOS marks it
 		return len(r.cells) == 1
 	}
@@ -97,6 +108,25 @@ func (p *parser) ignores(r *record) bool {
 		return string(bytes.TrimPrefix(cell, []byte("\ufeff"))) == name
 	})
 	return repeats && !isAnyNumber(p.header[0])
+}
+
+// padShortRow gives the record gaps for the cells that it lacks, if the hints allow that.
+func (p *parser) padShortRow(ch *chunk, text []byte) error {
+	r := &ch.record
+	if !p.hints.ShortRows || len(r.cells) >= len(p.fields) {
+		return nil
+	}
+	if text[len(text)-1] != '\n' {
+		return fmt.Errorf("the file ends within a row, after %d of its %d columns; it may be truncated", len(r.cells), len(p.fields))
+	}
+	for _, c := range p.fields[len(r.cells):] {
+		if c.isKey && !c.mayLack || slices.Contains(p.hints.Needed, c.Name) {
+			return fmt.Errorf("the row stops short of its %s", c.title())
+		}
+		r.cells = append(r.cells, nil)
+	}
+	ch.shortRows++
+	return nil
 }
 
 func (p *parser) row(ch *chunk, line int64) error {

@@ -20,6 +20,7 @@ import (
 
 	"example.com/hopfeed/internal/base/progress"
 	"example.com/hopfeed/internal/base/spool"
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 // Role says what a file is for, and so which of its columns hold ids.
@@ -30,29 +31,9 @@ const (
 	EdgeList Role = iota // two keys: source and destination
 	NodeList             // one key
 	NodeData             // one key if the file has one, else none
-	Plain                // no key
+	Plain                // no key, or those that Hints.Keys names
 	Members              // the members of a split: one key or a mask, or a pair of keys
 )
-
-// Hints overrule what would be detected. Each has the name of the flag that sets it.
-type Hints struct {
-	Separator  string
-	Header     string // "yes" or "no"
-	SkipRows   int
-	Encoding   string
-	Decimal    string // "point" or "comma"
-	DateOrder  string // "dmy" or "mdy"
-	EdgeLayout string // "rows" or "columns"
-	Src, Dst   string // a column's name, or its number from 1
-	ID         string // the same, or "none"
-	Columns    []string
-	SkipColumn []string
-	ColumnType map[string]string // a dtype, "text" or "date", by column name
-
-	Words    []string // the node types, after which id columns may be named
-	Headings []string // further words that a header may have
-	Samples  []string // some ids from other files, which tell data from a header
-}
 
 // Reader opens tables. Its tables are valid until Close.
 type Reader struct {
@@ -85,6 +66,8 @@ type Table struct {
 	Keys    []*Column
 	Columns []*Column // the others
 	Rows    int64
+	// ShortRows counts the rows that stopped short of the header.
+	ShortRows int64
 	// Partial says that a preview left rows unread.
 	Partial bool
 	// Sizes is the shape of an adjacency matrix.
@@ -108,6 +91,12 @@ type Table struct {
 	load   func(*content) error
 	marks  []mark
 
+	loadAll  func() error
+	reopen   func(Hints) (*Table, error)
+	textKeys []bool
+	sharded  bool
+	hasLines bool // places are lines, not rows
+
 	storing sync.Mutex
 	store   *spool.Spool
 }
@@ -119,23 +108,30 @@ type mark struct {
 }
 
 // Where names the place of a row in the input.
-func (t *Table) Where(row int64) string {
-	i := sort.Search(len(t.marks), func(i int) bool { return t.marks[i].row > row }) - 1
+func (t *Table) Where(row int64) string { return t.place(t.marks, row) }
+
+func (t *Table) place(marks []mark, row int64) string {
+	i := sort.Search(len(marks), func(i int) bool { return marks[i].row > row }) - 1
 	if i < 0 {
 		return t.Name
 	}
-	m := t.marks[i]
-	if t.text != nil {
+	m := marks[i]
+	if t.hasLines {
 		return atLine(m.file, m.line+(row-m.row)*m.step)
 	}
-	return fmt.Sprintf("%s, row %d", m.file, row-m.row)
+	return fmt.Sprintf("%s, row %d", m.file, m.line+row-m.row)
+}
+
+func (r *Reader) newTable(name string, role Role, hints Hints) *Table {
+	return &Table{Name: name, reader: r, role: role, hints: hints, store: r.Scratch.New()}
 }
 
 func atLine(name string, line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
 
 // Open looks at the start of the table that the paths hold together.
 func (r *Reader) Open(paths []string, role Role, hints Hints) (*Table, error) {
-	t := &Table{Name: strings.Join(paths, " + "), reader: r, role: role, hints: hints, store: r.Scratch.New()}
+	t := r.newTable(strings.Join(paths, " + "), role, hints)
+	t.loadAll, t.reopen = t.loadShards, func(hints Hints) (*Table, error) { return r.Open(paths, role, hints) }
 	for _, path := range paths {
 		files, err := r.find(path)
 		if err != nil {
@@ -161,7 +157,7 @@ func (r *Reader) Open(paths []string, role Role, hints Hints) (*Table, error) {
 			return nil, err
 		}
 	}
-	if len(t.shards) > 0 {
+	if t.sharded = len(t.shards) > 0; t.sharded {
 		t.note("%d shards", 1+len(t.shards))
 	}
 	return t, nil
@@ -194,12 +190,27 @@ func (t *Table) nextShard() (*content, error) {
 }
 
 // Load reads the rows. textKeys says which keys are text, whatever they look like.
-func (t *Table) Load(textKeys ...bool) (err error) {
+func (t *Table) Load(textKeys ...bool) error {
+	t.textKeys = textKeys
 	for i, key := range t.Keys {
 		if i < len(textKeys) && textKeys[i] && key.kind != booleanKind {
-			key.wanted = "text"
+			key.wanted = schema.Category
 		}
 	}
+	if err := t.loadAll(); err != nil {
+		return err
+	}
+	for _, c := range slices.Concat(t.Keys, t.Columns) {
+		if c.mixed {
+			continue
+		} else if err := c.finish(); err != nil {
+			return err
+		}
+	}
+	return t.rereadMixed()
+}
+
+func (t *Table) loadShards() (err error) {
 	total := t.first.packedSize
 	for _, shard := range t.shards {
 		total += shard.size
@@ -228,11 +239,6 @@ func (t *Table) Load(textKeys ...bool) (err error) {
 		}
 	}
 	t.Columns = append(t.Columns, partitions...)
-	for _, c := range slices.Concat(t.Keys, t.Columns) {
-		if err := c.finish(); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
@@ -246,7 +252,7 @@ func (t *Table) addPartitions(partitions []*Column, c *content, before int64) ([
 			continue
 		}
 		if !slices.ContainsFunc(partitions, named) {
-			partitions = append(partitions, &Column{Name: name, table: t, kind: textKind, wanted: cmp.Or(t.hints.ColumnType[name], "any")})
+			partitions = append(partitions, &Column{Name: name, table: t, kind: textKind, wanted: cmp.Or(t.hints.ColumnType[name], anyType)})
 		}
 		if plain, err := url.PathUnescape(value); err == nil {
 			value = strings.TrimPrefix(plain, "__HIVE_DEFAULT_PARTITION__")

@@ -18,6 +18,9 @@ type textLayout struct {
 	separator byte
 	header    []string
 	head      *head // from its first data row on
+
+	headerInComment bool
+	titleLines      int
 }
 
 func (t *Table) openText(c *content) error {
@@ -35,20 +38,21 @@ func (t *Table) openText(c *content) error {
 		rows = h.rows(separator, previewRows)
 		t.note("two long rows, read as sources and destinations")
 	}
+	t.text, t.hasLines = &textLayout{separator: separator, head: h}, true
 	header, data, err := t.findTable(h, rows, separator)
 	switch {
 	case err != nil:
 		return err
 	case len(t.shards) > 0 && h.ended && (len(data) == 0 && (header != nil || !bytes.Contains(h.data, []byte(`"`))) || header == nil && t.headsNextShard(data, separator)):
 		c.close()
-		t.first = nil // Spark writes empty shards
+		t.first, t.text = nil, nil // Spark writes empty shards
 		return nil
 	case len(data) == 0 && header == nil && bytes.Contains(h.data, []byte(`"`)):
 		return in(h.name, errOpenQuote)
 	case len(data) == 0 && header == nil && t.role != Members:
 		return fmt.Errorf("%s has no rows", h.name)
 	}
-	t.text, t.load = &textLayout{separator: separator, header: header, head: h}, t.loadText
+	t.text.header, t.load = header, t.loadText
 	if err := t.nameTextFields(rows, header, data); err != nil {
 		return err
 	}
@@ -151,12 +155,13 @@ func (t *Table) typeTextFields(data []row) error {
 		if len(samples[key]) == 0 || key.kind == booleanKind && t.role == Members {
 			continue
 		}
-		key.kind, key.notation = numberKind, notation{}
+		key.kind, key.notation, key.isVector, key.Shape = numberKind, notation{}, false, nil
 		first := samples[key][max(0, slices.IndexFunc(samples[key], func(s string) bool { return !isMissing([]byte(s)) }))]
-		if n := len(samples[key]); !isValue(first) && n >= 4 && count(samples[key], isAnyNumber) >= n-1-n/100 {
+		if n := len(samples[key]); t.text.separator != 0 && !isValue(first) && n >= 4 && count(samples[key], isAnyNumber) >= n-1-n/100 {
 			t.warn("%s starts with %.40q, so its ids are read as text, though nearly all are numbers; if that row is no data, give --skip-rows", key.title(), first)
 		}
-		if !isAnyNumber(first) && !isMissing([]byte(first)) || hasLeadingZero(first) || key.wanted == "text" {
+		isWord := func(s string) bool { return !isAnyNumber(s) && !isMissing([]byte(s)) || hasLeadingZero(s) }
+		if isWord(first) || key.wantsText() || t.hints.MixedIsText && slices.ContainsFunc(samples[key], isWord) {
 			key.kind = textKind
 			t.Samples = append(t.Samples, samples[key]...)
 		} else {
@@ -240,6 +245,18 @@ func (t *Table) openShard(c *content) (*head, []*Column, error) {
 	return h, t.fields, nil
 }
 
+// settleKeys applies what Load was told of the keys.
+func (t *Table) settleKeys() error {
+	for _, key := range t.Keys {
+		if key.wantsText() {
+			key.kind = textKind
+		} else if err := key.settleNotation(0, t.text.separator); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *Table) loadText(c *content) (err error) {
 	defer c.close()
 	h, fields := t.text.head, t.fields
@@ -248,19 +265,15 @@ func (t *Table) loadText(c *content) (err error) {
 			return err
 		}
 	}
-	for _, key := range t.Keys {
-		if key.wanted == "text" {
-			key.kind = textKind
-		} else if err := key.settleNotation(0, t.text.separator); err != nil {
-			return err
-		}
+	if err := t.settleKeys(); err != nil {
+		return err
 	}
 	source := &chunker{in: io.MultiReader(bytes.NewReader(h.data), h.rest), name: h.name, separator: t.text.separator, line: h.line}
 	if h.ended {
 		source.rest, source.ended = h.data, true
 	}
 	h.data = nil
-	p := &parser{textLayout: t.text, name: h.name, fields: fields, keepsGaps: len(fields) == 1 && len(t.Keys) == 0}
+	p := &parser{textLayout: t.text, hints: &t.hints, name: h.name, fields: fields, keepsGaps: len(fields) == 1 && len(t.Keys) == 0}
 	return inorder.Run(t.reader.Context, t.reader.Workers, inorder.Stages[chunk]{
 		Take: func(ch *chunk, i int64) (_ bool, err error) {
 			if t.reader.Preview && i > 0 {
@@ -272,18 +285,21 @@ func (t *Table) loadText(c *content) (err error) {
 			return len(ch.data) > 0, err
 		},
 		Work: p.parse,
-		Emit: func(ch *chunk) error {
-			for _, m := range ch.marks {
-				m.row += t.Rows
-				t.marks = append(t.marks, m)
-			}
-			t.Rows += ch.rows
-			for i, field := range fields {
-				if err := field.add(&ch.values[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
+		Emit: func(ch *chunk) error { return t.addChunk(ch, fields) },
 	})
+}
+
+// addChunk appends parsed rows to the table.
+func (t *Table) addChunk(ch *chunk, fields []*Column) error {
+	for _, m := range ch.marks {
+		m.row += t.Rows
+		t.marks = append(t.marks, m)
+	}
+	t.Rows, t.ShortRows = t.Rows+ch.rows, t.ShortRows+ch.shortRows
+	for i, field := range fields {
+		if err := field.add(&ch.values[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
