@@ -15,7 +15,7 @@ import (
 
 type importCommand struct {
 	Dir  string `arg:"" help:"The folder to create."`
-	From string `arg:"" optional:"" help:"A folder or zip with a whole data set: OGB's, GraphBolt's, or that of hopfeed export."`
+	From string `arg:"" optional:"" help:"A schema.yaml, or a folder or zip with a whole data set: OGB's, GraphBolt's, or that of hopfeed export."`
 
 	Edges     []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST=]FILE" help:"An edge list. Any FILE may be a folder or glob of shards, ARCHIVE/MEMBER, or - for standard input."`
 	Nodes     []string `group:"Files" sep:"none" placeholder:"[TYPE=]FILE" help:"The node ids, in the order of the node arrays' rows. Further columns become node columns."`
@@ -50,11 +50,7 @@ func (c *importCommand) Validate() error {
 
 func (c *importCommand) Run(ctx context.Context) error {
 	debug.SetMemoryLimit(min(int64(c.Memory), debug.SetMemoryLimit(-1)))
-	report, err := ingest.Import(ctx, c.Dir, ingest.Options{
-		Options: c.options(),
-		From:    c.From, Amend: c.amend, Hints: c.Hints.apply, Fill: c.Fill, Stdin: os.Stdin,
-		TextIDs: c.TextIDs, DropSelfLoops: c.DropSelfLoops, DropRepeats: c.DropRepeats, DryRun: c.DryRun,
-	})
+	report, err := ingest.Import(ctx, c.Dir, ingest.Options{Options: c.options(), From: c.From, Amend: c.amend, Stdin: os.Stdin, DryRun: c.DryRun})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted; nothing was written")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
@@ -33,23 +34,23 @@ type hintFlag struct {
 	arguments []string
 	choices   []string
 	reach     tabular.Role // without FILE=, it applies to this role and those before it
-	set       func(h *tabular.Hints, value string)
+	set       func(h *schema.Source, value string)
 }
 
 func (f *hintFlags) all() []hintFlag {
 	const edges, lists, tables, every = tabular.EdgeList, tabular.NodeList, tabular.NodeData, tabular.Members
 	return []hintFlag{
-		{"--src", f.Src, nil, edges, func(h *tabular.Hints, v string) { h.Src = v }},
-		{"--dst", f.Dst, nil, edges, func(h *tabular.Hints, v string) { h.Dst = v }},
-		{"--id", f.ID, nil, tables, func(h *tabular.Hints, v string) { h.ID = v }},
-		{"--columns", f.Columns, nil, edges, func(h *tabular.Hints, v string) { h.Columns = strings.Split(v, ",") }},
-		{"--header", f.Header, []string{"yes", "no"}, lists, func(h *tabular.Hints, v string) { h.Header = v }},
-		{"--skip-rows", f.SkipRows, nil, lists, func(h *tabular.Hints, v string) { h.SkipRows, _ = strconv.Atoi(v) }},
-		{"--separator", f.Separator, nil, every, func(h *tabular.Hints, v string) { h.Separator = v }},
-		{"--encoding", f.Encoding, nil, every, func(h *tabular.Hints, v string) { h.Encoding = v }},
-		{"--decimal", f.Decimal, []string{"point", "comma"}, every, func(h *tabular.Hints, v string) { h.Decimal = v }},
-		{"--date-order", f.DateOrder, []string{"dmy", "mdy"}, every, func(h *tabular.Hints, v string) { h.DateOrder = v }},
-		{"--edge-layout", f.EdgeLayout, []string{"rows", "columns"}, every, func(h *tabular.Hints, v string) { h.EdgeLayout = v }},
+		{"--src", f.Src, nil, edges, func(h *schema.Source, v string) { h.Src = v }},
+		{"--dst", f.Dst, nil, edges, func(h *schema.Source, v string) { h.Dst = v }},
+		{"--id", f.ID, nil, tables, func(h *schema.Source, v string) { h.ID = v }},
+		{"--columns", f.Columns, nil, edges, func(h *schema.Source, v string) { h.Names = strings.Split(v, ",") }},
+		{"--header", f.Header, []string{"yes", "no"}, lists, func(h *schema.Source, v string) { h.Header = v }},
+		{"--skip-rows", f.SkipRows, nil, lists, func(h *schema.Source, v string) { h.SkipRows, _ = strconv.Atoi(v) }},
+		{"--separator", f.Separator, nil, every, func(h *schema.Source, v string) { h.Separator = v }},
+		{"--encoding", f.Encoding, nil, every, func(h *schema.Source, v string) { h.Encoding = v }},
+		{"--decimal", f.Decimal, []string{"point", "comma"}, every, func(h *schema.Source, v string) { h.Decimal = v }},
+		{"--date-order", f.DateOrder, []string{"dmy", "mdy"}, every, func(h *schema.Source, v string) { h.DateOrder = v }},
+		{"--edge-layout", f.EdgeLayout, []string{"rows", "columns"}, every, func(h *schema.Source, v string) { h.EdgeLayout = v }},
 	}
 }
 
@@ -71,8 +72,8 @@ func (f *hintFlags) check(inputs []string) error {
 			if flag.choices != nil && !slices.Contains(flag.choices, value) {
 				return fmt.Errorf("%s takes %s, not %q", flag.name, strings.Join(flag.choices, " or "), value)
 			}
-			if n, err := strconv.Atoi(value); flag.name == "--skip-rows" && (err != nil || n < 0 || n > maxSkippedRows) {
-				return fmt.Errorf("--skip-rows takes a number from 0 to %d, not %q", maxSkippedRows, value)
+			if n, err := strconv.Atoi(value); flag.name == "--skip-rows" && (err != nil || n < 0 || n > schema.MaxSkippedRows) {
+				return fmt.Errorf("--skip-rows takes a number from 0 to %d, not %q", schema.MaxSkippedRows, value)
 			}
 		}
 	}
@@ -84,15 +85,40 @@ func (f *hintFlags) check(inputs []string) error {
 	return nil
 }
 
-const maxSkippedRows = 100_000
+// apply writes the flags into the schema's sources.
+func (f *hintFlags) apply(s *schema.Schema) {
+	if s.Skip = append(s.Skip, f.SkipColumn...); s.Types == nil {
+		s.Types = map[string]string{}
+	}
+	for name, wanted := range f.ColumnType {
+		s.Types[name] = wanted
+	}
+	for _, source := range s.Sources() {
+		f.applyTo(source, tabular.Members)
+	}
+	for _, t := range s.Nodes {
+		f.applyTo(&t.Source, tabular.NodeList)
+		for _, c := range t.Columns {
+			f.applyTo(&c.Source, tabular.NodeData)
+		}
+	}
+	for _, t := range s.Edges {
+		f.applyTo(&t.Source, tabular.EdgeList)
+		for _, pairs := range t.HeldOut {
+			f.applyTo(&pairs.Source, tabular.EdgeList)
+		}
+	}
+}
 
-func (f *hintFlags) apply(file string, role tabular.Role, hints *tabular.Hints) {
-	hints.SkipColumn, hints.ColumnType = f.SkipColumn, f.ColumnType
-	for _, scope := range []string{"", file} {
+func (f *hintFlags) applyTo(source *schema.Source, role tabular.Role) {
+	if len(source.File) == 0 {
+		return
+	}
+	for _, scope := range []string{"", source.File[0]} {
 		for _, flag := range f.all() {
 			for _, argument := range flag.arguments {
 				if named, value := cutFile(argument); named == scope && (named != "" || role <= flag.reach) {
-					flag.set(hints, value)
+					flag.set(source, value)
 				}
 			}
 		}

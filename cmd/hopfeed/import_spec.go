@@ -1,12 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 
-	"example.com/hopfeed/internal/ingest"
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 // cutType splits "TYPE=FILE". A path that exists is left whole, since Spark's have a "=".
@@ -19,26 +20,26 @@ func cutType(argument string) (typeName, file string) {
 }
 
 // cutName splits "TYPE:NAME=FILE".
-func cutName(flag, argument string) (typeName string, source ingest.Source, err error) {
+func cutName(flag, argument string) (typeName, name string, source schema.Source, err error) {
 	name, file, _ := strings.Cut(argument, "=")
 	if at := strings.LastIndex(name, ":"); at >= 0 {
 		typeName, name = name[:at], name[at+1:]
 	}
 	if name == "" || file == "" {
-		return "", source, fmt.Errorf("%s takes NAME=FILE, not %q", flag, argument)
+		err = fmt.Errorf("%s takes NAME=FILE, not %q", flag, argument)
 	}
-	return typeName, ingest.Source{Name: name, Files: []string{file}}, nil
+	return typeName, name, schema.Source{File: []string{file}}, err
 }
 
-// amend adds what the flags say to a description.
-func (c *importCommand) amend(spec *ingest.Spec) error {
+// amend adds what the flags say to a schema.
+func (c *importCommand) amend(s *schema.Schema) error {
 	for _, argument := range c.Edges {
 		name, file := cutType(argument)
-		spec.EdgesOf(name).List.Files = append(spec.EdgesOf(name).List.Files, file)
+		s.EdgesOf(name).File = append(s.EdgesOf(name).File, file)
 	}
 	for _, argument := range c.Nodes {
 		name, file := cutType(argument)
-		spec.NodesOf(name).List.Files = append(spec.NodesOf(name).List.Files, file)
+		s.NodesOf(name).File = append(s.NodesOf(name).File, file)
 	}
 	for _, argument := range c.NumNodes {
 		name, digits := cutType(argument)
@@ -46,49 +47,65 @@ func (c *importCommand) amend(spec *ingest.Spec) error {
 		if err != nil {
 			return fmt.Errorf("--num-nodes takes N or TYPE=N, not %q", argument)
 		}
-		spec.NodesOf(name).Count = &count
+		s.NodesOf(name).Count = &count
 	}
-	edges := func(name string) *ingest.EdgeSpec {
-		if name == "" && len(spec.Edges) == 1 {
-			return spec.Edges[0]
-		}
-		return spec.EdgesOf(name)
+	if err := c.addNamedFiles(s); err != nil {
+		return err
 	}
-	for _, flag := range []struct {
-		name      string
-		arguments []string
-		list      func(typeName string) *[]ingest.Source
-	}{
-		{"--node-data", c.NodeData, func(name string) *[]ingest.Source { return &spec.NodesOf(name).Columns }},
-		{"--edge-data", c.EdgeData, func(name string) *[]ingest.Source { return &edges(name).Columns }},
-		{"--edge-split", c.EdgeSplit, func(name string) *[]ingest.Source { return &edges(name).Splits }},
-		{"--held-out", c.HeldOut, func(name string) *[]ingest.Source { return &edges(name).HeldOut }},
-		{"--split", c.Split, func(name string) *[]ingest.Source {
-			if strings.Contains(name, ":") {
-				return &edges(name).Splits
-			}
-			return &spec.NodesOf(name).Splits
-		}},
-	} {
-		for _, argument := range flag.arguments {
-			typeName, source, err := cutName(flag.name, argument)
-			if err != nil {
-				return err
-			}
-			list := flag.list(typeName)
-			*list = append(*list, source)
-		}
-	}
-	for _, t := range spec.Edges {
+	for _, t := range s.Edges {
 		if c.Undirected != nil {
 			t.Undirected = *c.Undirected
 		}
 	}
 	for _, name := range c.UndirectedType {
-		spec.EdgesOf(name).Undirected = true
+		s.EdgesOf(name).Undirected = true
 	}
 	for _, name := range c.TextIDsType {
-		spec.NodesOf(name).TextIDs = true
+		s.NodesOf(name).TextIDs = true
+	}
+	s.TextIDs, s.DropRepeats, s.DropSelfLoops = s.TextIDs || c.TextIDs, s.DropRepeats || c.DropRepeats, s.DropSelfLoops || c.DropSelfLoops
+	s.Fill = cmp.Or(c.Fill, s.Fill)
+	c.Hints.apply(s)
+	return nil
+}
+
+// addNamedFiles adds the columns and splits.
+func (c *importCommand) addNamedFiles(s *schema.Schema) error {
+	edges := func(name string) *schema.Edges {
+		if name == "" && len(s.Edges) == 1 {
+			return s.Edges[0]
+		}
+		return s.EdgesOf(name)
+	}
+	for _, flag := range []struct {
+		name      string
+		arguments []string
+		columns   func(typeName string) *[]*schema.Column
+		splits    func(typeName string) *[]*schema.Subset
+	}{
+		{"--node-data", c.NodeData, func(name string) *[]*schema.Column { return &s.NodesOf(name).Columns }, nil},
+		{"--edge-data", c.EdgeData, func(name string) *[]*schema.Column { return &edges(name).Columns }, nil},
+		{"--edge-split", c.EdgeSplit, nil, func(name string) *[]*schema.Subset { return &edges(name).Splits }},
+		{"--held-out", c.HeldOut, nil, func(name string) *[]*schema.Subset { return &edges(name).HeldOut }},
+		{"--split", c.Split, nil, func(name string) *[]*schema.Subset {
+			if strings.Contains(name, ":") {
+				return &edges(name).Splits
+			}
+			return &s.NodesOf(name).Splits
+		}},
+	} {
+		for _, argument := range flag.arguments {
+			switch typeName, name, source, err := cutName(flag.name, argument); {
+			case err != nil:
+				return err
+			case flag.columns != nil:
+				list := flag.columns(typeName)
+				*list = append(*list, &schema.Column{Name: name, Source: source})
+			default:
+				list := flag.splits(typeName)
+				*list = append(*list, &schema.Subset{Name: name, Source: source})
+			}
+		}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
@@ -35,20 +36,21 @@ func (im *importer) ownColumns(in *input) (columns []build.Column, err error) {
 }
 
 func (im *importer) convert(in *input, c *tabular.Column, name string) (build.Column, error) {
-	classes, gap := in.Classes, "NaN"
+	spec := cmp.Or(in.column, new(schema.Column))
+	classes, gap := spec.Classes, "NaN"
 	if c.Text != nil {
 		var err error
 		if classes, err = c.Classes(); err != nil {
 			return build.Column{}, err
 		}
 		if gap = "class -1"; len(classes) > manyClasses {
-			im.warn("%s: column %q has %d different texts, which all go into the manifest; --skip-column leaves it out", in.Table.Name, name, len(classes))
+			im.warn("%s: column %q has %d different texts, which all go into the manifest; --skip-column leaves it out", in.Name, name, len(classes))
 		} else if a, b := lookalikes(classes); a != b {
-			im.warn("%s: in column %q, %.40q and %.40q are different classes", in.Table.Name, name, a, b)
+			im.warn("%s: in column %q, %.40q and %.40q are different classes", in.Name, name, a, b)
 		}
 	}
-	if c.Missing > 0 && !in.labels {
-		im.warn("%s: column %q lacks %d of its values; each gap is stored as %s", in.Table.Name, name, c.Missing, gap)
+	if c.Missing > 0 && !spec.Labels {
+		im.warn("%s: column %q lacks %d of its values; each gap is stored as %s", in.Name, name, c.Missing, gap)
 	}
 	return build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c}, nil
 }
@@ -71,7 +73,7 @@ func lookalikes(classes []string) (a, b string) {
 func (in *input) chosen() (parts, text []*tabular.Column) {
 	for _, c := range in.Columns {
 		switch {
-		case len(in.Columns) == 1 || strings.EqualFold(c.Name, in.Source.Name):
+		case len(in.Columns) == 1 || strings.EqualFold(c.Name, in.name()):
 			return []*tabular.Column{c}, nil
 		case c.IsText():
 			text = append(text, c)
@@ -84,22 +86,22 @@ func (in *input) chosen() (parts, text []*tabular.Column) {
 
 // dataColumn makes one column of a table's chosen ones, side by side.
 func (im *importer) dataColumn(in *input) (build.Column, error) {
-	name := in.Source.Name
+	name := in.name()
 	parts, text := in.chosen()
 	for _, c := range text {
-		im.warn("%s: column %q holds text, and is left out of %q", in.Table.Name, c.Name, name)
+		im.warn("%s: column %q holds text, and is left out of %q", in.Name, c.Name, name)
 	}
 	if len(parts) == 0 {
-		return build.Column{}, fmt.Errorf("%s has no column of numbers", in.Table.Name)
+		return build.Column{}, fmt.Errorf("%s has no column of numbers", in.Name)
 	}
 	dtype, width := parts[0].DType, 0
 	for _, c := range parts {
 		dtype, width = commonType(dtype, c.DType), width+c.Width()
 	}
-	if dtype == blocks.Float64 && (in.narrow || width > 1 && in.IsText()) && !slices.ContainsFunc(parts, (*tabular.Column).IsDate) {
+	if dtype == blocks.Float64 && (in.column.Narrow || width > 1 && in.IsText()) && !slices.ContainsFunc(parts, (*tabular.Column).IsDate) {
 		dtype = blocks.Float32
 	}
-	if wanted, ok := im.hints(in.Source, tabular.Plain).ColumnType[name]; ok {
+	if wanted, ok := im.hints(in.source).ColumnType[name]; ok {
 		_ = dtype.UnmarshalText([]byte(wanted)) // "text" and "date" are for the reader
 	}
 	for _, c := range parts {
@@ -111,9 +113,9 @@ func (im *importer) dataColumn(in *input) (build.Column, error) {
 	if len(parts) > 1 {
 		column.Shape, column.Data = []int{width}, &sideBySide{parts: parts, rowBytes: column.DType.Size() * width}
 		if parts[0].Missing == 0 && slices.ContainsFunc(parts, func(c *tabular.Column) bool { return c.Missing > 0 }) {
-			im.warn("%s lacks some values; each gap is stored as NaN", in.Table.Name)
+			im.warn("%s lacks some values; each gap is stored as NaN", in.Name)
 		}
-	} else if in.labels && width == 1 && err == nil {
+	} else if in.column.Labels && width == 1 && err == nil {
 		column.Shape = nil
 		return im.asClasses(column, parts[0])
 	}
@@ -194,13 +196,13 @@ func (im *importer) nodeColumn(n *nodeSet, in *input) (build.Column, error) {
 	case err != nil:
 		return column, err
 	case keyed == nil && column.Rows == n.count+1 && in.MayHaveHeader:
-		return column, fmt.Errorf("%s has one row more than the %d nodes (%s); if its first is a header, give --header %q", in.Table.Name, n.count, n.origin, in.Files[0]+"=yes")
+		return column, fmt.Errorf("%s has one row more than the %d nodes (%s); if its first is a header, give --header %q", in.Name, n.count, n.origin, in.source.File[0]+"=yes")
 	case keyed == nil && column.Rows != n.count:
-		return column, fmt.Errorf("%s has %d rows, but there are %d nodes (%s)", in.Table.Name, column.Rows, n.count, n.origin)
+		return column, fmt.Errorf("%s has %d rows, but there are %d nodes (%s)", in.Name, column.Rows, n.count, n.origin)
 	case keyed == nil:
 		return column, nil
 	case keyed.Rows != column.Rows:
-		return column, fmt.Errorf("%s has %d rows, but %s has %d", in.Table.Name, column.Rows, keyed.Table.Name, keyed.Rows)
+		return column, fmt.Errorf("%s has %d rows, but %s has %d", in.Name, column.Rows, keyed.Name, keyed.Rows)
 	}
 	return im.inNodeOrder(n, in, column)
 }
@@ -236,7 +238,7 @@ func (im *importer) inNodeOrder(n *nodeSet, in *input, column build.Column) (bui
 		}
 		if filler == nil {
 			if filler, err = im.filler(in, column); err != nil {
-				return column, fmt.Errorf("%s has no row for node %s, nor for %d more; %w", in.Table.Name, n.quote(uint32(row)), n.count-given.Count()-1, err)
+				return column, fmt.Errorf("%s has no row for node %s, nor for %d more; %w", in.Name, n.quote(uint32(row)), n.count-given.Count()-1, err)
 			}
 		}
 		_, err = out.WriteAt(filler, row*size)
@@ -255,10 +257,10 @@ func (im *importer) filler(in *input, column build.Column) ([]byte, error) {
 	case in.ids != nil && (column.DType == blocks.Bool || column.DType >= blocks.Uint8):
 		value = 0
 	case in.ids != nil:
-	case im.Fill == nil:
+	case im.schema.Fill == nil:
 		return nil, fmt.Errorf("--fill VALUE gives such nodes a value")
 	case column.Classes == nil:
-		value = *im.Fill
+		value = *im.schema.Fill
 	}
 	element, fits := tabular.Constant(value, column.DType)
 	if !fits {

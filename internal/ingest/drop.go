@@ -21,11 +21,11 @@ func (im *importer) eachEdge(edges *build.Edges, visit func(id int64, src, dst u
 
 // drop removes self-loops and repeated pairs, if asked to. The edges that stay are numbered anew.
 func (im *importer) drop(r *relation, in *build.Input, edges *build.Edges) error {
-	if !im.DropSelfLoops && !im.DropRepeats {
+	if !im.schema.DropSelfLoops && !im.schema.DropRepeats {
 		return nil
 	}
 	dropped := build.NewBits(edges.Count)
-	if im.DropSelfLoops && edges.Src == edges.Dst {
+	if im.schema.DropSelfLoops && edges.Src == edges.Dst {
 		err := im.eachEdge(edges, func(id int64, src, dst uint32) {
 			if src == dst {
 				dropped.Set(id)
@@ -35,7 +35,7 @@ func (im *importer) drop(r *relation, in *build.Input, edges *build.Edges) error
 			return err
 		}
 	}
-	if im.DropRepeats {
+	if im.schema.DropRepeats {
 		if err := build.MarkRepeats(im.ctx, im.folder, in, edges, dropped); err != nil {
 			return err
 		}

@@ -11,12 +11,13 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/spool"
 	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // relation is an edge type under construction.
 type relation struct {
-	*EdgeSpec
+	*schema.Edges
 	name                     string
 	ends                     []*nodeSet // the source's type and the destination's
 	list                     *input
@@ -34,10 +35,10 @@ func (r *relation) endsOf(in *input) endsReader {
 }
 
 func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
-	name := r.list.Table.Name
+	name := r.list.Name
 	switch {
-	case r.count != nil && *r.count != r.list.Rows:
-		return fmt.Errorf("%s has %d edges, but the data set states %d", name, r.list.Rows, *r.count)
+	case r.Count != nil && *r.Count != r.list.Rows:
+		return fmt.Errorf("%s has %d edges, but the data set states %d", name, r.list.Rows, *r.Count)
 	case r.list.Bipartite && r.ends[0] == r.ends[1]:
 		return fmt.Errorf("%s says that it is bipartite, so its two columns count different nodes; name their types, as in --edges user:buys:item=FILE", name)
 	case r.list.Symmetric && !r.Undirected:
@@ -53,7 +54,7 @@ func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
 			return err
 		}
 		if column.Rows != out.Count {
-			return fmt.Errorf("%s has %d rows, but %s has %d edges", in.Table.Name, column.Rows, name, out.Count)
+			return fmt.Errorf("%s has %d rows, but %s has %d edges", in.Name, column.Rows, name, out.Count)
 		}
 		out.Columns = append(out.Columns, column)
 	}
@@ -68,13 +69,13 @@ func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
 	}
 	for _, in := range r.splits {
 		ids, err := im.edgeSplit(r, in, out)
-		if err != nil && in.optional {
-			im.warn("split %q is left out: %v", in.Source.Name, err)
+		if err != nil && in.subset.Optional {
+			im.warn("split %q is left out: %v", in.name(), err)
 			continue
 		} else if err != nil {
 			return err
 		}
-		out.Splits = append(out.Splits, build.EdgeSplit{Name: in.Source.Name, IDs: ids})
+		out.Splits = append(out.Splits, build.EdgeSplit{Name: in.name(), IDs: ids})
 	}
 	for _, in := range r.heldOut {
 		im.holdOut(r, in, out)
@@ -146,7 +147,7 @@ func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) {
 			if column.Classes != nil {
 				joined.filler = 0xff
 			}
-			im.warn("%s has no numbers for column %q, so its edges get 0, or class -1", in.Table.Name, column.Name)
+			im.warn("%s has no numbers for column %q, so its edges get 0, or class -1", in.Name, column.Name)
 		}
 		column.Rows, column.Data = edges.Count, joined
 	}
@@ -154,8 +155,8 @@ func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) {
 	for i := range ids {
 		ids[i] = before + int64(i)
 	}
-	edges.Splits = append(edges.Splits, build.EdgeSplit{Name: in.Source.Name, IDs: ids})
-	im.warn("the pairs of split %q are now edges of the graph; hide that split when you train", in.Source.Name)
+	edges.Splits = append(edges.Splits, build.EdgeSplit{Name: in.name(), IDs: ids})
+	im.warn("the pairs of split %q are now edges of the graph; hide that split when you train", in.name())
 }
 
 // concatenation reads head, then tail, or else filler bytes.

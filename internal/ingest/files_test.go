@@ -12,7 +12,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/ingest"
-	"example.com/hopfeed/internal/ingest/tabular"
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 // The graph that testdata/write_files.py writes in every form.
@@ -44,18 +44,18 @@ func byName(ids blocks.IDs) (text blocks.IDs) {
 // files describes a graph without types by "edges", "nodes", "split" or a column's name, each
 // followed by its file.
 func files(pairs ...string) ingest.Options {
-	return ingest.Options{Amend: func(spec *ingest.Spec) error {
+	return ingest.Options{Amend: func(s *schema.Schema) error {
 		for pair := range slices.Chunk(pairs, 2) {
-			nodes, source := spec.NodesOf(""), ingest.Source{Name: pair[0], Files: pair[1:]}
+			nodes, source := s.NodesOf(""), schema.Source{File: pair[1:]}
 			switch pair[0] {
 			case "edges":
-				spec.EdgesOf("").List.Files = source.Files
+				s.EdgesOf("").Source = source
 			case "nodes":
-				nodes.List.Files = source.Files
+				nodes.Source = source
 			case "train":
-				nodes.Splits = append(nodes.Splits, source)
+				nodes.Splits = append(nodes.Splits, &schema.Subset{Name: pair[0], Source: source})
 			default:
-				nodes.Columns = append(nodes.Columns, source)
+				nodes.Columns = append(nodes.Columns, &schema.Column{Name: pair[0], Source: source})
 			}
 		}
 		return nil
@@ -132,7 +132,7 @@ func TestEveryNumericType(t *testing.T) {
 	}
 	for name := range strings.FieldsSeq("i1 i4 u8 f2 f8 longdouble c8") {
 		options := files("edges", written+"columns.npy", "cube", written+"cubes.npz:"+name)
-		options.Hints = func(_ string, _ tabular.Role, h *tabular.Hints) { h.ColumnType = map[string]string{"cube": "float32"} }
+		options = amended(options, func(s *schema.Schema) { s.Types = map[string]string{"cube": "float32"} })
 		expect(t, options, graph.Data{Nodes: []graph.NodeData{{Columns: blocks.Columns{{Name: "cube", Tensor: blocks.TensorOf(cube, 4, 3, 2)}}}}, Edges: edgesWith()})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/hopfeed/internal/base/spool"
+	"example.com/hopfeed/internal/dataset/export"
 	"example.com/hopfeed/internal/ingest"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
@@ -60,7 +61,7 @@ func FuzzLayout(f *testing.F) {
 		if hugeCount.MatchString(text) {
 			t.Skip("a valid way to ask for gigabytes")
 		}
-		name := map[bool]string{true: ingest.SpecName, false: "metadata.yaml"}[strings.HasPrefix(text, "{")]
+		name := map[bool]string{true: export.SpecName, false: "metadata.yaml"}[strings.HasPrefix(text, "{")]
 		_, err := ingest.Import(t.Context(), "", ingest.Options{From: write(t, name, text, "e", "0,1\n1,2\n", "s", "0\n1\n"), DryRun: true})
 		if err != nil && strings.Contains(err.Error(), "panicked") {
 			t.Fatal(err)

@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
@@ -23,7 +24,7 @@ const blockRows = 1 << 16
 
 // nodeSet is a node type under construction.
 type nodeSet struct {
-	*NodeSpec
+	*schema.Nodes
 	index           int
 	text            bool
 	samples         []string
@@ -94,7 +95,7 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 		if err != nil {
 			return err
 		}
-		out.Splits = append(out.Splits, build.NodeSplit{Name: in.Source.Name, Rows: rows})
+		out.Splits = append(out.Splits, build.NodeSplit{Name: in.name(), Rows: rows})
 	}
 	return nil
 }
@@ -143,7 +144,7 @@ func (im *importer) chooseNodes(n *nodeSet) error {
 	if n.list != nil {
 		err := im.listedNodes(n)
 		if err == nil && n.Count != nil && *n.Count != n.count {
-			return fmt.Errorf("%s lists %d nodes, but their number is given as %d", n.list.Table.Name, n.count, *n.Count)
+			return fmt.Errorf("%s lists %d nodes, but their number is given as %d", n.list.Name, n.count, *n.Count)
 		}
 		return err
 	}
@@ -161,9 +162,9 @@ func (im *importer) chooseNodes(n *nodeSet) error {
 			used = append(used, keyed.Keys[0])
 		} else {
 			if in.MayHaveHeader && n.origin == "" { // no other count will show a row too many
-				im.warn("the first row of %s is read as node 0; if it is a header, give --header %q", in.Table.Name, in.Files[0]+"=yes")
+				im.warn("the first row of %s is read as node 0; if it is a header, give --header %q", in.Name, in.source.File[0]+"=yes")
 			}
-			byRows(in.Rows, "the rows of "+in.Table.Name)
+			byRows(in.Rows, "the rows of "+in.Name)
 		}
 	}
 	for _, r := range im.edges {
@@ -172,9 +173,9 @@ func (im *importer) chooseNodes(n *nodeSet) error {
 				continue
 			}
 			if sizes := r.list.Sizes; sizes != nil && r.ends[0] == r.ends[1] && sizes[0] != sizes[1] {
-				return fmt.Errorf("%s is a matrix of %d × %d, so it joins two node types; name them, as in --edges user:buys:item=FILE", r.list.Table.Name, sizes[0], sizes[1])
+				return fmt.Errorf("%s is a matrix of %d × %d, so it joins two node types; name them, as in --edges user:buys:item=FILE", r.list.Name, sizes[0], sizes[1])
 			} else if sizes != nil {
-				byRows(sizes[end], "the shape of "+r.list.Table.Name)
+				byRows(sizes[end], "the shape of "+r.list.Name)
 			}
 			for _, in := range append([]*input{r.list}, r.heldOut...) {
 				used = append(used, in.Keys[end])
@@ -195,7 +196,7 @@ func (im *importer) chooseNodes(n *nodeSet) error {
 
 func (im *importer) listedNodes(n *nodeSet) error {
 	key := n.list.Keys[0]
-	n.ids, n.count, n.origin = build.NewIDs(n.text), key.Rows, "listed in "+n.list.Table.Name
+	n.ids, n.count, n.origin = build.NewIDs(n.text), key.Rows, "listed in "+n.list.Name
 	if n.text {
 		n.ids = key.Text
 	}

@@ -56,8 +56,8 @@ func (r *Report) add(in *input) {
 	if len(in.Keys) > 0 && in.Keys[0].IsText() || len(in.Keys) > 1 && in.Keys[1].IsText() {
 		notes = append(notes, "text ids")
 	}
-	if in.MayHaveHeader && len(in.Keys) > 0 && in.hints == nil {
-		notes = append(notes, fmt.Sprintf("if the first row is a header, give --header %q", in.Files[0]+"=yes"))
+	if in.MayHaveHeader && len(in.Keys) > 0 {
+		notes = append(notes, fmt.Sprintf("if the first row is a header, give --header %q", in.source.File[0]+"=yes"))
 	}
 	for i, c := range in.Columns {
 		holds := c.DType.String()
@@ -75,9 +75,9 @@ func (r *Report) add(in *input) {
 		notes = append(notes, holds)
 	}
 	if parts, _ := in.chosen(); len(in.Columns) > 1 && (in.role == tabular.NodeData || in.role == tabular.Plain) {
-		notes = append(notes, in.Source.Name+" is made of "+listColumns(parts))
+		notes = append(notes, in.name()+" is made of "+listColumns(parts))
 	}
-	r.Files = append(r.Files, FileReport{Name: in.Table.Name, Purpose: in.purpose, Rows: in.Rows, Understood: notes})
+	r.Files = append(r.Files, FileReport{Name: in.Name, Purpose: in.purpose, Rows: in.Rows, Understood: notes})
 	r.Warnings, r.Partial = append(r.Warnings, in.Warnings...), r.Partial || in.Partial
 }
 

@@ -15,9 +15,9 @@ var errNoMask = errors.New("not a mask")
 func (im *importer) mask(in *input, count int64) (rows []int64, isMask bool, err error) {
 	key := in.Keys[0]
 	if key.DType == blocks.Bool && key.Rows != count {
-		return nil, true, fmt.Errorf("%s is a mask of %d rows, but there are %d to choose from", in.Table.Name, key.Rows, count)
+		return nil, true, fmt.Errorf("%s is a mask of %d rows, but there are %d to choose from", in.Name, key.Rows, count)
 	}
-	if key.DType != blocks.Bool && (key.Rows != count || count <= 2 || key.Text != nil || im.spec.exact) {
+	if key.DType != blocks.Bool && (key.Rows != count || count <= 2 || key.Text != nil || in.subset.Listed) {
 		return nil, false, nil
 	}
 	err = im.eachInt(key, func(first int64, values []int64) error {
@@ -96,8 +96,8 @@ func (im *importer) matchPairs(r *relation, in *input, edges *build.Edges) ([]in
 			others++
 		}
 	})
-	if others > 0 && !im.DropRepeats {
-		im.warn("split %q takes the first edge of each pair, and leaves out %d more between the same pairs, which hiding the split does not hide; give --drop-repeats, or edge ids", in.Source.Name, others)
+	if others > 0 && !im.schema.DropRepeats {
+		im.warn("split %q takes the first edge of each pair, and leaves out %d more between the same pairs, which hiding the split does not hide; give --drop-repeats, or edge ids", in.name(), others)
 	}
 	for i := 0; i < len(ids) && err == nil; i++ {
 		if ids[i] = found[ids[i]] - 1; ids[i] < 0 {

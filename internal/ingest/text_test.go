@@ -13,6 +13,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/ingest"
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
@@ -42,9 +43,21 @@ func unzip(t *testing.T, path string) string {
 	return dir
 }
 
-func withHints(options ingest.Options, hints tabular.Hints) ingest.Options {
-	options.Hints = func(_ string, _ tabular.Role, h *tabular.Hints) { *h = hints }
+func amended(options ingest.Options, change func(*schema.Schema)) ingest.Options {
+	describe := options.Amend
+	options.Amend = func(s *schema.Schema) error {
+		defer change(s)
+		return describe(s)
+	}
 	return options
+}
+
+// withHints says how to read the edge list.
+func withHints(options ingest.Options, hints schema.Source) ingest.Options {
+	return amended(options, func(s *schema.Schema) {
+		hints.File = s.Edges[0].File
+		s.Edges[0].Source = hints
+	})
 }
 
 func zstdOf(text string) string {
@@ -159,11 +172,11 @@ func TestTextThatIsRefused(t *testing.T) {
 func TestHintsSettleDoubts(t *testing.T) {
 	edges := twoEdges
 	edges.Columns = blocks.Columns{{Name: "t", Tensor: blocks.TensorOf([]int64{86400, 86400})}}
-	for text, hints := range map[string]tabular.Hints{
-		"src,dst,t\n7,1000,01/02/1970\n-2,7,01/02/1970":  {DateOrder: "mdy"},
-		"src;dst;t\n7;1.000;86.400\n-2;7;86.400":         {Decimal: "comma"},
-		"1,2,3\n86400:1000:7\n86400:7:-2":                {SkipRows: 1, Separator: ":", Columns: []string{"t", "b", "a"}, Src: "a", Dst: "2"},
-		"src,dst,t,x\n7,1000,19700102,\n-2,7,19700102,y": {ColumnType: map[string]string{"t": "date"}, SkipColumn: []string{"x"}},
+	for text, hints := range map[string]schema.Source{
+		"src,dst,t\n7,1000,01/02/1970\n-2,7,01/02/1970":  {Reading: schema.Reading{DateOrder: "mdy"}},
+		"src;dst;t\n7;1.000;86.400\n-2;7;86.400":         {Reading: schema.Reading{Decimal: "comma"}},
+		"1,2,3\n86400:1000:7\n86400:7:-2":                {Reading: schema.Reading{SkipRows: 1, Separator: ":", Names: []string{"t", "b", "a"}}, Src: "a", Dst: "2"},
+		"src,dst,t,x\n7,1000,19700102,\n-2,7,19700102,y": {Reading: schema.Reading{Choices: schema.Choices{Types: map[string]string{"t": "date"}, Skip: []string{"x"}}}},
 	} {
 		t.Run(text, func(t *testing.T) {
 			expect(t, withHints(files("edges", write(t, "e", text)), hints), graph.Data{Edges: []graph.EdgeData{edges}})
@@ -198,7 +211,7 @@ func TestLongFileKeepsOrderAndLineNumbers(t *testing.T) {
 		edges.Src.Ints, edges.Dst.Ints = append(edges.Src.Ints, i*i), append(edges.Dst.Ints, i%7)
 	}
 	edges.Columns = blocks.Columns{{Name: "w", Tensor: blocks.TensorOf(weights)}}
-	hints := tabular.Hints{SkipColumn: []string{"note"}}
+	hints := schema.Source{Reading: schema.Reading{Choices: schema.Choices{Skip: []string{"note"}}}}
 	options := withHints(files("edges", write(t, "e", text.String())), hints)
 	options.Memory = 1 << 20
 	expect(t, options, graph.Data{Edges: []graph.EdgeData{edges}})
@@ -225,7 +238,7 @@ func TestNumberedHeaderOfPandas(t *testing.T) {
 
 func TestNumberedHeaderAboveIDs(t *testing.T) {
 	shards := filepath.Dir(write(t, "a", "0,1\n7,1000\n", "b", "0,1\n-2,7\n"))
-	expect(t, withHints(files("edges", shards), tabular.Hints{Header: "yes"}), graph.Data{Edges: []graph.EdgeData{twoEdges}})
+	expect(t, withHints(files("edges", shards), schema.Source{Reading: schema.Reading{Header: "yes"}}), graph.Data{Edges: []graph.EdgeData{twoEdges}})
 
 	for text, doubtful := range map[string]bool{"0,1\n1,0\n": true, "1,0\n0,1\n": false, "# SNAP\n0 1\n1 0\n": false} {
 		report, err := ingest.Import(t.Context(), t.TempDir(), files("edges", write(t, "e", text)))

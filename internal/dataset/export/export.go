@@ -15,7 +15,6 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/npy"
-	"example.com/hopfeed/internal/ingest"
 )
 
 const blockRows = 1 << 16
@@ -37,20 +36,20 @@ func Write(ctx context.Context, g *graph.Graph, dir string, options build.Option
 	}
 	defer folder.Close()
 	e := &exporter{ctx: ctx, graph: g, folder: folder, taken: map[string]bool{}}
-	var spec ingest.Spec
+	var spec Spec
 	for _, t := range g.NodeTypes {
-		e.nodes(t, spec.NodesOf(t.Name))
+		spec.Nodes = append(spec.Nodes, e.nodes(t))
 	}
 	for _, t := range g.EdgeTypes {
 		if t.Reverse == nil || t.Reverse.Index >= t.Index {
-			e.edges(t, spec.EdgesOf(t.Name))
+			spec.Edges = append(spec.Edges, e.edges(t))
 		}
 	}
 	text, err := json.MarshalIndent(spec, "", "  ")
 	if err := cmp.Or(e.err, err); err != nil {
 		return err
 	}
-	if _, err := folder.WriteFile(ingest.SpecName, append(text, '\n')); err != nil {
+	if _, err := folder.WriteFile(SpecName, append(text, '\n')); err != nil {
 		return err
 	}
 	return folder.Publish()
@@ -76,8 +75,8 @@ func (e *exporter) file(words []string, extension string, write func(*build.Writ
 	return []string{name}
 }
 
-func (e *exporter) nodes(t *graph.NodeType, spec *ingest.NodeSpec) {
-	spec.TextIDs = t.HasTextIDs()
+func (e *exporter) nodes(t *graph.NodeType) NodeSpec {
+	spec := NodeSpec{Type: t.Name, TextIDs: t.HasTextIDs()}
 	spec.List.Files = e.list([]string{"nodes", t.Name}, []idColumn{{"id", t}}, int64(t.Count), func(first int64, rows [][]uint32) {
 		for i := range rows[0] {
 			rows[0][i] = uint32(first) + uint32(i)
@@ -93,12 +92,13 @@ func (e *exporter) nodes(t *graph.NodeType, spec *ingest.NodeSpec) {
 		files := e.list([]string{"nodes", t.Name, "split", s.Name}, []idColumn{{"id", t}}, int64(len(s.Rows)), func(first int64, rows [][]uint32) {
 			copy(rows[0], s.Rows[first:])
 		})
-		spec.Splits = append(spec.Splits, ingest.Source{Name: s.Name, Files: files})
+		spec.Splits = append(spec.Splits, Source{Name: s.Name, Files: files})
 	}
+	return spec
 }
 
-func (e *exporter) edges(t *graph.EdgeType, spec *ingest.EdgeSpec) {
-	spec.Undirected = t.Reverse != nil
+func (e *exporter) edges(t *graph.EdgeType) EdgeSpec {
+	spec := EdgeSpec{Type: t.Name, Undirected: t.Reverse != nil}
 	// The lists are by node, so each run of edge ids that fits in memory takes a pass over them.
 	size := min(t.Count, max(1, e.folder.Memory/16/blockRows)*blockRows)
 	src, dst := make([]uint32, size), make([]uint32, size)
@@ -118,8 +118,9 @@ func (e *exporter) edges(t *graph.EdgeType, spec *ingest.EdgeSpec) {
 			_, err := w.Write(rawslice.Bytes(s.EdgeIDs))
 			return err
 		})
-		spec.Splits = append(spec.Splits, ingest.Source{Name: s.Name, Files: files})
+		spec.Splits = append(spec.Splits, Source{Name: s.Name, Files: files})
 	}
+	return spec
 }
 
 // collectEnds finds the ends of the edges from first on. An undirected edge starts at its lower
@@ -144,7 +145,7 @@ func collectEnds(t *graph.EdgeType, first int64, src, dst []uint32) {
 	}
 }
 
-func (e *exporter) column(words []string, c *graph.Column, rows int64, locate func(row int64) (part int, index int64)) ingest.Source {
+func (e *exporter) column(words []string, c *graph.Column, rows int64, locate func(row int64) (part int, index int64)) Source {
 	files := e.file(words, ".npy", func(w *build.Writer) error {
 		task := e.folder.Progress.Start("writing "+c.Name, rows)
 		defer task.End()
@@ -159,5 +160,5 @@ func (e *exporter) column(words []string, c *graph.Column, rows int64, locate fu
 		}
 		return err
 	})
-	return ingest.Source{Name: c.Name, Files: files, Classes: c.Classes}
+	return Source{Name: c.Name, Files: files, Classes: c.Classes}
 }

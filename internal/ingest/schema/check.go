@@ -31,7 +31,7 @@ func (s *Schema) Check() error {
 			return fmt.Errorf("%s: %w", strings.Join(source.File, " + "), err)
 		}
 	}
-	return nil
+	return s.checkTypes()
 }
 
 func (s *Schema) checkTable(t *Table) error {
@@ -97,8 +97,12 @@ func (r *Reading) Check() error {
 	if r.SkipRows < 0 || r.SkipRows > MaxSkippedRows {
 		return fmt.Errorf("skip_rows takes a number from 0 to %d, not %d", MaxSkippedRows, r.SkipRows)
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Types)) {
-		if err := CheckType(r.Types[name]); err != nil {
+	return r.checkTypes()
+}
+
+func (c *Choices) checkTypes() error {
+	for _, name := range slices.Sorted(maps.Keys(c.Types)) {
+		if err := CheckType(c.Types[name]); err != nil {
 			return fmt.Errorf("column %q: %w", name, err)
 		}
 	}

@@ -22,6 +22,9 @@ type Schema struct {
 	Nodes []*Nodes `yaml:"nodes,omitempty"`
 	Edges []*Edges `yaml:"edges,omitempty"`
 
+	// Choices are for every file that has such a column.
+	Choices       `yaml:",inline"`
+	TextIDs       bool `yaml:"text_ids,omitempty"`
 	DropRepeats   bool `yaml:"drop_repeats,omitempty"`
 	DropSelfLoops bool `yaml:"drop_self_loops,omitempty"`
 	// Fill is the value of nodes that a file keyed by id omits. Without it they are an error.
@@ -83,12 +86,16 @@ type Split struct {
 	Reading `yaml:",inline"`
 }
 
-// Reading says how to read a file's columns. What it leaves out is detected.
-type Reading struct {
+// Choices leave columns out, or give them a type.
+type Choices struct {
 	Skip Names `yaml:"skip,omitempty"`
 	// Types has a dtype or one of the types below, by column.
 	Types map[string]string `yaml:"types,omitempty"`
+}
 
+// Reading says how to read a file's columns. What it leaves out is detected.
+type Reading struct {
+	Choices   `yaml:",inline"`
 	Separator string `yaml:"separator,omitempty"`
 	Header    string `yaml:"header,omitempty"` // "yes" or "no"
 	// Names replace the names of all the columns.

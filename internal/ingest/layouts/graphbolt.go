@@ -1,4 +1,4 @@
-package ingest
+package layouts
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
@@ -41,7 +42,7 @@ type graphBoltMetadata struct {
 	}
 }
 
-func (l *layout) readGraphBolt() error {
+func (l *Layout) readGraphBolt() error {
 	text, err := l.reader.ReadSmall(l.root + graphBoltName)
 	if err != nil {
 		return err
@@ -55,7 +56,7 @@ func (l *layout) readGraphBolt() error {
 	}
 	l.note("GraphBolt's %s: reverse edges are added only with --undirected", graphBoltName)
 	for _, nodes := range meta.Graph.Nodes {
-		l.spec.NodesOf(nodes.Type).Count = &nodes.Num
+		l.NodesOf(nodes.Type).Count = &nodes.Num
 	}
 	for _, file := range meta.Graph.Edges {
 		source, err := l.graphBoltSource(file)
@@ -63,9 +64,9 @@ func (l *layout) readGraphBolt() error {
 			return err
 		}
 		if file.Format == "numpy" {
-			source.hints.EdgeLayout = "columns"
+			source.EdgeLayout = "columns"
 		}
-		l.spec.EdgesOf(file.Type).List = source
+		l.EdgesOf(file.Type).Source = source
 	}
 	for _, file := range append(meta.Features, meta.Graph.Features...) {
 		if err := l.graphBoltFeature(file); err != nil {
@@ -88,23 +89,23 @@ func (l *layout) readGraphBolt() error {
 	return nil
 }
 
-func (l *layout) graphBoltSource(file graphBoltFile) (Source, error) {
+func (l *Layout) graphBoltSource(file graphBoltFile) (schema.Source, error) {
 	path, err := l.resolve(file.Path)
-	return Source{Name: file.Name, Files: []string{path}, hints: &tabular.Hints{EdgeLayout: "rows"}}, err
+	return schema.Source{File: []string{path}, Reading: schema.Reading{EdgeLayout: "rows"}}, err
 }
 
-func (l *layout) graphBoltFeature(file graphBoltFile) error {
+func (l *Layout) graphBoltFeature(file graphBoltFile) error {
 	source, err := l.graphBoltSource(file)
-	add := func(columns *[]Source) {
-		if !slices.ContainsFunc(*columns, func(c Source) bool { return c.Name == file.Name }) { // it may be listed under graph too
-			*columns = append(*columns, source)
+	add := func(columns *[]*schema.Column) {
+		if !slices.ContainsFunc(*columns, func(c *schema.Column) bool { return c.Name == file.Name }) { // it may be listed under graph too
+			*columns = append(*columns, &schema.Column{Name: file.Name, Source: source})
 		}
 	}
 	switch file.Domain {
 	case "node":
-		add(&l.spec.NodesOf(file.Type).Columns)
+		add(&l.NodesOf(file.Type).Columns)
 	case "edge":
-		add(&l.spec.EdgesOf(file.Type).Columns)
+		add(&l.EdgesOf(file.Type).Columns)
 	default:
 		l.warn("feature %q belongs to neither nodes nor edges, and is left out", file.Name)
 	}
@@ -112,46 +113,47 @@ func (l *layout) graphBoltFeature(file graphBoltFile) error {
 }
 
 // graphBoltSet makes a split of a set's seeds, and adds its labels to a node column.
-func (l *layout) graphBoltSet(set graphBoltSet, prefix, name string) error {
-	var seeds, labels Source
+func (l *Layout) graphBoltSet(set graphBoltSet, prefix, name string) error {
+	var labels schema.Source
+	seeds := &schema.Subset{Name: prefix + name}
 	for _, file := range set.Data {
 		source, err := l.graphBoltSource(file)
 		switch {
 		case err != nil:
 			return err
-		case slices.Contains([]string{"seeds", "seed_nodes", "node_pairs", ""}, file.Name) && seeds.Files == nil:
-			seeds = source
+		case slices.Contains([]string{"seeds", "seed_nodes", "node_pairs", ""}, file.Name) && seeds.File == nil:
+			seeds.Source = source
 		case file.Name == "labels":
 			labels = source
 		default:
 			l.warn("%q of the %s set is left out", file.Name, name)
 		}
 	}
-	if seeds.Name = prefix + name; seeds.Files == nil {
+	if seeds.File == nil {
 		return fmt.Errorf("%s%s: the %s set has no seeds", l.root, graphBoltName, name)
 	}
-	table, err := l.reader.Open(seeds.Files, tabular.Members, *seeds.hints)
+	table, err := l.reader.Open(seeds.File, tabular.Members, tabular.HintsOf(&seeds.Source))
 	if err != nil {
 		return err
 	}
 	if len(table.Keys) == 2 {
-		edges := l.spec.EdgesOf(set.Type)
-		seeds.optional = true
-		if edges.Splits = append(edges.Splits, seeds); labels.Files != nil {
+		edges := l.EdgesOf(set.Type)
+		seeds.Optional = true
+		if edges.Splits = append(edges.Splits, seeds); labels.File != nil {
 			l.warn("the labels of the pairs in the %s set are left out", name)
 		}
 		return nil
 	}
-	nodes := l.spec.NodesOf(set.Type)
+	nodes := l.NodesOf(set.Type)
 	nodes.Splits = append(nodes.Splits, seeds)
-	at := slices.IndexFunc(nodes.Columns, func(c Source) bool { return c.Name == prefix+"label" })
-	if labels.Files == nil || at >= 0 && nodes.Columns[at].keys == nil { // a feature has them for all nodes
+	at := slices.IndexFunc(nodes.Columns, func(c *schema.Column) bool { return c.Name == prefix+"label" })
+	if labels.File == nil || at >= 0 && nodes.Columns[at].IDFile == nil { // a feature has them for all nodes
 		return nil
 	}
 	if at < 0 {
-		at, nodes.Columns = len(nodes.Columns), append(nodes.Columns, Source{Name: prefix + "label", labels: true})
+		at, nodes.Columns = len(nodes.Columns), append(nodes.Columns, &schema.Column{Name: prefix + "label", Labels: true})
 	}
-	column := &nodes.Columns[at]
-	column.Files, column.keys = append(column.Files, labels.Files...), append(column.keys, seeds.Files...)
+	column := nodes.Columns[at]
+	column.File, column.IDFile = append(column.File, labels.File...), append(column.IDFile, seeds.File...)
 	return nil
 }

@@ -1,4 +1,4 @@
-package ingest
+package layouts
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
@@ -38,7 +39,7 @@ var ogbSets = []ogbSet{
 	{"ogbl-vessel", "vessel", 3538495, false},
 }
 
-func (l *layout) readOGB() error {
+func (l *Layout) readOGB() error {
 	var err error
 	switch {
 	case l.has(ogbMarks[0]):
@@ -56,12 +57,16 @@ func (l *layout) readOGB() error {
 	return nil
 }
 
-func (l *layout) ogbSource(name, file string) Source {
-	hints := &tabular.Hints{Separator: ",", Header: "no", ID: "none", Decimal: "point", EdgeLayout: "rows"}
+func (l *Layout) ogbSource(file string) schema.Source {
+	reading := schema.Reading{Separator: ",", Header: "no", Decimal: "point", EdgeLayout: "rows"}
 	if strings.Contains(file, ".npz/") {
-		hints.EdgeLayout = "columns"
+		reading.EdgeLayout = "columns"
 	}
-	return Source{Name: name, Files: []string{l.root + file}, hints: hints, narrow: true, labels: name != "feat"}
+	return schema.Source{File: []string{l.root + file}, ID: "none", Reading: reading}
+}
+
+func (l *Layout) ogbData(name, file string) *schema.Column {
+	return &schema.Column{Name: name, Source: l.ogbSource(file), Narrow: true, Labels: name != "feat"}
 }
 
 // ogbColumn returns "year" for node_year.csv.gz, and "feat" for edge-feat.npz.
@@ -75,19 +80,19 @@ func ogbColumn(file, domain string) (name string, ok bool) {
 }
 
 // ogbColumns returns the columns among the text files of a folder.
-func (l *layout) ogbColumns(folder, domain string) (columns []Source) {
+func (l *Layout) ogbColumns(folder, domain string) (columns []*schema.Column) {
 	for _, file := range l.files {
 		if name, ok := ogbColumn(file, domain); ok && path.Dir(file) == folder && strings.HasSuffix(file, ".csv.gz") {
-			columns = append(columns, l.ogbSource(name, file))
+			columns = append(columns, l.ogbData(name, file))
 		}
 	}
 	return columns
 }
 
 // ogbCount reads a list that has one number per graph.
-func (l *layout) ogbCount(file string) (*int64, error) {
-	source := l.ogbSource("", file)
-	table, err := l.reader.Open(source.Files, tabular.Plain, *source.hints)
+func (l *Layout) ogbCount(file string) (*int64, error) {
+	source := l.ogbSource(file)
+	table, err := l.reader.Open(source.File, tabular.Plain, tabular.HintsOf(&source))
 	if err == nil {
 		err = table.Load()
 	}
@@ -101,7 +106,7 @@ func (l *layout) ogbCount(file string) (*int64, error) {
 	return &count[0], table.Columns[0].Ints(0, count)
 }
 
-func (l *layout) ogbRecords(file string) ([][]string, error) {
+func (l *Layout) ogbRecords(file string) ([][]string, error) {
 	text, err := l.reader.ReadSmall(l.root + file)
 	if err != nil {
 		return nil, err
@@ -113,15 +118,15 @@ func (l *layout) ogbRecords(file string) ([][]string, error) {
 	return records, nil
 }
 
-func (l *layout) ogbTextEdges(name, folder string) (err error) {
-	edges := l.spec.EdgesOf(name)
-	edges.List, edges.Columns = l.ogbSource("", folder+"/edge.csv.gz"), l.ogbColumns(folder, "edge")
-	edges.count, err = l.ogbCount(folder + "/num-edge-list.csv.gz")
+func (l *Layout) ogbTextEdges(name, folder string) (err error) {
+	edges := l.EdgesOf(name)
+	edges.Source, edges.Columns = l.ogbSource(folder+"/edge.csv.gz"), l.ogbColumns(folder, "edge")
+	edges.Count, err = l.ogbCount(folder + "/num-edge-list.csv.gz")
 	return err
 }
 
-func (l *layout) readOGBText() (err error) {
-	nodes := l.spec.NodesOf("")
+func (l *Layout) readOGBText() (err error) {
+	nodes := l.NodesOf("")
 	nodes.Columns = l.ogbColumns("raw", "node")
 	if nodes.Count, err = l.ogbCount("raw/num-node-list.csv.gz"); err != nil {
 		return err
@@ -129,7 +134,7 @@ func (l *layout) readOGBText() (err error) {
 	return l.ogbTextEdges("", "raw")
 }
 
-func (l *layout) readOGBTypedText() error {
+func (l *Layout) readOGBTypedText() error {
 	const countsFile = "raw/num-node-dict.csv.gz"
 	counts, err := l.ogbRecords(countsFile)
 	if err != nil {
@@ -143,7 +148,7 @@ func (l *layout) readOGBTypedText() error {
 		if err != nil {
 			return fmt.Errorf("%s%s, line 2: %q is not a count", l.root, countsFile, counts[1][i])
 		}
-		nodes := l.spec.NodesOf(name)
+		nodes := l.NodesOf(name)
 		nodes.Count, nodes.Columns = &count, append(l.ogbColumns("raw/node-feat/"+name, "node"), l.ogbColumns("raw/node-label/"+name, "node")...)
 	}
 	triplets, err := l.ogbRecords(ogbMarks[1])
@@ -158,7 +163,7 @@ func (l *layout) readOGBTypedText() error {
 
 // readOGBBinary reads archives whose arrays are named for what they hold or, with types, for
 // their type, in an archive named for what they hold.
-func (l *layout) readOGBBinary() error {
+func (l *Layout) readOGBBinary() error {
 	for _, file := range l.files {
 		if path.Dir(file) != "raw" || path.Ext(file) != ".npz" {
 			continue
@@ -178,28 +183,28 @@ func (l *layout) readOGBBinary() error {
 	return nil
 }
 
-func (l *layout) ogbArray(what, typeName, file string) (err error) {
+func (l *Layout) ogbArray(what, typeName, file string) (err error) {
 	if name, ok := ogbColumn(what, "node"); ok {
-		nodes := l.spec.NodesOf(typeName)
-		nodes.Columns = append(nodes.Columns, l.ogbSource(name, file))
+		nodes := l.NodesOf(typeName)
+		nodes.Columns = append(nodes.Columns, l.ogbData(name, file))
 	} else if name, ok := ogbColumn(what, "edge"); ok {
-		edges := l.spec.EdgesOf(typeName)
-		edges.Columns = append(edges.Columns, l.ogbSource(name, file))
+		edges := l.EdgesOf(typeName)
+		edges.Columns = append(edges.Columns, l.ogbData(name, file))
 	} else if strings.HasPrefix(what, "edge_index") {
-		l.spec.EdgesOf(typeName).List = l.ogbSource("", file)
+		l.EdgesOf(typeName).Source = l.ogbSource(file)
 	} else if strings.HasPrefix(what, "num_nodes") {
-		l.spec.NodesOf(typeName).Count, err = l.ogbCount(file)
+		l.NodesOf(typeName).Count, err = l.ogbCount(file)
 	} else if strings.HasPrefix(what, "num_edges") {
-		l.spec.EdgesOf(typeName).count, err = l.ogbCount(file)
+		l.EdgesOf(typeName).Count, err = l.ogbCount(file)
 	}
 	return err
 }
 
-func (l *layout) decideReverse() {
+func (l *Layout) decideReverse() {
 	root, _ := filepath.Abs(l.root)
 	folder := strings.ReplaceAll(strings.TrimSuffix(filepath.Base(root), ".zip"), "_", "-")
 	i := slices.IndexFunc(ogbSets, func(set ogbSet) bool { return strings.EqualFold(folder, set.name) || folder == set.download })
-	if nodes := l.spec.Nodes; i < 0 && len(nodes) == 1 && nodes[0].Count != nil {
+	if nodes := l.Nodes; i < 0 && len(nodes) == 1 && nodes[0].Count != nil {
 		i = slices.IndexFunc(ogbSets, func(set ogbSet) bool { return set.nodes > 0 && set.nodes == *nodes[0].Count })
 	}
 	switch {
@@ -207,7 +212,7 @@ func (l *layout) decideReverse() {
 		l.note("OGB's layout, but no published set: reverse edges are added only with --undirected")
 	case ogbSets[i].addsReverse:
 		l.note("OGB's %s: reverse edges are added, as the ogb package does, unless --no-undirected is given", ogbSets[i].name)
-		for _, edges := range l.spec.Edges {
+		for _, edges := range l.Edges {
 			edges.Undirected = true
 		}
 	default:
@@ -216,7 +221,7 @@ func (l *layout) decideReverse() {
 }
 
 // readOGBSplits reads split/SCHEME/[TYPE/]NAME.csv.gz.
-func (l *layout) readOGBSplits() {
+func (l *Layout) readOGBSplits() {
 	var schemes []string
 	for _, file := range l.files {
 		if parts := strings.Split(file, "/"); parts[0] == "split" && len(parts) > 2 && !slices.Contains(schemes, parts[1]) {
@@ -232,8 +237,8 @@ func (l *layout) readOGBSplits() {
 			if len(schemes) > 1 {
 				name = parts[1] + "_" + name
 			}
-			nodes := l.spec.NodesOf(strings.Join(parts[2:len(parts)-1], ""))
-			nodes.Splits = append(nodes.Splits, l.ogbSource(name, file))
+			nodes := l.NodesOf(strings.Join(parts[2:len(parts)-1], ""))
+			nodes.Splits = append(nodes.Splits, &schema.Subset{Name: name, Source: l.ogbSource(file)})
 		case name == "split_dict":
 			l.warn("%s is a pickle, so its splits are left out; if you trust it, convert it with this Python and add them with --split:\n"+
 				"  import numpy, torch; [numpy.save(k, numpy.asarray(v)) for k, v in torch.load(%+q, weights_only=False).items()]", file, l.root+file)

@@ -1,0 +1,36 @@
+package export
+
+// SpecName is the file in which an exported folder describes itself.
+const SpecName = "import.json"
+
+// Spec is the contents of that file. Its paths are relative to the folder.
+type Spec struct {
+	Nodes []NodeSpec `json:"nodes"`
+	Edges []EdgeSpec `json:"edges"`
+}
+
+// NodeSpec describes a node type.
+type NodeSpec struct {
+	Type    string   `json:"type,omitempty"`
+	Count   *int64   `json:"count,omitempty"` // the ids are 0 to Count-1
+	List    Source   `json:"list,omitzero"`
+	TextIDs bool     `json:"text_ids,omitempty"`
+	Columns []Source `json:"columns,omitempty"`
+	Splits  []Source `json:"splits,omitempty"`
+}
+
+// EdgeSpec describes a relation.
+type EdgeSpec struct {
+	Type       string   `json:"type,omitempty"`
+	List       Source   `json:"list"`
+	Undirected bool     `json:"undirected,omitempty"`
+	Columns    []Source `json:"columns,omitempty"`
+	Splits     []Source `json:"splits,omitempty"`
+}
+
+// Source is the files of one list, column or split.
+type Source struct {
+	Name    string   `json:"name,omitempty"`
+	Files   []string `json:"files"`
+	Classes []string `json:"classes,omitempty"` // the text that the column's numbers stand for
+}

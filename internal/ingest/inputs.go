@@ -1,0 +1,171 @@
+package ingest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/ingest/schema"
+	"example.com/hopfeed/internal/ingest/tabular"
+)
+
+// input is an open table, and what it is for.
+type input struct {
+	*tabular.Table
+	source  *schema.Source
+	column  *schema.Column // if it holds one column
+	subset  *schema.Subset // if it holds a split
+	role    tabular.Role
+	purpose string
+	types   []*nodeSet // of its keys
+	ids     *input     // the keys, if they are in files of their own
+}
+
+// name returns that of the column or split, or "" for a list.
+func (in *input) name() string {
+	switch {
+	case in.column != nil:
+		return in.column.Name
+	case in.subset != nil:
+		return in.subset.Name
+	}
+	return ""
+}
+
+// open looks at the start of every file, so that most mistakes show before the long work.
+func (im *importer) open() error {
+	o := &opener{importer: im}
+	for _, r := range im.edges {
+		title := summary.Title("edges", r.Type)
+		r.list = o.open(&input{source: &r.Source, role: tabular.EdgeList, purpose: title, types: r.ends})
+		r.heldOut = o.subsets(r.HeldOut, tabular.EdgeList, title+", held-out split ", r.ends...)
+		r.columns = o.columns(r.Columns, tabular.Plain, title)
+		r.splits = o.subsets(r.Splits, tabular.Members, title+", split ", r.ends...)
+	}
+	for _, n := range im.nodes {
+		title := summary.Title("nodes", n.Type)
+		if len(n.File) > 0 {
+			n.list = o.open(&input{source: &n.Source, role: tabular.NodeList, purpose: title, types: []*nodeSet{n}})
+		}
+		n.columns = o.columns(n.Columns, tabular.NodeData, title, n)
+		n.splits = o.subsets(n.Splits, tabular.Members, title+", split ", n)
+	}
+	if o.err != nil {
+		return o.err
+	}
+	var names []string
+	for _, in := range im.inputs {
+		names = append(append(names, in.Names()...), in.name())
+	}
+	if name, found := unknownColumn(im.schema.Choices, names); found {
+		return fmt.Errorf("no file has the column %q that --skip-column or --column-type names", name)
+	}
+	return nil
+}
+
+func unknownColumn(choices schema.Choices, names []string) (name string, found bool) {
+	for _, name := range slices.Concat(choices.Skip, slices.Sorted(maps.Keys(choices.Types))) {
+		if !slices.Contains(names, name) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// opener remembers the first file that fails.
+type opener struct {
+	*importer
+	err error
+}
+
+func (o *opener) columns(columns []*schema.Column, role tabular.Role, title string, types ...*nodeSet) (inputs []*input) {
+	for _, c := range columns {
+		in := &input{source: &c.Source, column: c, role: role, purpose: title + ", column " + c.Name, types: types}
+		if c.IDFile != nil {
+			in.role = tabular.Plain
+			in.ids = o.open(&input{source: &schema.Source{File: c.IDFile}, role: tabular.Members, purpose: in.purpose + ", ids", types: types})
+		}
+		inputs = append(inputs, o.open(in))
+	}
+	return inputs
+}
+
+func (o *opener) subsets(subsets []*schema.Subset, role tabular.Role, title string, types ...*nodeSet) (inputs []*input) {
+	for _, s := range subsets {
+		inputs = append(inputs, o.open(&input{source: &s.Source, subset: s, role: role, purpose: title + s.Name, types: types}))
+	}
+	return inputs
+}
+
+func (o *opener) open(in *input) *input {
+	if o.err == nil {
+		o.err = o.openList(in)
+	}
+	return in
+}
+
+func (im *importer) openList(in *input) (err error) {
+	if len(in.source.File) == 0 {
+		return fmt.Errorf("%s: no file is named", in.purpose)
+	}
+	hints := im.hints(in.source)
+	for _, n := range in.types {
+		hints.Words, hints.Samples = append(hints.Words, n.Type), append(hints.Samples, n.samples...)
+	}
+	if hints.Words = slices.DeleteFunc(hints.Words, func(word string) bool { return word == "" }); in.name() != "" {
+		hints.Headings = []string{in.name()}
+	}
+	if in.Table, err = im.reader.Open(in.source.File, in.role, hints); err != nil {
+		return err
+	}
+	if name, found := unknownColumn(in.source.Choices, append(in.Names(), in.name())); found {
+		return fmt.Errorf("%s has no column %q to skip or give a type; it has %.40q", in.Name, name, in.Names())
+	}
+	if len(in.Keys) > len(in.types) {
+		return fmt.Errorf("%s has several columns, but a split of nodes is one list of ids; choose one with --id %q, or give pairs to --edge-split", in.Name, in.source.File[0]+"=COLUMN")
+	}
+	if len(in.Keys) < len(in.types) {
+		in.types = nil
+	}
+	for i, n := range in.types {
+		n.text = n.text || in.Keys[i].IsText() && in.role != tabular.Members
+		n.samples = append(n.samples, in.Samples...)
+	}
+	im.inputs = append(im.inputs, in)
+	return nil
+}
+
+// hints adds what the schema says of every file to what it says of one.
+func (im *importer) hints(source *schema.Source) tabular.Hints {
+	hints := tabular.HintsOf(source)
+	hints.SkipColumn, hints.ColumnType = slices.Concat(im.schema.Skip, source.Skip), map[string]string{}
+	maps.Copy(hints.ColumnType, im.schema.Types)
+	maps.Copy(hints.ColumnType, source.Types)
+	return hints
+}
+
+func (im *importer) load() error {
+	for _, in := range im.inputs {
+		var text []bool
+		for _, n := range in.types {
+			text = append(text, n.text)
+		}
+		if err := in.Load(text...); err != nil {
+			return err
+		}
+		im.report.add(in)
+		if in.Rows == 0 && in.role == tabular.Members {
+			im.warn("%s (%s) is empty", in.Name, in.purpose)
+		}
+	}
+	if im.report.Partial { // the first rows of different files have nothing to do with each other
+		for _, n := range im.nodes {
+			n.Nodes, n.list, n.columns, n.splits = &schema.Nodes{Type: n.Type}, nil, nil, nil
+		}
+		for _, r := range im.edges {
+			r.Count, r.list.Sizes, r.columns, r.splits, r.heldOut = nil, nil, nil, nil, nil
+		}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+// Package layouts compiles what describes a whole data set to a schema: a schema's own file, or
+// the folder of OGB, GraphBolt or an export.
+package layouts
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"example.com/hopfeed/internal/dataset/export"
+	"example.com/hopfeed/internal/ingest/schema"
+	"example.com/hopfeed/internal/ingest/tabular"
+)
+
+const schemaName = "schema.yaml"
+
+// Layout is the schema of a whole data set, and what the user should know of it.
+type Layout struct {
+	*schema.Schema
+	// Ordered says that the order of the types is meant. Otherwise they go by their names.
+	Ordered         bool
+	Notes, Warnings []string
+
+	reader *tabular.Reader
+	root   string   // ends in a slash
+	files  []string // relative to root
+}
+
+// Read recognises a schema's file, or a whole data set in a folder or zip archive.
+func Read(reader *tabular.Reader, from string) (*Layout, error) {
+	if dir, name := path.Split(from); name == export.SpecName || name == graphBoltName {
+		from = path.Dir(from)
+	} else if path.Ext(name) == ".yaml" || path.Ext(name) == ".yml" {
+		l := &Layout{reader: reader, root: dir}
+		return l, l.readSchema(name)
+	}
+	files, err := reader.List(from)
+	if err != nil {
+		return nil, fmt.Errorf("%w (a single edge list goes after --edges)", err)
+	}
+	for _, known := range []struct {
+		marks []string
+		read  func(*Layout) error
+	}{
+		{[]string{export.SpecName}, (*Layout).readExport},
+		{[]string{graphBoltName}, (*Layout).readGraphBolt},
+		{ogbMarks, (*Layout).readOGB},
+		{[]string{schemaName}, func(l *Layout) error { return l.readSchema(schemaName) }},
+	} {
+		for _, folder := range []string{"", strings.Split(files[0], "/")[0] + "/"} { // an archive wraps its files in one
+			l := &Layout{Schema: new(schema.Schema), reader: reader, root: strings.TrimSuffix(from, "/") + "/" + folder}
+			for _, file := range files {
+				if inner, ok := strings.CutPrefix(file, folder); ok {
+					l.files = append(l.files, inner)
+				}
+			}
+			if slices.ContainsFunc(known.marks, l.has) {
+				return l, known.read(l)
+			}
+		}
+	}
+	return nil, fmt.Errorf("%s holds neither a %s, OGB's raw folder, GraphBolt's %s nor an export's %s; name its files with --edges and the other flags, or let hopfeed schema describe its tables",
+		from, schemaName, graphBoltName, export.SpecName)
+}
+
+func (l *Layout) readSchema(name string) error {
+	text, err := l.reader.ReadSmall(l.root + name)
+	if err != nil {
+		return err
+	}
+	if l.Schema, err = schema.Parse(text); err != nil {
+		return fmt.Errorf("%s%s: %w", l.root, name, err)
+	}
+	l.Resolve(l.root)
+	l.Ordered = true
+	return nil
+}
+
+func (l *Layout) has(file string) bool { return slices.Contains(l.files, file) }
+
+func (l *Layout) note(format string, args ...any) {
+	l.Notes = append(l.Notes, fmt.Sprintf(format, args...))
+}
+
+func (l *Layout) warn(format string, args ...any) {
+	l.Warnings = append(l.Warnings, fmt.Sprintf(format, args...))
+}
+
+// resolve keeps a downloaded description from naming files outside its folder.
+func (l *Layout) resolve(file string) (string, error) {
+	if clean := path.Clean(strings.ReplaceAll(file, `\`, "/")); !path.IsAbs(clean) && !strings.HasPrefix(clean+"/", "../") {
+		return l.root + clean, nil
+	}
+	return "", fmt.Errorf("the path %q leaves the folder %s", file, l.root)
+}
