@@ -9,8 +9,8 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
 	"example.com/hopfeed/internal/net/admission"
-	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/rows"
 )
 
 func (c *call) describeCluster() error {
@@ -89,7 +89,7 @@ func (c *call) pick() error {
 func (c *call) rows() error {
 	const bytesAtATime = 256 << 10
 	buffers := c.buffers()
-	request := peer.RowsAsk{Indexes: buffers.indexes}
+	request := rows.PartAsk{Indexes: buffers.indexes}
 	err := c.decode(&request)
 	if buffers.indexes = request.Indexes; err == nil {
 		err = c.checkPart(request.Part)
@@ -100,7 +100,7 @@ func (c *call) rows() error {
 	gather := func(indexes []uint64) error {
 		ask := request
 		ask.Indexes = indexes
-		return c.timed(gathering, func() error { return c.owner.Rows(&ask, &buffers.rows) })
+		return c.timed(gathering, func() error { return c.owner.Rows(c.ctx, nil, &ask, &buffers.rows) })
 	}
 	// If the highest index is good, all are; afterwards it is too late for a status.
 	var highest []uint64

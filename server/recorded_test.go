@@ -19,9 +19,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
-	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/net/wire/wiretest"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables/frame"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
@@ -233,7 +233,7 @@ func script(fixture wiretest.Fixture, g *graph.Graph) (requests []scripted) {
 		{"POST /owned", `{"part": 0}`, new(wire.Owned)},
 		{"POST /peer/pick", `{"part": 0, "asks": [{"fanout": 2, "rng_seed": 1, "hop": 1, "rows": [8, 3], "contexts": [1, 2], "time": "t", "times": [200, 250],
 			"hide": ["valid"], "exclude": [1], "edge_ids": true, "columns": true, "max_edges": 100}]}`, new(wire.Pick)},
-		{"POST /peer/rows", `{"part": 0, "column": "feat", "indexes": [8, 3], "half": true}`, new(peer.RowsAsk)},
+		{"POST /peer/rows", `{"part": 0, "column": "feat", "indexes": [8, 3], "half": true}`, new(rows.PartAsk)},
 
 		{"PUT /tables/emb", `{"dtype": "float32", "shape": [2], "init": {"name": "uniform", "seed": 3}, "optimizer": {"name": "adagrad", "lr": 0.5}}`, new(table.Spec)},
 		{"PUT /tables/dense", `{"dtype": "float64", "shape": [], "rows": 1, "optimizer": {"name": "sgd", "lr": 1}, "sync": {"workers": 2, "backup": 1}}`, new(table.Spec)},

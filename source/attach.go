@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"example.com/hopfeed/blocks"
@@ -10,6 +11,7 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables"
 )
 
@@ -44,16 +46,16 @@ func eachEdgeData(batch *blocks.Batch, visit func(*blocks.EdgeData, int)) {
 }
 
 // eachWanted visits the rows that a request attaches to a batch, with the list that they go in.
-func (s *Source) eachWanted(ctx context.Context, task *workers.Task, c *compiled.Request, batch *blocks.Batch, visit func(wanted, *blocks.Columns) error) (err error) {
-	ofNodes := func(column *graph.Column, table *tables.Table, isLabel bool) error {
+func (s *Source) eachWanted(ctx context.Context, task *workers.Task, c *compiled.Request, batch *blocks.Batch, visit func(rows.Ask, *blocks.Columns) error) (err error) {
+	ofNodes := func(column *graph.Column, table fmt.Stringer, isLabel bool) error {
 		set := &batch.NodeSets[column.Nodes.Index]
-		w := wanted{task: task, table: table, column: column, rows: set.Rows, ids: set.IDs, overlay: c.Overlay}
+		ask := rows.Ask{Task: task, Table: table, Column: column, Rows: set.Rows, IDs: set.IDs, Overlay: c.Overlay}
 		if isLabel {
-			w.rows, w.ids = set.Rows[:set.NumSeeds], set.IDs.Slice(0, set.NumSeeds)
-			return visit(w, &set.Labels)
+			ask.Rows, ask.IDs = set.Rows[:set.NumSeeds], set.IDs.Slice(0, set.NumSeeds)
+			return visit(ask, &set.Labels)
 		}
-		w.half = c.Half
-		return visit(w, &set.Features)
+		ask.As = c.Delivery
+		return visit(ask, &set.Features)
 	}
 	for i, columns := range [...][]*graph.Column{c.Features, c.Labels} {
 		for _, column := range columns {
@@ -65,14 +67,14 @@ func (s *Source) eachWanted(ctx context.Context, task *workers.Task, c *compiled
 	eachEdgeData(batch, func(data *blocks.EdgeData, i int) {
 		for _, column := range c.EdgeFeatures {
 			if err == nil && column.Edges.Index == i {
-				err = visit(wanted{task: task, column: column, edges: data.EdgeIDs, half: c.Half}, &data.Features)
+				err = visit(rows.Ask{Task: task, Column: column, Edges: data.EdgeIDs, As: c.Delivery}, &data.Features)
 			}
 		}
 	})
 	for i, names := range [...][]string{c.FeatureTables, c.LabelTables} {
 		for _, name := range names {
 			if err == nil {
-				err = s.withAttachable(ctx, task, name, func(t *tables.Table) error { return ofNodes(t.Column, t, i == 1) })
+				err = s.withAttachable(ctx, task, name, func(t *tables.Table) error { return ofNodes(t.Column, askedTable{t}, i == 1) })
 			}
 		}
 	}
@@ -89,14 +91,14 @@ func (s *Source) AttachedBytes(request *Request, batch *blocks.Batch) int64 {
 }
 
 func (s *Source) attachedBytes(c *compiled.Request, batch *blocks.Batch) (total int64) {
-	_ = s.eachWanted(s.life, nil, c, batch, func(w wanted, _ *blocks.Columns) error {
-		total += int64(w.count()) * int64(w.rowBytes())
+	_ = s.eachWanted(s.life, nil, c, batch, func(ask rows.Ask, _ *blocks.Columns) error {
+		total += ask.Bytes()
 		return nil
 	})
 	return total
 }
 
-// Attach is the second half of Sample: it gathers the rows that the request names, for a batch
+// Attach is the second step of Sample: it gathers the rows that the request names, for a batch
 // that Expand filled. After an error it may be called again.
 func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Batch) error {
 	return s.reading(func() error {
@@ -104,19 +106,24 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		if err != nil {
 			return err
 		}
+		if turn := request.call.Announce; turn != nil {
+			return s.eachWanted(ctx, request.call.Task, c, batch, func(ask rows.Ask, _ *blocks.Columns) error {
+				return rows.Announce(ctx, s.graph, &s.readers.chain, ask, turn)
+			})
+		}
 		for i := range batch.NodeSets {
 			set := &batch.NodeSets[i]
 			set.Features, set.Labels = set.Features[:0], set.Labels[:0]
 		}
 		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) { data.Features = data.Features[:0] })
-		err = s.eachWanted(ctx, request.call.Task, c, batch, func(w wanted, list *blocks.Columns) error {
+		err = s.eachWanted(ctx, request.call.Task, c, batch, func(ask rows.Ask, list *blocks.Columns) error {
 			*list = rawslice.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
-			column.Name = w.column.Name
+			column.Name = ask.Column.Name
 			if request.call.Allocate != nil {
-				column.Data = request.call.Allocate(w.count() * w.rowBytes())
+				column.Data = request.call.Allocate(int(ask.Bytes()))
 			}
-			err := s.gather(ctx, w, &column.Tensor)
+			err := s.gather(ctx, ask, &column.Tensor)
 			if err != nil {
 				*list = (*list)[:len(*list)-1] // a table that was replaced gets a second visit
 			}

@@ -75,7 +75,7 @@ func (s *Source) compile(ctx context.Context, request *Request) (*compiled.Reque
 		return request.call.Request, nil
 	}
 	c := &compiled.Request{
-		Graph: s.graph, Options: request.Sampling, Layers: request.Layers, Overlay: request.Overlay, Half: request.Half,
+		Graph: s.graph, Options: request.Sampling, Layers: request.Layers, Overlay: request.Overlay, Delivery: request.delivery(),
 		ShowEdgeIDs: request.Sampling.EdgeIDs, RefuseUnknown: !request.Sampling.IsolateUnknown,
 		Portable: !slices.ContainsFunc(request.Layers, func(layer sampler.Layer) bool { return !sampler.Portable(layer) }),
 	}

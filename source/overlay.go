@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/table"
 )
 
@@ -99,19 +100,31 @@ func (s *Source) checkOverlay(overlay []string, asked ...string) error {
 	})
 }
 
-func (g *gather) fromOverlay(context.Context) error {
-	return g.source.eachHost(g.overlay, func(h *host, view *table.View) error {
-		field := h.fields[g.name()]
-		if field == "" {
+// readOverlay reads the host tables that an ask names.
+func (s *Source) readOverlay(_ context.Context, ask *rows.Ask, into *rows.Destination) error {
+	return s.eachHost(ask.Overlay, func(h *host, view *table.View) error {
+		field, column := h.fields[ask.Name()], ask.Column
+		switch {
+		case field == "":
+			return nil
+		case len(ask.IDs.Text) > 0 || column.Nodes != nil && column.Nodes.HasTextIDs():
+			return fault.Invalidf("a host table has integer ids, and those of %q are text", ask.Name())
+		case into.Turn != nil:
+			into.Pending = withoutHeld(view, ask.IDs, into.Pending)
 			return nil
 		}
-		if nodes := g.column.Nodes; len(g.ids.Text) > 0 || nodes != nil && nodes.HasTextIDs() {
-			return fault.Invalidf("a host table has integer ids, and those of %q are text", g.name())
-		}
-		return g.atFullWidth(func(into []byte) ([]uint32, error) {
-			rows := blocks.Tensor{DType: g.column.DType, Shape: append([]int{g.count()}, g.column.Shape...), Data: into}
-			return view.Gather(field, g.ids.Ints, g.pending, rows)
+		return into.PutPlain(func(matrix []byte) ([]uint32, error) {
+			all := blocks.Tensor{DType: column.DType, Shape: append([]int{ask.Count()}, column.Shape...), Data: matrix}
+			return view.Gather(field, ask.IDs.Ints, into.Pending, all)
 		})
+	})
+}
+
+// withoutHeld removes the positions of the ids that a host table holds.
+func withoutHeld[T int32 | uint32](view *table.View, ids blocks.IDs, positions []T) []T {
+	return slices.DeleteFunc(positions, func(position T) bool {
+		_, found := view.Find(ids.Ints[position])
+		return found
 	})
 }
 
@@ -126,10 +139,7 @@ func (s *Source) checkOverlaySeeds(request *Request, batch *blocks.Batch) error 
 		unknown := slices.Clone(set.Unknown)
 		err := s.eachHost(request.Overlay, func(h *host, view *table.View) error {
 			if !t.HasTextIDs() && s.covers(h, t) {
-				unknown = slices.DeleteFunc(unknown, func(position int32) bool {
-					_, found := view.Find(set.IDs.Ints[position])
-					return found
-				})
+				unknown = withoutHeld(view, set.IDs, unknown)
 			}
 			return nil
 		})

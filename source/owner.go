@@ -2,14 +2,13 @@ package source
 
 import (
 	"context"
-	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
-	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
@@ -33,29 +32,16 @@ func (s owner) PullFor(ctx context.Context, task *workers.Task, pull table.Pull)
 	return run(ctx, s.Source, func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, task, &pull) })
 }
 
-func (s owner) Rows(ask *peer.RowsAsk, into *blocks.Tensor) error {
-	part := ask.Part
+func (s owner) Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, into *blocks.Tensor) error {
 	return s.reading(func() error {
-		w := wanted{column: s.columnNamed(ask.Column, ask.OfEdges), half: ask.Half}
+		column := s.columnNamed(ask.Column, ask.OfEdges)
 		switch {
-		case w.column == nil:
+		case column == nil:
 			return fault.Invalidf("unknown column %q", ask.Column)
-		case !ask.OfEdges && s.tables.IsMutable(w.column):
+		case !ask.OfEdges && s.tables.IsMutable(column):
 			return fault.New(fault.Conflict, "column %q has become mutable; connect again, and give every server the same --mutable", ask.Column)
-		case !s.graph.HoldsRows(part):
-			return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
-		case int64(len(ask.Indexes)) > s.Limits().Bytes/int64(w.rowBytes()):
-			return fault.Exceeded("bytes", s.Limits().Bytes)
 		}
-		if rows := uint64(len(w.column.Part(part)) / w.column.RowBytes()); len(ask.Indexes) > 0 && slices.Max(ask.Indexes) >= rows {
-			return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, ask.Column, slices.Max(ask.Indexes))
-		}
-		into.Reset(w.dtype(), len(ask.Indexes), w.column.Shape...)
-		g := s.gathers.Get().(*gather)
-		defer g.recycle()
-		g.pending = ascending(g.pending, len(ask.Indexes))
-		w.copyRows(into.Data, g.pending, part, ask.Indexes)
-		return nil
+		return rows.Answer(ctx, task, s.graph, s.readers.peers.Local, column, ask, s.Limits().Bytes, into)
 	})
 }
 

@@ -1,10 +1,7 @@
 package source
 
 import (
-	"cmp"
 	"context"
-
-	"golang.org/x/sync/errgroup"
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
@@ -21,15 +18,20 @@ type sharedWork interface {
 
 // atOnce sends all remote shares, does the others meanwhile, and then waits without a worker.
 func (s *Source) atOnce(ctx context.Context, task *workers.Task, work sharedWork) error {
+	var remote []int
 	for part := range s.graph.Parts() {
 		if some, atHand := work.share(part); some && !atHand {
-			if s.role.Remote == nil {
-				return fault.New(fault.Unavailable, "part %d: %w, and no peer is set", part, graph.ErrNotAtHand)
-			}
-			return s.withPeers(ctx, task, work)
+			remote = append(remote, part)
 		}
 	}
-	return s.doAtHand(ctx, work)
+	switch {
+	case len(remote) == 0:
+		return s.doAtHand(ctx, work)
+	case s.role.Remote == nil:
+		return fault.New(fault.Unavailable, "part %d: %w, and no peer is set", remote[0], graph.ErrNotAtHand)
+	}
+	s.rounds.Add(1)
+	return task.Overlap(ctx, remote, work.doThere, func() error { return s.doAtHand(ctx, work) })
 }
 
 func (s *Source) doAtHand(ctx context.Context, work sharedWork) error {
@@ -41,22 +43,4 @@ func (s *Source) doAtHand(ctx context.Context, work sharedWork) error {
 		}
 	}
 	return nil
-}
-
-func (s *Source) withPeers(ctx context.Context, task *workers.Task, work sharedWork) error {
-	s.rounds.Add(1)
-	peerCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	peers, peerCtx := errgroup.WithContext(peerCtx)
-	for part := range s.graph.Parts() {
-		if some, atHand := work.share(part); some && !atHand {
-			peers.Go(func() error { return work.doThere(peerCtx, part) })
-		}
-	}
-	// Whatever happens here, the peers must be done with the buffers before this returns.
-	err := s.reading(func() error { return s.doAtHand(ctx, work) })
-	if err != nil {
-		cancel()
-	}
-	return cmp.Or(err, task.Away(peers.Wait))
 }

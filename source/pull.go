@@ -9,6 +9,7 @@ import (
 	"example.com/hopfeed/future"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/table"
 )
@@ -51,9 +52,10 @@ func (s *Source) checkRowCount(rows, rowBytes int) error {
 
 func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull) (table.Rows, error) {
 	result := table.Rows{Tensor: blocks.Tensor{Data: pull.Into.Data}}
-	w := wanted{task: task, ids: pull.IDs, refuseUnknown: true}
-	fill := func() (err error) {
-		switch synchronous := w.table != nil && w.table.Sync != nil; {
+	ask := rows.Ask{Task: task, IDs: pull.IDs, Overlay: pull.Overlay, RefuseUnknown: true}
+	fill := func(t *tables.Table) error {
+		synchronous := t != nil && t.Sync != nil
+		switch {
 		case pull.MinStep < 0 || pull.Timeout < 0:
 			return fault.Invalidf("neither min_step nor timeout can be negative")
 		case pull.MinStep > 0 && !synchronous:
@@ -61,48 +63,31 @@ func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull)
 		case len(pull.Overlay) > 0 && synchronous:
 			return fault.Invalidf("synchronous table %q takes no overlay", pull.Table)
 		}
-		if err := cmp.Or(s.checkRowCount(w.count(), w.rowBytes()), s.checkOverlay(pull.Overlay, w.name())); err != nil {
+		if err := cmp.Or(s.checkRowCount(ask.Count(), ask.RowBytes()), s.checkOverlay(pull.Overlay, ask.Name())); err != nil {
 			return err
 		}
-		if w.overlay = pull.Overlay; w.table != nil && w.table.Sync != nil {
-			return task.Away(func() error { return s.tables.For(task).ReadStep(ctx, w.table, pull, &result) })
+		if synchronous {
+			return task.Away(func() error { return s.tables.For(task).ReadStep(ctx, t, pull, &result) })
 		}
-		return s.gather(ctx, w, &result.Tensor)
+		return s.gather(ctx, ask, &result.Tensor)
 	}
 	var err error
 	switch columns, _ := s.graph.NodeColumns(pull.Table); {
 	case len(pull.IDs.Ints) > 0 && len(pull.IDs.Text) > 0:
 		err = fault.Invalidf("the ids mix integers and text")
 	case len(columns) == 1:
-		w.column = columns[0]
-		if w.rows, err = w.column.Nodes.AppendRows(nil, pull.IDs); err == nil {
-			err = fill()
+		ask.Column = columns[0]
+		if ask.Rows, err = ask.Column.Nodes.AppendRows(nil, pull.IDs); err == nil {
+			err = fill(nil)
 		}
 	default:
 		err = s.tables.For(task).With(ctx, pull.Table, func(t *tables.Table) error {
-			w.table, w.column = t, t.Column
-			return fill()
+			ask.Table, ask.Column = askedTable{t}, t.Column
+			return fill(t)
 		})
 	}
 	if err != nil {
 		return table.Rows{}, err
 	}
 	return result, nil
-}
-
-// fromTable is the link of a gather that reads a table, or a mutable column, from its owners.
-func (g *gather) fromTable(ctx context.Context) error {
-	s := g.source
-	if g.table == nil && (g.column.Nodes == nil || !s.tables.IsMutable(g.column)) {
-		return nil
-	}
-	return g.atFullWidth(func(into []byte) ([]uint32, error) {
-		remote, err := s.tables.For(g.task).Read(ctx, tables.Read{Table: g.table, Name: g.name(), IDs: g.ids, Rows: g.rows, Places: g.pending, Into: into})
-		if remote > 0 && err == nil {
-			s.rounds.Add(1)
-			s.remoteRows.Add(int64(remote))
-			s.remoteBytes.Add(int64(remote * g.storedBytes()))
-		}
-		return g.pending[:0], err
-	})
 }

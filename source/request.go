@@ -2,6 +2,7 @@ package source
 
 import (
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 )
 
@@ -27,6 +28,8 @@ type Request struct {
 
 	call compiled.Call
 }
+
+func (r *Request) delivery() rows.Delivery { return rows.Delivery{Half: r.Half} }
 
 // Call is for packages loader and server. Its type is internal, so other programs cannot use it,
 // and it may change.

@@ -9,6 +9,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 )
 
@@ -40,7 +41,7 @@ func (s *Source) Check(request *Request) error {
 	})
 }
 
-// Expand is the first half of Sample: it fills a batch's nodes and edges, reusing its memory.
+// Expand is the first step of Sample: it fills a batch's nodes and edges, reusing its memory.
 func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Batch) error {
 	return s.reading(func() error {
 		seeds, err := request.Seeds.Resolve(s.graph)
@@ -112,7 +113,7 @@ func (r *router) completePairs(ctx context.Context, c *compiled.Request, seeds *
 		}
 	}
 	read := func(column *graph.Column, into *blocks.Tensor) blocks.Tensor {
-		err = cmp.Or(err, r.source.gather(ctx, wanted{task: r.task, column: column, edges: r.pairs.EdgeIDs}, into))
+		err = cmp.Or(err, r.source.gather(ctx, rows.Ask{Task: r.task, Column: column, Edges: r.pairs.EdgeIDs}, into))
 		return *into
 	}
 	if column := t.Column(c.Time); column != nil && seeds.Times.Absent() {

@@ -55,7 +55,8 @@ type Source struct {
 	options  Options
 	role     peer.Role
 	batches  *blocks.Pool
-	cache    cache
+	readers  readers
+	warming  atomic.Bool // the cache is filled, or being filled
 	tables   *tables.Client
 	hosts    hosts
 	pending  pending
@@ -65,14 +66,14 @@ type Source struct {
 	life context.Context // ends at Close, and with it every wait for a step or a change
 	end  context.CancelFunc
 
-	routers, gathers sync.Pool
+	routers sync.Pool
 
 	// The files stay mapped while any call reads them.
 	mu     sync.Mutex
 	closed bool
 	calls  sync.WaitGroup
 
-	rounds, remoteBytes, remoteRows, cacheHits atomic.Int64
+	rounds, remoteBytes atomic.Int64 // of expansions
 }
 
 // idleBytes bounds the memory of released batches that Sample keeps for later ones.
@@ -112,7 +113,7 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 		s.edgeColumns.add(t.Columns)
 	}
 	s.routers.New = func() any { return &router{source: s, parts: make([]partAsks, g.Parts())} }
-	s.gathers.New = func() any { return &gather{source: s, shares: make([]rowShare, g.Parts())} }
+	s.linkReaders()
 	s.pending = newPending(options.MaxPendingBytes)
 	var err error
 	if s.tables, err = tables.Open(g, tables.Config{
@@ -140,7 +141,8 @@ type Stats struct {
 
 // Stats returns the counts since the source was made.
 func (s *Source) Stats() Stats {
-	return Stats{s.rounds.Load(), s.remoteBytes.Load(), s.remoteRows.Load(), s.cacheHits.Load()}
+	peers := &s.readers.peers
+	return Stats{s.rounds.Load() + peers.Rounds.Load(), s.remoteBytes.Load() + peers.Bytes.Load(), peers.Rows.Load(), s.readers.cache.Hits.Load()}
 }
 
 // Close delivers the pushes still outstanding, and reports those that failed as Flush does. Then it

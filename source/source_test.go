@@ -24,6 +24,7 @@ import (
 	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -112,6 +113,55 @@ func TestTheCacheKeepsItsBudgetAndChangesNoBatch(t *testing.T) {
 	// It holds a fifth of the remote rows, so chance alone would give a fifth of the hits.
 	if stats := src.Stats(); 2*stats.CacheHits < stats.RemoteRows-rows {
 		t.Errorf("the cache hit rarely: %+v", stats)
+	}
+}
+
+// A hub that is in each of 1,024 trees for 64 rehearsals is needed exactly 2¹⁶ times.
+func TestTheCacheKeepsAHubThatEveryTreeNeeds(t *testing.T) {
+	const nodes = 1024
+	every := make([]int64, nodes)
+	for id := range every {
+		every[id] = int64(id)
+	}
+	for hub := range int64(4) { // one of these is remote
+		g, err := graph.Build(graph.Data{
+			Nodes: []graph.NodeData{{IDs: blocks.IDs{Ints: every}, Columns: blocks.Columns{{Name: "feat", Tensor: blocks.TensorOf(make([]float32, nodes))}}}},
+			Edges: []graph.EdgeData{{Src: blocks.IDs{Ints: slices.Repeat([]int64{hub}, nodes)}, Dst: blocks.IDs{Ints: every}}},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		src, _ := beside(t, open(t, g, source.Options{}).Graph(), 2, source.Options{CacheBytes: 4})
+		if part, _ := src.Graph().NodeTypes[0].Locate(uint32(hub)); src.Graph().HoldsRows(part) {
+			continue
+		}
+		request := &source.Request{
+			Seeds: sampler.Nodes(every...), Layers: []sampler.Layer{sampler.Full()}, Sampling: sampler.Options{Disjoint: true}, Features: []string{"feat"},
+		}
+		if err := src.WarmCache(t.Context(), slices.Values(slices.Repeat([]*source.Request{request}, 64))); err != nil {
+			t.Fatal(err)
+		}
+		if sampleOrSkip(t, src, request); src.Stats().CacheHits != nodes {
+			t.Errorf("the cache holds another row than the hub's: %+v", src.Stats())
+		}
+		return
+	}
+	t.Fatal("no hub was remote")
+}
+
+func TestAnnouncingRowsChangesNoBatch(t *testing.T) {
+	whole := open(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 2000})), source.Options{})
+	src, _ := beside(t, whole.Graph(), 2, source.Options{})
+	request, batch := twoHops(1), new(blocks.Batch)
+	request.Call().Announce = &rows.Turn{Stream: 1}
+	if err := errors.Join(src.Expand(t.Context(), request, batch), src.Attach(t.Context(), request, batch)); err != nil {
+		t.Fatal(err)
+	}
+	if len(batch.NodeSets[0].Features) > 0 || src.Stats().RemoteRows > 0 {
+		t.Errorf("an announcement gathered rows: %+v", src.Stats())
+	}
+	if err := src.Attach(t.Context(), twoHops(1), batch); err != nil || dump(batch) != dump(sampleOrSkip(t, whole, twoHops(1))) {
+		t.Errorf("the batch differs, or %v", err)
 	}
 }
 
@@ -229,10 +279,10 @@ func TestAsksFromAPeerAreChecked(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if err := owner.Rows(&peer.RowsAsk{Part: 1, Column: "feat"}, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
+	if err := owner.Rows(t.Context(), nil, &rows.PartAsk{Part: 1, Column: "feat"}, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
 		t.Errorf("rows of another part: %v", err)
 	}
-	if err := owner.Rows(&peer.RowsAsk{Column: "feat", Indexes: []uint64{100}}, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
+	if err := owner.Rows(t.Context(), nil, &rows.PartAsk{Column: "feat", Indexes: []uint64{100}}, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("a row past the end: %v", err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -225,9 +226,9 @@ func (o owners) Pick(ctx context.Context, _ *workers.Task, part int, asks []draw
 	return o.parts[part].Pick(ctx, part, asks, answers, math.MaxInt32)
 }
 
-func (o owners) Rows(_ context.Context, _ *workers.Task, ask *peer.RowsAsk, read func(io.Reader) error) error {
+func (o owners) Rows(ctx context.Context, _ *workers.Task, ask *rows.PartAsk, read func(io.Reader) error) error {
 	var rows blocks.Tensor
-	if err := o.parts[ask.Part].Rows(ask, &rows); err != nil {
+	if err := o.parts[ask.Part].Rows(ctx, nil, ask, &rows); err != nil {
 		return err
 	}
 	return read(bytes.NewReader(rows.Data))

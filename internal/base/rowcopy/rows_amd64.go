@@ -32,16 +32,3 @@ func copyRowsFast(to []byte, positions []uint32, from []byte, indexes []uint64, 
 //
 //go:noescape
 func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes, ahead int)
-
-func halveFast(to []uint16, from []float32) (done int) {
-	if !cpu.X86.HasAVX2 || len(from) < 8 { // every CPU with AVX2 has F16C
-		return 0
-	}
-	halveVectors(&to[0], &from[0], len(from))
-	return len(from)
-}
-
-// halveVectors needs a count of at least 8.
-//
-//go:noescape
-func halveVectors(to *uint16, from *float32, count int)

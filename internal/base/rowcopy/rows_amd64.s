@@ -84,22 +84,3 @@ next:
 	SFENCE
 	VZEROUPPER
 	RET
-
-// func halveVectors(to *uint16, from *float32, count int)
-TEXT ·halveVectors(SB), NOSPLIT, $0-24
-	MOVQ to+0(FP), DI
-	MOVQ from+8(FP), SI
-	MOVQ count+16(FP), CX
-	SUBQ $8, CX           // the last vector may overlap the one before
-	XORQ AX, AX
-
-vector:
-	VMOVUPS   (SI)(AX*4), Y0
-	VCVTPS2PH $0, Y0, (DI)(AX*2)
-	ADDQ      $8, AX
-	CMPQ      AX, CX
-	JLT       vector
-	VMOVUPS   (SI)(CX*4), Y0
-	VCVTPS2PH $0, Y0, (DI)(CX*2)
-	VZEROUPPER
-	RET

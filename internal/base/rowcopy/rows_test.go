@@ -2,12 +2,9 @@ package rowcopy
 
 import (
 	"bytes"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/x448/float16"
 )
 
 func TestCopyRowsEqualsAPlainLoop(t *testing.T) {
@@ -37,23 +34,6 @@ func TestCopyRowsPanicsBeforeLeavingItsSlices(t *testing.T) {
 		}
 	}()
 	Copy(make([]byte, 9<<20), []uint32{0}, make([]byte, 256), []uint64{2}, 128)
-}
-
-func TestHalveRoundsAsThePortableCodeDoes(t *testing.T) {
-	r := rand.New(rand.NewPCG(2, 2))
-	for n := range 200 {
-		from := []float32{0, 65519.9, 65520, 0x1p-25, 1 + 0x1p-11, float32(math.Inf(-1)), float32(math.NaN())}[:min(n, 7)]
-		for len(from) < n {
-			from = append(from, math.Float32frombits(r.Uint32()))
-		}
-		to := make([]uint16, n+1)
-		Halve(to, from)
-		for i, x := range append(from, 0) {
-			if want := float16.Fromfloat32(x).Bits(); to[i] != want {
-				t.Fatalf("%v gives %#x, not %#x", x, to[i], want)
-			}
-		}
-	}
 }
 
 func TestFromDiskYieldsEachRowOnceInTheOrderOfTheFile(t *testing.T) {

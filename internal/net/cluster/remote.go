@@ -7,10 +7,10 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/workers"
-	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 )
@@ -21,7 +21,7 @@ func (c *Cluster) Pick(ctx context.Context, task *workers.Task, part int, asks [
 }
 
 // Rows has a server of the part send rows of a column, which read takes from the socket.
-func (c *Cluster) Rows(ctx context.Context, task *workers.Task, ask *peer.RowsAsk, read func(io.Reader) error) error {
+func (c *Cluster) Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, read func(io.Reader) error) error {
 	return c.Do(ctx, &Call{
 		ID: task.RequestID(), Part: ask.Part, Path: "/peer/rows", Request: ask,
 		Reply: func(body io.Reader, _ int64) error { return read(body) },

@@ -4,12 +4,12 @@ package peer
 
 import (
 	"context"
-	"io"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/table"
@@ -24,24 +24,12 @@ type Role struct {
 	TableParts []int
 }
 
-// RowsAsk asks the owner of a part for rows of a column. It is the body of POST /peer/rows, whose
-// reply is the bare bytes of the rows.
-type RowsAsk struct {
-	Part    int      `json:"part" wire:"required"`
-	Column  string   `json:"column" wire:"required"` // its full name
-	OfEdges bool     `json:"of_edges,omitempty"`
-	Indexes []uint64 `json:"indexes" wire:"required"` // within the part
-	Half    bool     `json:"half,omitempty"`          // send float32 as float16
-}
-
 // Remote reaches the parts that are not at hand. Package cluster implements it. Its calls have
 // deadlines, retry as they see fit, and are safe for concurrent use.
 type Remote interface {
 	// Pick has a server of the part run [Owner.Pick]. No rule is a custom one.
 	Pick(ctx context.Context, task *workers.Task, part int, asks []draw.Ask, answers []draw.Answer) error
-	// Rows has a server of the part run [Owner.Rows], and hands the bytes of the rows to read as
-	// they arrive. After a failure it may call read again, from the start.
-	Rows(ctx context.Context, task *workers.Task, ask *RowsAsk, read func(io.Reader) error) error
+	rows.Remote
 	// Table has the part's writable server run [Owner.Table].
 	Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error
 	// Expand has any server expand a request, whose layers are portable. It sets every field that the
@@ -61,7 +49,7 @@ type Owner interface {
 	WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Walk) (*sampler.Walks, error)
 	PullFor(ctx context.Context, task *workers.Task, pull table.Pull) (table.Rows, error)
 	// Rows gathers rows of a part at hand, reusing the tensor's memory.
-	Rows(ask *RowsAsk, into *blocks.Tensor) error
+	Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, into *blocks.Tensor) error
 	// Table answers a call to the tables of a part that the source owns. The caller bounds the size
 	// of a pull; one of no ids tells the size of a row.
 	Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error

@@ -12,6 +12,7 @@ import (
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
 	"example.com/hopfeed/test/harness"
@@ -59,7 +60,7 @@ func FuzzRequests(f *testing.F) {
 		}
 		for _, message := range []any{
 			&Pick{Asks: Asks{{Rule: draw.Rule{Fanout: draw.Fanout{K: 2}, Filter: draw.Filter{Time: "t"}}, Rows: []uint32{1, 2}, Times: []int64{5, 6}, Exclude: []uint64{1}, Columns: true, MaxEdges: 100}}},
-			&peer.RowsAsk{Column: "feat", Indexes: []uint64{1}, Half: true},
+			&rows.PartAsk{Column: "feat", Indexes: []uint64{1}, Delivery: rows.Delivery{Half: true}},
 			&Walk{Starts: blocks.IDs{Ints: []int64{1}}, Length: 3, P: 2, Weight: "w"},
 		} {
 			f.Add(uint8(format), uint8(0), Marshal(format, message))
@@ -78,7 +79,7 @@ func FuzzRequests(f *testing.F) {
 				t.Fatalf("%T: %v", message, err)
 			}
 		}
-		sample, pick, rows, walk := &Sample{Graph: src.Graph()}, new(Pick), new(peer.RowsAsk), new(Walk)
+		sample, pick, ask, walk := &Sample{Graph: src.Graph()}, new(Pick), new(rows.PartAsk), new(Walk)
 		run(sample, func() error {
 			batch, err := src.Sample(t.Context(), &sample.Request)
 			if err == nil && !json.Valid(Marshal(JSON, &Batch{Batch: batch, Request: sample})) {
@@ -88,9 +89,9 @@ func FuzzRequests(f *testing.F) {
 			return err
 		})
 		run(pick, func() error { return owner.Pick(t.Context(), 0, pick.Asks, make(Answers, len(pick.Asks)), 1<<20) })
-		run(rows, func() error {
-			rows.Part = 0
-			return owner.Rows(rows, new(blocks.Tensor))
+		run(ask, func() error {
+			ask.Part = 0
+			return owner.Rows(t.Context(), nil, ask, new(blocks.Tensor))
 		})
 		run(walk, func() error {
 			_, err := src.Walk(t.Context(), walk.Request(1))

@@ -6,6 +6,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/draw"
+	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 )
 
@@ -29,7 +30,7 @@ type Request struct {
 	PairLabels                     []*graph.Column // edge columns, for pairs that are edges
 	FeatureTables, LabelTables     []string
 	Overlay                        []string
-	Half                           bool
+	Delivery                       rows.Delivery // of the features
 }
 
 // FirstDirection returns the way in which the first hop follows an edge type.
@@ -54,4 +55,6 @@ type Call struct {
 	MaxEdges int
 	// Allocate, if set, gives the memory that rows are gathered into; or nil for the batch's own.
 	Allocate func(bytes int) []byte
+	// Announce, if set, has Attach only tell the readers which rows will be needed, and when.
+	Announce *rows.Turn
 }
