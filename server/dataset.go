@@ -106,12 +106,12 @@ func (s *Server) logPeer(address string, err error) {
 
 func (d *dataSet) Close() error { return d.src.Close() }
 
-// checkFiles returns an error if a mapped file has ever been found truncated.
+// checkFiles returns an error if a mapped file has ever been found truncated or damaged.
 func (d *dataSet) checkFiles() error {
 	if damage := d.damage.Load(); damage != nil {
 		return *damage
 	}
-	err := d.graph.CheckFiles()
+	err := d.owner.CheckFiles()
 	if err != nil {
 		d.damage.Store(&err)
 	}

@@ -25,7 +25,8 @@ var smallLimits = source.Options{
 }
 
 // FuzzStoredArrays overwrites some bytes of any file of a folder, whole or cut, and samples it
-// without a look at the checksums. A wrong batch or an error may come of that, but no crash or hang.
+// without a look at the checksums. A wrong batch or an error may come of that, but no crash, no
+// hang, and no claim of a bug in hopfeed.
 func FuzzStoredArrays(f *testing.F) {
 	type folder struct {
 		*graph.Graph

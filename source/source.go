@@ -60,6 +60,7 @@ type Source struct {
 	tables   *tables.Client
 	hosts    hosts
 	pending  pending
+	damage   damageCheck
 
 	nodeColumns, edgeColumns columnIndex
 
@@ -174,5 +175,5 @@ func (s *Source) reading(read func() error) error {
 	s.calls.Add(1)
 	s.mu.Unlock()
 	defer s.calls.Done()
-	return fault.Reading(read)
+	return s.blameDamage(fault.Reading(read))
 }

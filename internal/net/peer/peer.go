@@ -53,6 +53,8 @@ type Owner interface {
 	// Table answers a call to the tables of a part that the source owns. The caller bounds the size
 	// of a pull; one of no ids tells the size of a row.
 	Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error
+	// CheckFiles is the graph's, and also reports a file that has failed its checksum after a panic.
+	CheckFiles() error
 	// WithSpec calls use with a table's spec as the source last saw it, mostly without a request. If
 	// use finds the request invalid and the table has been replaced since, it is called again. It
 	// must not change the spec.
