@@ -51,5 +51,3 @@ func (s *Server) watch() {
 		release()
 	}
 }
-
-func (c *call) info() error { return c.reply(c.summary()) }

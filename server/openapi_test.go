@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/hopfeed/internal/net/openapi"
 )
 
 func TestOpenAPIDescribesEveryRouteAndNoOther(t *testing.T) {
-	text, err := openAPIJSON()
+	text, err := openapi.JSON()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,7 +23,7 @@ type route struct {
 	timeout    time.Duration // in place of --request-timeout
 }
 
-// routes is every route that the server has. openapi/routes.yaml describes the same ones.
+// routes is every route that the server has. Package openapi describes the same ones.
 var routes = []route{
 	{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample, readsFiles: true},
 	{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true},

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"example.com/hopfeed/internal/net/openapi"
+	"example.com/hopfeed/internal/net/wire"
 )
 
 //go:embed status
@@ -39,4 +42,14 @@ func (c *call) statusPage() error {
 	page, policy := statusDocument()
 	c.http.Response.Header.Set("Content-Security-Policy", policy)
 	return c.replyBytes("text/html; charset=utf-8", page)
+}
+
+func (c *call) info() error { return c.reply(c.summary()) }
+
+func (c *call) openAPI() error {
+	document, err := openapi.JSON()
+	if err != nil {
+		return err
+	}
+	return c.replyBytes(wire.JSON.ContentType(), document)
 }

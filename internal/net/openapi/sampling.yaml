@@ -11,7 +11,7 @@ Error:
             limit_exceeded, disk_full, sampler_failed, corrupt_data, internal, overloaded, unavailable]
         message: {type: string}
         limit:
-          description: With limit_exceeded, the limit that was passed.
+          description: With limit_exceeded, and often with overloaded, the limit that was passed.
           type: object
           required: [name, value]
           properties:
@@ -23,13 +23,17 @@ Empty: {type: object, maxProperties: 0}
 Status: {type: object, required: [status], properties: {status: {const: ok}}}
 Name: {type: string, pattern: "^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?$"}
 Names: {type: [array, "null"], items: {type: string}}
-Seed: {type: [integer, "null"], minimum: 0, maximum: 18446744073709551615}
+Seed:
+  description: An unsigned 64-bit integer; or its decimal digits, for languages whose numbers are not exact that far.
+  anyOf: [{type: [integer, "null"], format: uint64, minimum: 0, maximum: 18446744073709551615}, {type: string, pattern: "^[0-9]{1,20}$"}]
 DType: {enum: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64]}
 Shape: {type: array, items: {type: integer, minimum: 0}}
 Element: {anyOf: [{type: [number, boolean]}, {enum: [NaN, Infinity, -Infinity]}]}
-Elements: {type: array, items: {anyOf: [{$ref: "#/components/schemas/Element"}, {$ref: "#/components/schemas/Elements"}]}}
+Elements: {type: array, items: {$ref: "#/components/schemas/Element"}}
+# Deeper lists are left untyped, as TypeScript refuses a generated type that refers to itself.
+NestedElements: {type: array, items: {anyOf: [{$ref: "#/components/schemas/Element"}, {type: array, items: {anyOf: [{$ref: "#/components/schemas/Element"}, {type: array}]}}]}}
 Array:
-  description: Flat data, row after row. With shared memory, MessagePack has an offset in place of the data.
+  description: Flat data, row after row.
   type: object
   required: [dtype, shape, data]
   properties:
@@ -37,10 +41,10 @@ Array:
     shape: {$ref: "#/components/schemas/Shape"}
     data: {$ref: "#/components/schemas/Elements"}
 Arrays: {type: object, additionalProperties: {$ref: "#/components/schemas/Array"}}
-Numbers: {description: "A list, flat or nested, or an Array", anyOf: [{$ref: "#/components/schemas/Elements"}, {$ref: "#/components/schemas/Array"}]}
+Numbers: {description: "A list, flat or nested, or an Array", anyOf: [{$ref: "#/components/schemas/NestedElements"}, {$ref: "#/components/schemas/Array"}]}
 Integers: {type: array, items: {type: integer}}
 IntegerRows: {type: array, items: {$ref: "#/components/schemas/Integers"}}
-IDList: {description: "64-bit integers, or text", type: array, items: {type: [integer, string]}}
+IDList: {description: "64-bit integers, or text", type: array, items: {anyOf: [{type: integer}, {type: string}]}}
 IDs: {anyOf: [{$ref: "#/components/schemas/IDList"}, {$ref: "#/components/schemas/Array"}]}
 IDRows: {anyOf: [{type: array, items: {$ref: "#/components/schemas/IDList"}}, {$ref: "#/components/schemas/Array"}]}
 IDListByType: {anyOf: [{$ref: "#/components/schemas/IDList"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDList"}}]}
@@ -92,50 +96,51 @@ Sample:
     - {pairs: [[8, 3]], negatives: 2, pair_labels: [1], fanouts: [{sampler: labor, k: 2}]}
     - {seeds: [8], fanouts: [{sampler: caller}]}
   properties:
-    seeds: {anyOf: [{$ref: "#/components/schemas/IDs"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDs"}}, {type: "null"}]}
+    seeds: {anyOf: [{$ref: "#/components/schemas/IDs"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDs"}}, {type: "null"}], description: "Node ids"}
     seed_lists:
       description: Seeds of several types, in an order of your own
       type: [array, "null"]
       items: {type: object, required: [ids], additionalProperties: false, properties: {type: {type: [string, "null"]}, ids: {$ref: "#/components/schemas/IDs"}}}
-    pairs: {anyOf: [{$ref: "#/components/schemas/IDRows"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDRows"}}, {type: "null"}]}
-    split: {anyOf: [{type: string}, {type: object, additionalProperties: {type: string}}, {type: "null"}]}
+    pairs: {anyOf: [{$ref: "#/components/schemas/IDRows"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDRows"}}, {type: "null"}], description: "For link prediction: [[src, dst], ...]"}
+    split: {anyOf: [{type: string}, {type: object, additionalProperties: {type: string}}, {type: "null"}], description: "Take a whole split as the seeds or pairs"}
     fanouts:
       description: One per hop. The first applies to the seeds, as in PyG; DGL reads its list backwards.
       anyOf:
         - {type: array, items: {anyOf: [{$ref: "#/components/schemas/Fanout"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Fanout"}}]}}
         - {type: object, additionalProperties: {type: array, items: {$ref: "#/components/schemas/Fanout"}}}
-    rng_seed: {$ref: "#/components/schemas/Seed"}
-    replace: {type: [boolean, "null"]}
-    direction: {$ref: "#/components/schemas/Direction"}
-    weight: {type: [string, "null"]}
-    sampler: {type: [string, "null"]}
-    features: {$ref: "#/components/schemas/Columns"}
-    labels: {$ref: "#/components/schemas/Columns"}
-    edge_features: {$ref: "#/components/schemas/Columns"}
-    overlay: {$ref: "#/components/schemas/Names"}
-    edge_ids: {type: [boolean, "null"]}
-    rows: {type: [boolean, "null"]}
-    omit_nodes: {type: [boolean, "null"]}
-    half: {type: [boolean, "null"]}
-    layout: {enum: [blocks, subgraph, null]}
-    induced: {type: [boolean, "null"]}
-    disjoint: {type: [boolean, "null"]}
-    unknown_seeds: {enum: [refuse, isolated, null]}
-    time: {type: [string, "null"]}
-    time_inclusive: {type: [boolean, "null"]}
-    seed_times: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}]}
-    hide: {$ref: "#/components/schemas/Names"}
-    exclude: {type: [boolean, "null"]}
+    rng_seed: {$ref: "#/components/schemas/Seed", description: "Repeat the batch that reported this seed"}
+    replace: {type: [boolean, "null"], description: "Draw with replacement"}
+    direction: {$ref: "#/components/schemas/Direction", description: "Which edges to follow: in (the default) or out"}
+    weight: {type: [string, "null"], description: "Draw in proportion to this edge column"}
+    sampler: {type: [string, "null"], description: "uniform, labor, top, recent, caller, or a name that the servers have registered"}
+    features: {$ref: "#/components/schemas/Columns", description: "Columns to attach for every node"}
+    labels: {$ref: "#/components/schemas/Columns", description: "Columns to attach for every seed"}
+    edge_features: {$ref: "#/components/schemas/Columns", description: "Columns to attach for every edge"}
+    overlay: {$ref: "#/components/schemas/Names", description: "Host tables whose rows come before those of the columns"}
+    edge_ids: {type: [boolean, "null"], description: "Attach each edge's row in the input"}
+    rows: {type: [boolean, "null"], description: "Attach each node's row at import"}
+    omit_nodes: {type: [boolean, "null"], description: "Leave the node ids out of the reply"}
+    half: {type: [boolean, "null"], description: "Send float32 features as float16"}
+    layout: {enum: [blocks, subgraph, null], description: "blocks (the default), as in DGL, or subgraph, as in PyG"}
+    induced: {type: [boolean, "null"], description: "With the subgraph layout, take all edges among the nodes reached"}
+    disjoint: {type: [boolean, "null"], description: "Give each seed or pair a tree of its own"}
+    unknown_seeds: {enum: [refuse, isolated, null], description: "For a seed that is no node: refuse (the default), or isolated, which gives it no edges and zeros"}
+    time: {type: [string, "null"], description: "Draw only what this column puts before the seed's time"}
+    time_inclusive: {type: [boolean, "null"], description: "Admit equal times too"}
+    seed_times: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "A time for each seed or pair"}
+    hide: {$ref: "#/components/schemas/Names", description: "Splits of edges to treat as absent"}
+    exclude: {type: [boolean, "null"], description: "Keep the edges between each pair's ends out of the batch; true by default, but false with time"}
     negatives:
+      description: A count per pair, or fixed candidates of shape [pairs, K]
       anyOf:
-        - &negatives {anyOf: [{type: integer}, {$ref: "#/components/schemas/IDRows"}, {$ref: "#/components/schemas/IDList"}]}
+        - &negatives {anyOf: [{type: integer}, {$ref: "#/components/schemas/IDRows"}, {$ref: "#/components/schemas/IDs"}]}
         - {type: [object, "null"], additionalProperties: *negatives}
-    negative_sampling: {enum: [uniform, degree, null]}
-    filter_negatives: {type: [boolean, "null"]}
-    pair_labels: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}]}
-    pair_edge_ids: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}]}
-    epoch: {$ref: "#/components/schemas/Epoch"}
-    picks: {type: [array, "null"], items: {type: array, items: {$ref: "#/components/schemas/Picks"}}}
+    negative_sampling: {enum: [uniform, degree, null], description: "How negatives are drawn; uniform by default"}
+    filter_negatives: {type: [boolean, "null"], description: "Never draw a negative that is a true edge"}
+    pair_labels: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "A row per pair, handed on to the reply"}
+    pair_edge_ids: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "The edge that each pair is"}
+    epoch: {$ref: "#/components/schemas/Epoch", description: "Ask for one batch of an epoch over the seeds"}
+    picks: {type: [array, "null"], items: {type: array, items: {$ref: "#/components/schemas/Picks"}}, description: "The picks so far, for the sampler caller"}
 Picks:
   description: The answer to a Frontier. The node with keys[i] keeps its edges positions[indptr[i]:indptr[i+1]].
   type: object
@@ -152,7 +157,7 @@ Batch:
   required: [rng_seed, seed_index]
   additionalProperties: false
   properties:
-    rng_seed: {type: integer}
+    rng_seed: {type: integer, format: uint64}
     nodes: {$ref: "#/components/schemas/IDListByType"}
     seed_index: {$ref: "#/components/schemas/IntegersByType"}
     blocks: {description: The input side first, type: array, items: {$ref: "#/components/schemas/BlockByType"}}
@@ -205,7 +210,7 @@ Listing:
   required: [rng_seed, hop, frontiers]
   additionalProperties: false
   properties:
-    rng_seed: {type: integer}
+    rng_seed: {type: integer, format: uint64}
     hop: {type: integer}
     frontiers: {type: array, items: {$ref: "#/components/schemas/Frontier"}}
 Frontier:
@@ -234,7 +239,7 @@ PlanStep:
   additionalProperties: false
   properties:
     input_index: {$ref: "#/components/schemas/Integers"}
-    rng_seed: {type: integer}
+    rng_seed: {type: integer, format: uint64}
     num_batches: {type: integer}
     next: {$ref: "#/components/schemas/Position"}
 Walk:
@@ -259,7 +264,7 @@ Walks:
   required: [rng_seed, nodes, indptr]
   additionalProperties: false
   properties:
-    rng_seed: {type: integer}
+    rng_seed: {type: integer, format: uint64}
     nodes: {$ref: "#/components/schemas/IDList"}
     indptr: {$ref: "#/components/schemas/Integers"}
     types: {$ref: "#/components/schemas/Integers"}
@@ -302,7 +307,7 @@ ColumnInfo:
     classes: {$ref: "#/components/schemas/Names"}
     kind: {enum: [date, text], description: "Seconds since 1970, or the lengths of texts"}
     stats: {type: object, properties: {mean: {type: number}, std: {type: number}, min: {type: number}, max: {type: number}}}
-NodeType: {allOf: [{$ref: "#/components/schemas/TypeFields"}], required: [text_ids], properties: {text_ids: {type: boolean}, part_sizes: {$ref: "#/components/schemas/Integers"}}}
+NodeType: {allOf: [{$ref: "#/components/schemas/TypeFields"}], required: [text_ids], properties: {text_ids: {type: boolean}, part_sizes: {type: array, items: {type: integer}}}}
 EdgeType:
   allOf: [{$ref: "#/components/schemas/TypeFields"}]
   required: [src, dst, undirected]
@@ -326,7 +331,7 @@ Member:
   required: [parts, read_only, healthy]
   properties:
     address: {type: string}
-    parts: {$ref: "#/components/schemas/Integers"}
+    parts: {type: array, items: {type: integer}}
     read_only: {type: boolean}
     healthy: {type: boolean}
     error: {type: string}

@@ -4,8 +4,9 @@ info:
   version: "1"
   license: {name: MIT, identifier: MIT}
   description: |
-    Mini-batches, walks and tables for graph neural networks. The schemas describe JSON. Every body may be
-    MessagePack instead, with the same fields; its replies hold each list of numbers as an Array of raw bytes.
+    Mini-batches, walks and tables for graph neural networks. Every body is JSON or MessagePack, with the
+    same fields; MessagePack holds long lists of numbers as raw bytes. Ids use all 64 bits, so in JavaScript
+    read MessagePack if yours pass 2^53.
     In a request, an optional field that is null counts as left out. With types, a field that is described
     for one type is an object keyed by node type or by src:relation:dst.
 security: [{}, {token: []}]
@@ -190,7 +191,7 @@ paths:
     post:
       operationId: peerTable
       summary: Act on one part's share of a table; for servers and the Go client alone
-      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      requestBody: {required: true, content: {application/octet-stream: {}}}
       responses: {"200": {description: OK, content: {"*/*": {}}}, default: *error}
 
 components:
@@ -199,5 +200,18 @@ components:
   responses:
     Error:
       description: The message names the value at fault. After a 503, try again as Retry-After says.
+      headers:
+        Retry-After: {description: "With a 503, the seconds to wait", schema: {type: integer}}
+        X-Request-Id: {$ref: "#/components/headers/X-Request-Id"}
+        Hopfeed-Data-Set: {$ref: "#/components/headers/Hopfeed-Data-Set"}
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
-  # The server adds the other files of this folder here, under "schemas".
+  # openapi.go gives these parameters to every request and these headers to every 200, and adds the schemas.
+  parameters:
+    X-Request-Id: {name: X-Request-Id, in: header, schema: {type: string}, description: "Up to 64 letters, digits and ._- for the logs"}
+    Hopfeed-Data-Set: {name: Hopfeed-Data-Set, in: header, schema: {type: string}, description: "A server with another data set answers 409"}
+    Hopfeed-Segment: {name: Hopfeed-Segment, in: header, schema: {type: string}, description: "The id of shared memory for a MessagePack reply"}
+  headers:
+    X-Request-Id: {schema: {type: string}, description: "The request's, or one that the server made"}
+    Hopfeed-Data-Set: {schema: {type: string}, description: FINGERPRINT/ASSIGNMENT of the data set that answered}
+    Hopfeed-Segment-Bytes: {schema: {type: integer}, description: How much of the shared memory the reply takes}
+    Server-Timing: {schema: {type: string}, description: "Milliseconds spent in queue, sample and gather"}
