@@ -23,9 +23,7 @@ Empty: {type: object, maxProperties: 0}
 Status: {type: object, required: [status], properties: {status: {const: ok}}}
 Name: {type: string, pattern: "^[A-Za-z0-9_]([A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?$"}
 Names: {type: [array, "null"], items: {type: string}}
-Seed:
-  description: An unsigned 64-bit integer; or its decimal digits, for languages whose numbers are not exact that far.
-  anyOf: [{type: [integer, "null"], format: uint64, minimum: 0, maximum: 18446744073709551615}, {type: string, pattern: "^[0-9]{1,20}$"}]
+Seed: {type: [integer, "null"], format: uint64, minimum: 0, maximum: 18446744073709551615}
 DType: {enum: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, float32, float64]}
 Shape: {type: array, items: {type: integer, minimum: 0}}
 Element: {anyOf: [{type: [number, boolean]}, {enum: [NaN, Infinity, -Infinity]}]}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -195,12 +194,6 @@ func (r *Reader) reflected(v reflect.Value) {
 		v.SetString(r.String())
 	case v.CanInt():
 		v.SetInt(int64(r.whole(-1<<(v.Type().Bits()-1), 1<<(v.Type().Bits()-1)-1)))
-	case kind == reflect.Uint64 && r.Peek() == String: // a seed from JavaScript, whose numbers have 53 bits
-		text := r.String()
-		seed, err := strconv.ParseUint(text, 10, 64)
-		if v.SetUint(seed); err != nil {
-			r.Failf("%.40q is not an unsigned 64-bit integer", text)
-		}
 	case v.CanUint():
 		v.SetUint(r.whole(0, math.MaxUint64>>(64-v.Type().Bits())))
 	case v.CanFloat():
