@@ -24,13 +24,13 @@ import (
 // call is one request, from its headers until its reply has been sent.
 type call struct {
 	*dataSet
-	server   *Server
-	route    *route
-	wildcard string // the part of the path that the route's wildcard matched
-	http     *fasthttp.RequestCtx
-	ctx      context.Context // ends with the request's deadline; not when the client leaves
-	in, out  wire.Format
-	segment  *sharedmem.Segment // the client's shared memory, if it lent any
+	server      *Server
+	route       *route
+	wildcard    string // the part of the path that the route's wildcard matched
+	http        *fasthttp.RequestCtx
+	ctx         context.Context // ends with the request's deadline; not when the client leaves
+	in, out     wire.Format
+	replyBuffer *sharedmem.ReplyBuffer // the client's shared memory, if it lent any
 
 	body     requestBody
 	ticket   admission.Ticket
@@ -121,7 +121,7 @@ func (c *call) serve() error {
 	if damage := data.damage.Load(); damage != nil && c.route.readsFiles {
 		return *damage
 	}
-	return c.handleWithSegment()
+	return c.handleWithReplyBuffer()
 }
 
 var errStopping = fault.New(fault.Unavailable, "the server is stopping")

@@ -49,8 +49,8 @@ func TestEachLimitNamesItsSetting(t *testing.T) {
 }
 
 func (r *running) reserved() (bytes int64) {
-	for _, memory := range r.budget.Memories() {
-		bytes += memory.Reserved()
+	for _, quota := range r.budget.Quotas() {
+		bytes += quota.Reserved()
 	}
 	return bytes
 }

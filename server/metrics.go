@@ -89,9 +89,9 @@ func (c *call) writeReadings(out io.Writer) {
 	oneIf := map[bool]int64{true: 1}
 	write(int64(s.http.GetCurrentConcurrency()), "hopfeed_http_open_connections")
 	write(s.budget.Waiting.Load(), "hopfeed_queued_requests")
-	for _, memory := range s.budget.Memories() {
-		write(memory.Size, "hopfeed_memory_budget_bytes{share=%q}", memory.Name)
-		write(memory.Reserved(), "hopfeed_memory_reserved_bytes{share=%q}", memory.Name)
+	for _, quota := range s.budget.Quotas() {
+		write(quota.Size, "hopfeed_memory_budget_bytes{share=%q}", quota.Name)
+		write(quota.Reserved(), "hopfeed_memory_reserved_bytes{share=%q}", quota.Name)
 	}
 	write(oneIf[c.notReady() == nil], "hopfeed_ready")
 	for _, peer := range c.cluster.Members() {

@@ -29,7 +29,7 @@ var routes = []route{
 	{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true},
 	{method: "POST", path: "/plan", needs: mayRead, handle: (*call).planStep},
 	{method: "POST", path: "/cache", needs: mayWrite, handle: (*call).warmCache, readsFiles: true},
-	{method: "GET", path: "/shared", needs: mayRead, handle: (*call).segmentAddress},
+	{method: "GET", path: "/shared", needs: mayRead, handle: (*call).loanAddress},
 
 	{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
 	{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},

@@ -40,7 +40,7 @@ type Server struct {
 	access   *access
 	budget   *admission.Budget
 	metrics  *serverMetrics
-	segments sharedmem.Registry
+	loans    sharedmem.Loans
 
 	data      lease.Slot[*dataSet]
 	reloading sync.Mutex
@@ -161,7 +161,7 @@ func (s *Server) drain(delay bool) {
 
 func (s *Server) free() error {
 	s.finish()
-	s.segments.Close()
+	s.loans.Close()
 	if s.listener != nil {
 		_ = s.listener.Close() // draining has usually closed it
 	}

@@ -17,9 +17,9 @@ const SmallBytes = 1 << 20
 
 // Budget divides a server's memory and workers. A request takes memory in one order: for its body,
 // for its result, and then, on another server, for a peer's body and a peer's result. It never
-// waits for a Memory of which it already holds some, so no cycle of waits can form.
+// waits for a quota of which it already holds some, so no cycle of waits can form.
 type Budget struct {
-	Bodies, PeerBodies Memory
+	Bodies, PeerBodies Quota
 	Small, Bulk, Peers Lane
 	Waiting            atomic.Int64 // requests in any queue
 
@@ -28,7 +28,7 @@ type Budget struct {
 
 // Lane is memory for results, with workers of its own.
 type Lane struct {
-	Memory
+	Quota
 	workers *workers.Pool
 	batches *blocks.Pool
 }
@@ -39,9 +39,9 @@ func New(bytes int64, workersPerLane int, queueWait time.Duration) (b *Budget, e
 	b = &Budget{queueWait: queueWait}
 	units := [...]int64{4, 2, 1, 16, 3} // of 32; the other six are for garbage
 	for i, name := range [...]string{"bodies", "peer_bodies", "small", "bulk", "peers"} {
-		b.Memories()[i].Name, b.Memories()[i].Size = name, units[i]*(bytes/32)
+		b.Quotas()[i].Name, b.Quotas()[i].Size = name, units[i]*(bytes/32)
 	}
-	// A batch is made only when none is idle, so the idle ones add little to the most ever in use.
+	// Idle batches need no quota of their own, since a batch is made only when none is idle.
 	b.Small.batches, b.Bulk.batches = blocks.NewPool(b.Small.Size), blocks.NewPool(b.Bulk.Size)
 	for _, lane := range b.lanes() {
 		if lane.workers, err = workers.New(workersPerLane); err != nil {
@@ -51,9 +51,9 @@ func New(bytes int64, workersPerLane int, queueWait time.Duration) (b *Budget, e
 	return b, nil
 }
 
-// Memories lists the divisions of the memory.
-func (b *Budget) Memories() []*Memory {
-	return []*Memory{&b.Bodies, &b.PeerBodies, &b.Small.Memory, &b.Bulk.Memory, &b.Peers.Memory}
+// Quotas lists the divisions of the memory.
+func (b *Budget) Quotas() []*Quota {
+	return []*Quota{&b.Bodies, &b.PeerBodies, &b.Small.Quota, &b.Bulk.Quota, &b.Peers.Quota}
 }
 
 func (b *Budget) lanes() []*Lane { return []*Lane{&b.Small, &b.Bulk, &b.Peers} }

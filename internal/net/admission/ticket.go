@@ -102,7 +102,7 @@ func (t *Ticket) Work(ctx context.Context, estimate int64, work func(ctx context
 			t.lane = &b.Bulk
 		}
 		queued, served := t.queue(ctx)
-		err := t.result.wait(queued, &t.lane.Memory, t.needs)
+		err := t.result.wait(queued, &t.lane.Quota, t.needs)
 		if err == nil {
 			err = t.lane.workers.Do(queued, t.Task, func() error {
 				served()

@@ -11,7 +11,7 @@ import (
 // FuzzHandOver sends any text, with any number of files under any seals. Only the secret with one
 // file that cannot shrink gets a loan.
 func FuzzHandOver(f *testing.F) {
-	r := new(Registry)
+	r := new(Loans)
 	f.Cleanup(r.Close)
 	address := must(r.Address())
 	f.Add(uint8(len(address.Secret)), []byte{}, uint8(1), uint8(unix.F_SEAL_SHRINK))

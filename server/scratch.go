@@ -7,7 +7,7 @@ import (
 	"example.com/hopfeed/internal/net/wire"
 )
 
-// recycled is the memory of a request for picks or rows, kept for the next one.
+// recycled holds the arrays of a request for picks or rows, which the next request reuses.
 type recycled struct {
 	asks    wire.Asks
 	answers wire.Answers

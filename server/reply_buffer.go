@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	segmentHeader      = "Hopfeed-Segment"
-	segmentBytesHeader = "Hopfeed-Segment-Bytes"
+	replyBufferHeader      = "Hopfeed-Segment"
+	replyBufferBytesHeader = "Hopfeed-Segment-Bytes"
 )
 
-func (c *call) segmentAddress() error {
-	address, err := c.server.segments.Address()
+func (c *call) loanAddress() error {
+	address, err := c.server.loans.Address()
 	if errors.Is(err, errors.ErrUnsupported) {
 		return fault.New(fault.NotFound, "replies in shared memory need Linux")
 	} else if err != nil {
@@ -26,31 +26,31 @@ func (c *call) segmentAddress() error {
 	return c.reply(&address)
 }
 
-// handleWithSegment runs the route with the shared memory that the request names. One that is
+// handleWithReplyBuffer runs the route with the shared memory that the request names. One that is
 // unknown, as after a restart, is ignored. It is free again before the client has the reply.
-func (c *call) handleWithSegment() error {
-	if id := c.http.Request.Header.Peek(segmentHeader); len(id) > 0 && c.out == wire.MessagePack {
-		if c.segment = c.server.segments.Take(string(id)); c.segment != nil {
-			defer c.segment.Close()
+func (c *call) handleWithReplyBuffer() error {
+	if id := c.http.Request.Header.Peek(replyBufferHeader); len(id) > 0 && c.out == wire.MessagePack {
+		if c.replyBuffer = c.server.loans.Take(string(id)); c.replyBuffer != nil {
+			defer c.replyBuffer.Close()
 		}
 	}
 	return c.route.handle(c)
 }
 
-// encode writes a message, with its large arrays in the request's segment if it has one.
+// encode writes a message, with its large arrays in the request's reply buffer if it has one.
 func (c *call) encode(w *wire.Writer, message any) {
-	if c.segment == nil {
+	if c.replyBuffer == nil {
 		w.Value(message)
 		return
 	}
-	w.Share(c.segment.Place)
+	w.Share(c.replyBuffer.Place)
 	w.Value(message)
-	c.http.Response.Header.Set(segmentBytesHeader, strconv.Itoa(c.segment.Used()))
+	c.http.Response.Header.Set(replyBufferBytesHeader, strconv.Itoa(c.replyBuffer.Used()))
 }
 
-// attach gathers a batch's rows, straight into the request's segment if it has one.
+// attach gathers a batch's rows, straight into the request's reply buffer if it has one.
 func (c *call) attach(ctx context.Context, request *source.Request, batch *blocks.Batch) error {
-	if c.segment == nil {
+	if c.replyBuffer == nil {
 		return c.src.Attach(ctx, request, batch)
 	}
 	// The batch is recycled for other clients, so it must not remember this one's memory.
@@ -71,6 +71,6 @@ func (c *call) attach(ctx context.Context, request *source.Request, batch *block
 	for i := range batch.Subgraph {
 		setAside(&batch.Subgraph[i].Features)
 	}
-	request.Call().Allocate = c.segment.Allocate
+	request.Call().Allocate = c.replyBuffer.Allocate
 	return c.src.Attach(ctx, request, batch)
 }

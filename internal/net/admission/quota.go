@@ -6,10 +6,9 @@ import (
 	"sync"
 )
 
-// Memory is one division of the memory budget, handed out in the order asked for. Unlike a semaphore, it
-// lets a request that has begun its work go before those that have not, so that overload wastes
-// no work.
-type Memory struct {
+// Quota is the bytes of the memory budget that one kind of request may hold. It admits waiters in
+// order, except that a request which has begun its work goes first, so that overload wastes no work.
+type Quota struct {
 	Name string
 	Size int64
 
@@ -24,35 +23,35 @@ type waiter struct {
 }
 
 // Reserved returns the bytes that requests hold.
-func (m *Memory) Reserved() int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.used
+func (q *Quota) Reserved() int64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.used
 }
 
 // admit lets in the waiters that fit. It needs the mutex.
-func (m *Memory) admit() {
-	for m.waiters.Len() > 0 {
-		next := m.waiters.Front().Value.(*waiter)
-		if m.used+next.bytes > m.Size {
+func (q *Quota) admit() {
+	for q.waiters.Len() > 0 {
+		next := q.waiters.Front().Value.(*waiter)
+		if q.used+next.bytes > q.Size {
 			return
 		}
-		m.used += next.bytes
-		m.waiters.Remove(m.waiters.Front())
+		q.used += next.bytes
+		q.waiters.Remove(q.waiters.Front())
 		close(next.admitted)
 	}
 }
 
-// reservation is what one request holds of a Memory. One that needs more than there is gets
-// all of it, and so runs alone.
+// reservation is the bytes that one request holds of a quota. A request that needs more than the
+// whole quota gets all of it, and so runs alone.
 type reservation struct {
-	from  *Memory
+	from  *Quota
 	bytes int64
 }
 
-// wait gives up what r holds, and waits for bytes of a Memory: at the head of the queue, if r has
-// been let in before.
-func (r *reservation) wait(ctx context.Context, from *Memory, bytes int64) error {
+// wait releases what r holds, and waits for bytes of a quota. If r held any, it waits at the head
+// of the queue.
+func (r *reservation) wait(ctx context.Context, from *Quota, bytes int64) error {
 	w := &waiter{min(bytes, from.Size), make(chan struct{})}
 	enqueue := from.waiters.PushBack
 	if r.bytes > 0 {
@@ -82,17 +81,17 @@ func (r *reservation) wait(ctx context.Context, from *Memory, bytes int64) error
 
 // resize changes the reservation without waiting, and reports whether it could.
 func (r *reservation) resize(bytes int64) bool {
-	m := r.from
-	if m == nil || bytes == r.bytes {
+	q := r.from
+	if q == nil || bytes == r.bytes {
 		return bytes == r.bytes
 	}
-	bytes = min(bytes, m.Size)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.used+bytes-r.bytes > m.Size {
+	bytes = min(bytes, q.Size)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.used+bytes-r.bytes > q.Size {
 		return false
 	}
-	m.used, r.bytes = m.used+bytes-r.bytes, bytes
-	m.admit()
+	q.used, r.bytes = q.used+bytes-r.bytes, bytes
+	q.admit()
 	return true
 }

@@ -23,15 +23,15 @@ func must[T any](value T, err error) T {
 }
 
 func memoryFile(t *testing.T, seals int) *os.File {
-	file := os.NewFile(uintptr(must(unix.MemfdCreate("segment-test", unix.MFD_ALLOW_SEALING))), "memory")
+	file := os.NewFile(uintptr(must(unix.MemfdCreate("buffer-test", unix.MFD_ALLOW_SEALING))), "memory")
 	t.Cleanup(func() { _ = file.Close() })
 	must(0, file.Truncate(size))
 	must(unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, seals))
 	return file
 }
 
-func start(t *testing.T) (*Registry, Address) {
-	r := new(Registry)
+func start(t *testing.T) (*Loans, Address) {
+	r := new(Loans)
 	t.Cleanup(r.Close)
 	return r, must(r.Address())
 }
@@ -52,7 +52,7 @@ func lend(t *testing.T, address Address, files ...*os.File) (string, net.Conn) {
 }
 
 func mappings() int {
-	return strings.Count(string(must(os.ReadFile("/proc/self/maps"))), "memfd:segment-test")
+	return strings.Count(string(must(os.ReadFile("/proc/self/maps"))), "memfd:buffer-test")
 }
 
 func TestAReplyReachesTheLendersMemory(t *testing.T) {
@@ -61,7 +61,7 @@ func TestAReplyReachesTheLendersMemory(t *testing.T) {
 	id, _ := lend(t, address, file)
 	s := r.Take(id)
 	if r.Take(id) != nil || r.Take("another") != nil {
-		t.Fatal("a segment in use, or an unknown one, was handed out")
+		t.Fatal("a buffer in use, or an unknown one, was handed out")
 	}
 	defer s.Close()
 	gathered := s.Allocate(5)
@@ -112,7 +112,7 @@ func TestALoanEndsWithItsLinkButNotDuringARequest(t *testing.T) {
 	s.Close()
 	for deadline := time.Now().Add(30 * time.Second); mappings() > 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("the segment is still mapped")
+			t.Fatal("the buffer is still mapped")
 		}
 	}
 	if r.Take(id) != nil {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-func TestMemoryIsHandedOutInOrderButBegunWorkFirst(t *testing.T) {
-	s := &Memory{Size: 10}
+func TestAQuotaIsHandedOutInOrderButBegunWorkFirst(t *testing.T) {
+	s := &Quota{Size: 10}
 	order := make(chan string, 4)
 	join := func(ctx context.Context, name string, r *reservation, bytes int64) {
 		waiters := func() int {
