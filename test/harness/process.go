@@ -17,6 +17,8 @@ type Process struct {
 	// Command is the program and its arguments, and Env its further "NAME=value" settings. A
 	// change holds from the next Start.
 	Command, Env []string
+	// Prepare, if set, adjusts the command before each start.
+	Prepare func(*exec.Cmd)
 
 	t       testing.TB
 	logPath string
@@ -51,7 +53,9 @@ func (p *Process) Start() {
 	defer log.Close()
 	command, exited := exec.Command(p.Command[0], p.Command[1:]...), make(chan struct{})
 	command.Env, command.Stdout, command.Stderr = append(os.Environ(), p.Env...), log, log
-	dieWithParent(command)
+	if dieWithParent(command); p.Prepare != nil {
+		p.Prepare(command)
+	}
 	if err := command.Start(); err != nil {
 		p.t.Fatal(err)
 	}

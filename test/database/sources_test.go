@@ -1,0 +1,113 @@
+//go:build unix
+
+package database_test
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/hopfeed/internal/ingest/database"
+)
+
+// TestSources runs the same checks on both kinds of database.
+func TestSources(t *testing.T) {
+	both := func(t *testing.T, create func(*testing.T) store) {
+		t.Run("one snapshot", func(t *testing.T) { checkSnapshot(t, create(t)) })
+		t.Run("catalog", func(t *testing.T) { checkCatalog(t, create(t)) })
+	}
+	t.Run("SQLite", func(t *testing.T) { both(t, createSQLite) })
+	t.Run("PostgreSQL", func(t *testing.T) {
+		server := startPostgres(t)
+		both(t, server.create)
+	})
+}
+
+func open(t *testing.T, address string) *database.DB {
+	db := must(database.Open(t.Context(), address, time.Minute))
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// read returns up to limit rows of a table, with bars between the cells.
+func read(t *testing.T, db *database.DB, table string, limit int) (lines []string) {
+	rows := must(db.Rows(t.Context(), table, nil))
+	for len(lines) < limit {
+		cells, err := rows.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		check(err)
+		var texts []string
+		for _, cell := range cells {
+			texts = append(texts, string(cell))
+		}
+		lines = append(lines, strings.Join(texts, "|"))
+	}
+	check(rows.Close())
+	return lines
+}
+
+const manyOrders = `CREATE TABLE orders (id integer PRIMARY KEY, note text);
+INSERT INTO orders WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40000) SELECT i, 'as it was' FROM n;`
+
+func checkSnapshot(t *testing.T, s store) {
+	s.run(manyOrders + "CREATE TABLE later (id integer); INSERT INTO later VALUES (1)")
+	db := open(t, s.address)
+	read(t, db, "orders", 10)
+	s.run("UPDATE orders SET note = 'changed' WHERE id > 39000; DELETE FROM orders WHERE id = 1; INSERT INTO later VALUES (2)")
+	if got := read(t, db, "orders", 50000); len(got) != 40000 || got[0] != "1|as it was" || got[39999] != "40000|as it was" {
+		t.Errorf("%d rows, from %s to %s", len(got), got[0], got[len(got)-1])
+	}
+	if got := read(t, db, "later", 10); len(got) != 1 {
+		t.Errorf("a table that was first read after the change has %q", got)
+	}
+}
+
+const oddNames = `
+CREATE TABLE "a""; DROP TABLE items; --" ("the 'key'" integer PRIMARY KEY, "select" text UNIQUE, boss integer REFERENCES "a""; DROP TABLE items; --");
+CREATE TABLE "ns:slots" (day integer, seat integer, PRIMARY KEY (seat, day));
+CREATE TABLE items (id integer PRIMARY KEY, code text REFERENCES "a""; DROP TABLE items; --" ("select"),
+  s integer, d integer, FOREIGN KEY (s, d) REFERENCES "ns:slots");
+CREATE VIEW codes AS SELECT code FROM items;
+INSERT INTO "a""; DROP TABLE items; --" VALUES (1, 'x', NULL), (2, 'y', 1);
+INSERT INTO "ns:slots" VALUES (1, 2), (2, 1);
+INSERT INTO items VALUES (7, 'y', 1, 2), (8, NULL, NULL, NULL)`
+
+func checkCatalog(t *testing.T, s store) {
+	s.run(oddNames)
+	db := open(t, s.address)
+	described := must(db.Schema())
+	described.Database = ""
+	want := `# Views and tables outside the search path are read only if a schema names them: "codes"
+tables:
+  a"; DROP TABLE items; --:
+    key: the 'key'
+    refs:
+      boss: a"; DROP TABLE items; --
+  items:
+    key: id
+    refs:
+      code:
+        table: a"; DROP TABLE items; --
+        columns: code
+        to: select
+      s_d:
+        table: ns_slots
+        columns: [s, d]
+  ns_slots:
+    from: ns:slots
+    key: [seat, day]
+`
+	if got := string(must(described.Marshal())); got != want {
+		t.Errorf("the catalog gives\n%s", got)
+	}
+	if got := strings.Join(append(read(t, db, described.Tables[0].Name, 9), read(t, db, "codes", 9)...), " "); got != "1|x| 2|y|1 y " {
+		t.Errorf("the rows are %q", got)
+	}
+	if _, err := db.Rows(t.Context(), "items; DROP TABLE items", nil); err == nil || !strings.Contains(err.Error(), `"ns:slots"`) {
+		t.Errorf("a table that is not there: %v", err)
+	}
+}
