@@ -53,7 +53,9 @@ func Compile(k *draw.Kernel, seeds Seeds, layers []Layer, o Options) ([][]draw.R
 		for i, t := range k.Graph.EdgeTypes {
 			rule := &hops[hop][i]
 			rule.EdgeType, rule.Filter = i, o.filter()
-			if err := cmp.Or(translate(layer, t, rule), k.Compile(rule)); err != nil {
+			err := translate(layer, t, rule)
+			rule.TimeWindow = cmp.Or(rule.TimeWindow, o.TimeWindow)
+			if err = cmp.Or(err, k.Compile(rule)); err != nil {
 				return nil, err
 			}
 			if o.Layout == blocks.LayoutSubgraph && t.Src != t.Dst && rule.Direction != hops[0][i].Direction {

@@ -55,6 +55,8 @@ type Fanout struct {
 	Weight  string
 	Sampler string          // Uniform if empty, Labor, Top, Recent or a name in a Registry
 	Params  json.RawMessage // for a registered sampler
+	// TimeWindow, unless 0, takes the place of [Options.TimeWindow]. +Inf is no window.
+	TimeWindow float64
 }
 
 // Fixed returns the layer that draws min(k, degree) distinct edges, every subset equally likely.

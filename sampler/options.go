@@ -23,6 +23,9 @@ type Options struct {
 	// is drawn. Types without the column are not filtered.
 	Time          string
 	TimeInclusive bool // admit equal times too, as PyG does
+	// TimeWindow, unless 0, also leaves out what is more than this before the seed's time. It is in
+	// the column's unit, which for dates is seconds.
+	TimeWindow float64
 
 	// Hide names splits of edges, such as "valid" and "test", to treat as absent.
 	Hide      []string

@@ -53,6 +53,7 @@ ArraysByType: {anyOf: [{$ref: "#/components/schemas/Arrays"}, {type: object, add
 ElementsByType: {anyOf: [{$ref: "#/components/schemas/Elements"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Elements"}}]}
 ArrayByType: {anyOf: [{$ref: "#/components/schemas/Array"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Array"}}]}
 Direction: {enum: [in, out, null]}
+TimeWindow: {description: 'A number in the unit of the time column, or for dates a length such as "30d"', type: [number, string, "null"]}
 
 Fanout:
   description: Edges per node, where -1 or null is all of them; or the settings of one hop.
@@ -65,6 +66,7 @@ Fanout:
     direction: {$ref: "#/components/schemas/Direction"}
     weight: {type: [string, "null"]}
     sampler: {type: [string, "null"], description: "uniform, labor, top, recent, caller or a registered name"}
+    time_window: {$ref: "#/components/schemas/TimeWindow"}
     params: {description: "For a registered sampler; for caller, edge_columns and neighbor_columns"}
 Columns: {anyOf: [{$ref: "#/components/schemas/Names"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Names"}}]}
 Epoch:
@@ -125,6 +127,7 @@ Sample:
     unknown_seeds: {enum: [refuse, isolated, null], description: "For a seed that is no node: refuse (the default), or isolated, which gives it no edges and zeros"}
     time: {type: [string, "null"], description: "Draw only what this column puts before the seed's time"}
     time_inclusive: {type: [boolean, "null"], description: "Admit equal times too"}
+    time_window: {$ref: "#/components/schemas/TimeWindow", description: "Draw nothing that is more than this before the seed's time, such as 3600 or 30d"}
     seed_times: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "A time for each seed or pair"}
     hide: {$ref: "#/components/schemas/Names", description: "Splits of edges to treat as absent"}
     exclude: {type: [boolean, "null"], description: "Keep the edges between each pair's ends out of the batch; true by default, but false with time"}

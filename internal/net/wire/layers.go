@@ -3,7 +3,9 @@ package wire
 import (
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"example.com/hopfeed/graph"
@@ -22,6 +24,38 @@ type fanout struct {
 	direction       *direction
 	weight, sampler *string
 	params          json.RawMessage
+	window          window
+}
+
+// window is a time_window: a number, or for dates a length of time such as "30d".
+type window struct {
+	size   float64
+	inTime bool
+}
+
+var secondsOf = map[string]float64{"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+func (w *window) Decode(r *Reader) {
+	if r.Peek() != String {
+		r.Value(&w.size)
+	} else if text := r.String(); text == "Infinity" {
+		w.size = math.Inf(1)
+	} else {
+		count := strings.TrimRight(text, "smhdw")
+		size, _ := strconv.ParseFloat(count, 64)
+		w.size, w.inTime = size*secondsOf[text[len(count):]], true
+	}
+	if !(w.size > 0) {
+		r.Failf(`expected a number above 0, or for dates one with the unit s, m, h, d or w, such as "30d"`)
+	}
+}
+
+// of returns the window in the unit of a request's time column.
+func (w *window) of(r *Reader, m *Sample) float64 {
+	if w.inTime {
+		r.check(draw.CheckDates(m.Graph, m.Sampling.Time, "time_window"))
+	}
+	return w.size
 }
 
 // field returns where a field of a fan-out's object goes, or nil if it has no such field.
@@ -39,6 +73,8 @@ func (f *fanout) field(key string) any {
 		return &f.sampler
 	case "params":
 		return &f.params
+	case "time_window":
+		return &f.window
 	default:
 		return nil
 	}
@@ -80,6 +116,8 @@ func (f *fanout) with(defaults *fanout) sampler.Fanout {
 		Weight:    firstSet("", f.weight, defaults.weight),
 		Sampler:   firstSet("", f.sampler, defaults.sampler),
 		Params:    f.params,
+
+		TimeWindow: f.window.size,
 	}
 }
 
@@ -118,16 +156,23 @@ func (h *hop) readType(r *Reader, name string) {
 	h.byType[name].Decode(r)
 }
 
-func (h *hop) layer(r *Reader, g *graph.Graph, defaults *fanout) sampler.Layer {
+func (h *hop) layer(r *Reader, m *Sample, defaults *fanout) sampler.Layer {
+	complete := func(f *fanout) sampler.Fanout {
+		whole := f.with(defaults)
+		if f.window.of(r, m) > 0 && whole.Sampler == CallerSampler {
+			r.Failf("fanouts: sampler %q takes the request's time_window, and none of its own", CallerSampler)
+		}
+		return whole
+	}
 	if h.byType == nil {
-		return h.all.with(defaults)
+		return complete(&h.all)
 	}
 	layer := sampler.ByType{Types: map[string]sampler.Layer{}}
 	for _, name := range slices.Sorted(maps.Keys(h.byType)) {
 		if name == defaultKey {
-			layer.Default = h.byType[name].with(defaults)
-		} else if _, err := g.EdgeType(name); r.check(err) {
-			layer.Types[name] = h.byType[name].with(defaults)
+			layer.Default = complete(h.byType[name])
+		} else if _, err := m.Graph.EdgeType(name); r.check(err) {
+			layer.Types[name] = complete(h.byType[name])
 		}
 	}
 	return layer
@@ -190,6 +235,7 @@ func (l layer) Encode(w *Writer) {
 	w.Optional("weight", f.Weight)
 	w.Optional("sampler", f.Sampler)
 	w.Optional("params", f.Params)
+	w.Optional("time_window", f.TimeWindow)
 }
 
 // peerFanout is the fan-out of a peer's ask, whose direction travels beside it.

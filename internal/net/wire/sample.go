@@ -135,6 +135,7 @@ func (m *Sample) Encode(w *Writer) {
 	if m.Sampling.Exclude != sampler.ExcludeUnlessTimed {
 		w.Field("exclude", m.Sampling.Exclude == sampler.ExcludeAlways)
 	}
+	w.Optional("time_window", m.Sampling.TimeWindow)
 	for _, option := range m.options() {
 		if option.set {
 			w.Field(option.key, option.place)
@@ -147,6 +148,7 @@ func (m *Sample) Encode(w *Writer) {
 func (m *Sample) Decode(r *Reader) {
 	var defaults fanout
 	var hops []hop
+	var timeWindow window
 	seeds, options := seedFields{Sample: m}, m.options()
 	read := func(place any) {
 		if !r.Null() {
@@ -159,6 +161,8 @@ func (m *Sample) Decode(r *Reader) {
 			hops = readHops(r)
 		case "replace", "direction", "weight", "sampler":
 			defaults.readField(r, key)
+		case "time_window":
+			read(&timeWindow)
 		case "rng_seed":
 			if m.HasRNGSeed = !r.Null(); m.HasRNGSeed {
 				r.Value(&m.RNGSeed)
@@ -182,6 +186,7 @@ func (m *Sample) Decode(r *Reader) {
 		}
 	}
 	seeds.finish(r)
+	m.Sampling.TimeWindow = timeWindow.of(r, m)
 	if hops == nil {
 		r.Failf(`the field "fanouts" is missing`)
 	}
@@ -189,7 +194,7 @@ func (m *Sample) Decode(r *Reader) {
 		r.Failf("with epoch, each batch's rng_seed derives from epoch.seed; leave rng_seed out")
 	}
 	for i := 0; i < len(hops) && !r.Failed(); i++ {
-		m.Layers = append(m.Layers, hops[i].layer(r, m.Graph, &defaults))
+		m.Layers = append(m.Layers, hops[i].layer(r, m, &defaults))
 	}
 }
 

@@ -274,7 +274,7 @@ func TestAsksSurviveTheTrip(t *testing.T) {
 		RNGSeed: math.MaxUint64, Hop: 2, Rows: []uint32{3}, Contexts: []uint64{4}, Times: []int64{-5}, Only: []uint32{6},
 		Rule: draw.Rule{
 			EdgeType: 1,
-			Fanout:   draw.Fanout{K: 1, Replace: true, Direction: 1, Weight: "w", Sampler: "s", Params: json.RawMessage(`{"a": 1.0}`)},
+			Fanout:   draw.Fanout{K: 1, Replace: true, Direction: 1, Weight: "w", Sampler: "s", Params: json.RawMessage(`{"a": 1.0}`), TimeWindow: 1.5},
 			Filter:   draw.Filter{Time: "t", TimeInclusive: true, Hide: []string{"h"}},
 		},
 		FloatTimes: true, Exclude: []uint64{7}, EdgeIDs: true, Columns: true, MaxEdges: 8,

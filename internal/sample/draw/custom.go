@@ -114,6 +114,9 @@ func (d *Drawer) SampleWith(f Fanout, low, high int) error {
 	if err := f.check(d.ask.Time); err != nil {
 		return err
 	}
+	if f.TimeWindow != 0 && f.TimeWindow != d.ask.TimeWindow {
+		return fault.Invalidf("a fan-out within another layer cannot have a time window of its own; set Options.TimeWindow")
+	}
 	if !f.BuiltIn() {
 		custom, err := d.kernel.registered(f)
 		if err != nil {

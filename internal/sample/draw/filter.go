@@ -186,42 +186,6 @@ func (f *filter) sortByKey(edges []ranked) []ranked {
 	return edges
 }
 
-// cutByTime searches all the chunk's views in step, so that their cache misses overlap.
-func (f *filter) cutByTime(d *Drawer) {
-	var latest [chunkNodes]int64
-	var kept, open [chunkNodes]uint32 // so many edges are early enough, and so many more may be
-	var entries [chunkNodes]uint64
-	for slot := range d.size {
-		latest[slot] = LatestKey(d.ask.Times[d.first+slot], d.ask.FloatTimes, d.ask.TimeInclusive, f.times.tensor.DType)
-		open[slot] = d.degrees[slot]
-	}
-	var searching [chunkNodes]uint8
-	for slot := range searching {
-		searching[slot] = uint8(slot)
-	}
-	for slots := searching[:d.size]; len(slots) > 0; {
-		left := 0
-		for _, slot := range slots {
-			slots[left] = slot
-			left += int(min(1, open[slot]))
-		}
-		slots = slots[:left]
-		for i, slot := range slots {
-			entries[i] = d.entry(int(slot), kept[slot]+open[slot]/2)
-		}
-		f.times.prefetch(entries[:left])
-		for i, slot := range slots {
-			early := uint32(0)
-			if f.times.Key(entries[i]) <= latest[slot] {
-				early = 1
-			}
-			kept[slot] += early * (open[slot]/2 + 1)
-			open[slot] = (open[slot] - early) / 2
-		}
-	}
-	d.degrees = kept
-}
-
 func (f *filter) exclude(d *Drawer, slot int, row uint32) {
 	owner := uint64(row) << 32
 	low, _ := slices.BinarySearch(d.ask.Exclude, owner)

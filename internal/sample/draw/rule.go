@@ -26,6 +26,8 @@ type Fanout struct {
 	Weight    string
 	Sampler   string
 	Params    json.RawMessage
+
+	TimeWindow float64
 }
 
 // BuiltIn reports whether the kernel has the sampler itself.
@@ -52,7 +54,7 @@ type Rule struct {
 	EdgeType int // index into Graph.EdgeTypes
 	Fanout
 	Filter
-	Custom *Custom // if set, only the Direction of the Fanout counts
+	Custom *Custom // if set, only the Direction and TimeWindow of the Fanout count
 
 	weight, time *graph.Column // nil if the edge type has none
 	hidden       Hidden
@@ -60,7 +62,7 @@ type Rule struct {
 
 // Whole returns the rule that takes every edge which passes r's filter.
 func (r Rule) Whole() Rule {
-	r.Fanout, r.Custom, r.weight = Fanout{K: All, Direction: r.Direction}, nil, nil
+	r.Fanout, r.Custom, r.weight = Fanout{K: All, Direction: r.Direction, TimeWindow: r.TimeWindow}, nil, nil
 	return r
 }
 
@@ -71,6 +73,9 @@ func (k *Kernel) Compile(r *Rule) (err error) {
 	}
 	if r.Direction > graph.Out {
 		return fault.Invalidf("the direction %d is neither in nor out", r.Direction)
+	}
+	if !(r.TimeWindow >= 0) || r.TimeWindow > 0 && r.Time == "" {
+		return fault.Invalidf("time_window is %v; it must be above 0, and needs time: the column to compare with", r.TimeWindow)
 	}
 	t := k.Graph.EdgeTypes[r.EdgeType]
 	_, neighbors := t.Ends(r.Direction)

@@ -6,6 +6,8 @@ import (
 	"github.com/x448/float16"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/fault"
 )
 
 // LatestKey returns the largest key of a time column that a seed's time admits.
@@ -34,4 +36,87 @@ func LatestKey(time int64, isFloat, inclusive bool, column blocks.DType) int64 {
 		return time
 	}
 	return time - 1
+}
+
+// beforeWindow returns the largest key of a time column that is too old for a window, if any can be.
+func beforeWindow(time int64, isFloat bool, window float64, column blocks.DType) (key int64, some bool) {
+	if isFloat {
+		start := math.Float64frombits(uint64(time)) - window
+		return LatestKey(int64(math.Float64bits(start)), true, false, column), start > math.Inf(-1)
+	}
+	if window >= 0x1p63 || time <= math.MinInt64+int64(window) {
+		return 0, false
+	}
+	return time - int64(window) - 1, true
+}
+
+// cutByTime keeps the part of each view that lies in its node's window.
+func (f *filter) cutByTime(d *Drawer) {
+	var keys [chunkNodes]int64
+	ask, times := d.ask, d.ask.Times[d.first:][:d.size]
+	for slot, time := range times {
+		keys[slot] = LatestKey(time, ask.FloatTimes, ask.TimeInclusive, f.times.DType())
+	}
+	if d.degrees = f.countUpTo(d, &keys, d.degrees); ask.TimeWindow == 0 {
+		return
+	}
+	var lengths [chunkNodes]uint32
+	for slot, time := range times {
+		var some bool
+		if keys[slot], some = beforeWindow(time, ask.FloatTimes, ask.TimeWindow, f.times.DType()); some {
+			lengths[slot] = d.degrees[slot]
+		}
+	}
+	for slot, old := range f.countUpTo(d, &keys, lengths) {
+		if old == 0 {
+			continue
+		}
+		if f.orders[slot] != nil {
+			f.orders[slot] = f.orders[slot][old:]
+		} else {
+			d.starts[slot] += uint64(old)
+		}
+		d.degrees[slot], f.thinned[slot] = d.degrees[slot]-old, true
+	}
+}
+
+// countUpTo returns, for each view, how many of its first open edges have at most its key. It
+// searches all the views in step, so that their cache misses overlap.
+func (f *filter) countUpTo(d *Drawer, keys *[chunkNodes]int64, open [chunkNodes]uint32) (kept [chunkNodes]uint32) {
+	var entries [chunkNodes]uint64
+	var searching [chunkNodes]uint8
+	for slot := range searching {
+		searching[slot] = uint8(slot)
+	}
+	for slots := searching[:d.size]; len(slots) > 0; {
+		left := 0
+		for _, slot := range slots {
+			slots[left] = slot
+			left += int(min(1, open[slot]))
+		}
+		slots = slots[:left]
+		for i, slot := range slots {
+			entries[i] = d.entry(int(slot), kept[slot]+open[slot]/2)
+		}
+		f.times.prefetch(entries[:left])
+		for i, slot := range slots {
+			early := uint32(0)
+			if f.times.Key(entries[i]) <= keys[slot] {
+				early = 1
+			}
+			kept[slot] += early * (open[slot]/2 + 1)
+			open[slot] = (open[slot] - early) / 2
+		}
+	}
+	return kept
+}
+
+// CheckDates returns an error, which starts with what, unless the time column holds dates.
+func CheckDates(g *graph.Graph, time, what string) error {
+	for _, column := range TimeColumns(g, time) {
+		if column.Kind != graph.Dates {
+			return fault.Invalidf("%s: time column %q is not known to hold dates, so give numbers in its own unit", what, column)
+		}
+	}
+	return nil
 }

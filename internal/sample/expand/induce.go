@@ -20,7 +20,7 @@ func (x *expansion) induce(ctx context.Context) error {
 	rules := make([]draw.Rule, len(x.Graph.EdgeTypes))
 	for i := range rules {
 		var err error
-		if rules[i], err = x.rule(i, draw.Fanout{K: draw.All, Direction: x.request.FirstDirection(i)}, x.request.Filter()); err != nil {
+		if rules[i], err = x.rule(i, draw.Fanout{K: draw.All, Direction: x.request.FirstDirection(i), TimeWindow: x.request.TimeWindow}, x.request.Filter()); err != nil {
 			return err
 		}
 	}
