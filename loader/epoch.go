@@ -113,6 +113,7 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 	if e.request, err = l.compile(e.ctx); err != nil {
 		return fmt.Errorf("epoch %d: %w", at.Epoch, err)
 	}
+	l.warn(e.ctx)
 	l.window.open(at, l.Len())
 	l.meter.start()
 	for at.Batch < l.Len() {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"log"
 	"math"
 	"sync"
 	"time"
@@ -57,6 +58,7 @@ type Loader struct {
 	window      window
 	idleJobs    []*job
 	cacheIsWarm bool
+	warned      bool
 }
 
 // New checks the options against the data set and returns a loader. It starts no work.
@@ -165,6 +167,26 @@ func (l *Loader) compile(ctx context.Context) (*compiled.Request, error) {
 		return nil, err
 	}
 	return src.Compile(ctx, &request)
+}
+
+// warn passes on what the source has to say of the first batch. That batch reports any error.
+func (l *Loader) warn(ctx context.Context) {
+	src, able := l.source.(interface {
+		Warnings(context.Context, *source.Request) ([]string, error)
+	})
+	if !able || l.warned || l.Len() == 0 {
+		return
+	}
+	request, _ := l.options.firstRequest(l.plan) // New has seen it succeed
+	warnings, err := src.Warnings(ctx, &request)
+	l.warned = err == nil
+	for _, warning := range warnings {
+		if l.options.Warn != nil {
+			l.options.Warn(warning)
+		} else {
+			log.Print("hopfeed: warning: ", warning)
+		}
+	}
 }
 
 // warmCache shows the source two epochs that no run reaches, so that its cache favours none.

@@ -52,6 +52,9 @@ type Options struct {
 	Unordered bool
 	// Trace, if set, is called for each batch just after its delivery, one call at a time.
 	Trace func(Timeline)
+	// Warn is told once of each setting that probably leaks the answer into the batches or leaves
+	// them empty; see [source.Source.Warnings]. If it is nil, the standard logger is.
+	Warn func(warning string)
 }
 
 func (o *Options) check() error {

@@ -4,3 +4,8 @@
 # one is made up.
 bench-overload:
 	go test ./server -run '^$$' -bench 'Overload|OneSeed' -benchtime 1x $(if $(DATA),-overload.data $(abspath $(DATA)))
+
+# Every sampler and option on a star of a million edges. It needs an idle machine.
+.PHONY: bench-deadlines
+bench-deadlines:
+	go test ./sampler -count=1 -v -run TestHubs -lateness 100ms

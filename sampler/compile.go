@@ -63,7 +63,11 @@ func Compile(k *draw.Kernel, seeds Seeds, layers []Layer, o Options) ([][]draw.R
 			}
 		}
 	}
-	return hops, cmp.Or(o.check(k, seeds), k.CheckFilter(o.filter()))
+	err := cmp.Or(o.check(k, seeds), k.CheckFilter(o.filter()))
+	if err == nil && seeds.dated {
+		err = draw.CheckDates(k.Graph, o.Time, "seed_times")
+	}
+	return hops, err
 }
 
 func (o *Options) filter() draw.Filter {
@@ -117,6 +121,12 @@ func (o *Options) check(k *draw.Kernel, seeds Seeds) error {
 		return fault.Invalidf("induced needs the layout subgraph")
 	case o.Time == "" && (!seeds.Times.Absent() || o.TimeInclusive):
 		return fault.Invalidf("seed_times and time_inclusive need time: the column to compare with")
+	case o.Time == "" && (o.Causal || negatives.Historical):
+		return fault.Invalidf("causal and historical negatives need time: the column to compare with")
+	case o.Causal && o.Induced:
+		return fault.Invalidf("induced does not go with causal, under which a node has a time for each edge that reached it")
+	case negatives.Historical && (negatives.ByDegree || negatives.NeverTrue):
+		return fault.Invalidf("historical negatives are true edges of the past, so they are neither filtered nor drawn by degree")
 	case negatives.Count < 0:
 		return fault.Invalidf("negatives is %d; it cannot be below 0", negatives.Count)
 	case negatives.Count > k.Seeds:

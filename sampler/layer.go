@@ -40,7 +40,7 @@ const (
 	Labor = draw.Labor
 	// Top keeps the K edges with the largest Weight, the earlier edge in a tie.
 	Top = draw.Top
-	// Recent keeps the K latest edges before the seed's time.
+	// Recent keeps the K latest edges before the seed's time, or with Replace draws K times among them.
 	Recent = draw.Recent
 )
 
@@ -112,6 +112,9 @@ func Out(layer Layer) Layer {
 }
 
 type outward struct{ Layer }
+
+// Inward returns the layer that was turned round.
+func (o outward) Inward() Layer { return o.Layer }
 
 func (o outward) Sample(chunk Chunk) error {
 	if err := chunk.follows(graph.Out); err != nil {

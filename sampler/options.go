@@ -26,6 +26,8 @@ type Options struct {
 	// TimeWindow, unless 0, also leaves out what is more than this before the seed's time. It is in
 	// the column's unit, which for dates is seconds.
 	TimeWindow float64
+	// Causal has a neighbour go on with the time of the edge that reached it, as in TGAT and TGN.
+	Causal bool
 
 	// Hide names splits of edges, such as "valid" and "test", to treat as absent.
 	Hide      []string
@@ -49,6 +51,9 @@ type Negatives struct {
 	Count     int  // per pair
 	ByDegree  bool // in proportion to in-degree, not uniformly
 	NeverTrue bool // never the pair's own destination, nor one that the source has an edge to
+	// Historical draws among the source's edges before the pair's time, and uniformly if it has
+	// none. It never gives the pair's own destination.
+	Historical bool
 }
 
 // Limits bounds one request. A zero field takes its value from [DefaultLimits].

@@ -3,6 +3,7 @@ package sampler
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -17,8 +18,30 @@ type Seeds struct {
 	Nodes []NodeSeeds // one entry per node type
 	Pairs *Pairs
 	// Times has a number per seed, in the order of Nodes, or per pair, for Options.Time. Without
-	// it, nodes take their own time, and the pairs of a split that of their edge.
+	// it, seeds take the times that their split lists, or else their own or their edge's.
 	Times blocks.Tensor
+	// ListedIn optionally names a split with times or labels, and Entries gives each seed's entry
+	// in it, in the order of Nodes. Resolve sets both.
+	ListedIn string
+	Entries  []int64
+
+	dated bool // Times were given as dates
+}
+
+// At returns s with a date for each seed or pair. A time column that holds no dates refuses them.
+func (s Seeds) At(dates ...time.Time) Seeds {
+	whole, fractions := make([]int64, len(dates)), false
+	for i, date := range dates {
+		whole[i], fractions = date.Unix(), fractions || date.Nanosecond() != 0
+	}
+	if s.Times, s.dated = blocks.TensorOf(whole), true; fractions {
+		seconds := make([]float64, len(dates))
+		for i, date := range dates {
+			seconds[i] = float64(whole[i]) + float64(date.Nanosecond())/1e9
+		}
+		s.Times = blocks.TensorOf(seconds)
+	}
+	return s
 }
 
 // NodeSeeds lists seeds of one type.
@@ -97,6 +120,14 @@ func (s Seeds) Resolve(g *graph.Graph) (Seeds, error) {
 				s.Pairs = &Pairs{Type: t.Name, Src: idsOf(t.Src, split.Src), Dst: idsOf(t.Dst, split.Dst), EdgeIDs: slices.Clone(split.EdgeIDs)}
 			}
 		}
+		if slices.ContainsFunc(splits, func(split *graph.Split) bool { return split.Times != nil || len(split.Labels) > 0 }) {
+			s.ListedIn, s.Entries = s.Split, make([]int64, 0, s.Len())
+			for _, split := range splits {
+				for entry := range split.Rows {
+					s.Entries = append(s.Entries, int64(entry))
+				}
+			}
+		}
 		s.Split = ""
 	}
 	return s, s.checkLengths()
@@ -111,6 +142,8 @@ func (s Seeds) checkLengths() error {
 		return fault.Invalidf("seed_times must be one number per seed, not %s of shape %v", s.Times.DType, s.Times.Shape)
 	}
 	switch p := s.Pairs; {
+	case s.ListedIn != "" && (p != nil || len(s.Entries) != n):
+		return fault.Invalidf("split %q needs an entry for each seed node, but there are %d entries", s.ListedIn, len(s.Entries))
 	case p == nil:
 		return nil
 	case p.Dst.Len() != n:
@@ -140,7 +173,7 @@ func checkRows(what string, t blocks.Tensor, rows int) error {
 // Take copies the resolved seeds or pairs at indexes to into, reusing its memory. Seeds of
 // several types come out grouped by type, and indexes is reordered to match.
 func (s Seeds) Take(indexes []int64, into *Seeds) {
-	into.Split = ""
+	into.Split, into.ListedIn, into.Entries, into.dated = "", s.ListedIn, into.Entries[:0], s.dated
 	if s.Pairs != nil {
 		if into.Pairs == nil {
 			into.Pairs = new(Pairs)
@@ -152,6 +185,9 @@ func (s Seeds) Take(indexes []int64, into *Seeds) {
 		s.takeNodes(indexes, into)
 	}
 	takeRows(s.Times, indexes, &into.Times)
+	for i := 0; s.ListedIn != "" && i < len(indexes); i++ {
+		into.Entries = append(into.Entries, s.Entries[indexes[i]])
+	}
 }
 
 func (s Seeds) takeNodes(indexes []int64, into *Seeds) {

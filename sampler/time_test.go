@@ -2,7 +2,9 @@ package sampler_test
 
 import (
 	"math"
+	"slices"
 	"testing"
+	"time"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -46,4 +48,38 @@ func TestBadWindowsAreRefused(t *testing.T) {
 		_, err := src.Sample(t.Context(), r)
 		refused(t, err, want)
 	}
+}
+
+func TestUnderCausalANeighbourGoesOnWithItsEdgesTime(t *testing.T) {
+	const a, b, c = 1, 0, 2
+	src := ofEdges(t, graph.EdgeData{Src: ints(a, c, c), Dst: ints(b, a, a), Columns: blocks.Columns{column[int64]("t", 8, 3, 9)}})
+	r := timed(sampler.Nodes(b), []int64{10}, sampler.Full(), sampler.Full())
+	r.Sampling.Layout = blocks.LayoutSubgraph
+	equal(t, sample(t, src, r).Subgraph[0].EdgeIDs, "[0 1 2]")
+	r.Sampling.Causal = true
+	batch := sample(t, src, r)
+	equal(t, []any{batch.Subgraph[0].EdgeIDs, batch.Nodes().Times.Float32s()}, "[[0 1] [10 8 3]]")
+}
+
+func TestHistoricalNegativesFollowTheSourcesPastEdges(t *testing.T) {
+	src := ofEdges(t, graph.EdgeData{Src: ints(0, 0, 0, 0, 0, 5), Dst: ints(1, 2, 2, 3, 4, 0), Columns: blocks.Columns{column[int64]("t", 1, 2, 3, 4, 9, 9)}})
+	negatives := func(from, to int64) map[int64]int {
+		pairs := &sampler.Pairs{Src: ints(slices.Repeat([]int64{from}, 3000)...), Dst: ints(slices.Repeat([]int64{to}, 3000)...)}
+		r := timed(sampler.Seeds{Pairs: pairs}, slices.Repeat([]int64{9}, 3000))
+		r.Sampling.Negatives = sampler.Negatives{Count: 2, Historical: true}
+		batch, counts := sample(t, src, r), map[int64]int{}
+		for pair := range slices.Chunk(batch.Pairs.Negative, 2) {
+			counts[batch.Nodes().IDs.Ints[pair[1]]]++
+		}
+		return counts
+	}
+	fits(t, negatives(0, 3), map[int64]float64{1: 1. / 3, 2: 2. / 3})
+	fits(t, negatives(5, 0), map[int64]float64{1: .2, 2: .2, 3: .2, 4: .2, 5: .2})
+}
+
+func TestDatesAreRefusedForAColumnOfPlainNumbers(t *testing.T) {
+	r := request(sampler.Nodes(0).At(time.Now()), sampler.Full())
+	r.Sampling.Time = "t"
+	_, err := ofEdges(t, stars(1, 1, column[int64]("t", 1))).Sample(t.Context(), r)
+	refused(t, err, "seed_times", `"t" is not known to hold dates`)
 }

@@ -35,7 +35,11 @@ func (c *call) epochSize(request *wire.Sample) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(&wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len()})
+	size := &wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len()}
+	if p.Len() > 0 {
+		size.Warnings, _ = c.src.Warnings(c.ctx, &request.Request) // the first batch reports what is wrong
+	}
+	return c.reply(size)
 }
 
 func (c *call) warmCache() error {

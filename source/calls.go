@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/semaphore"
@@ -80,6 +81,9 @@ func (s *Source) SampleAsync(ctx context.Context, request *Request) *future.Futu
 		r := *request
 		r.call = compiled.Call{}
 		r.Seeds, r.Layers, r.Sampling.Hide = cloneSeeds(r.Seeds), slices.Clone(r.Layers), slices.Clone(r.Sampling.Hide)
+		for i, layer := range r.Layers {
+			r.Layers[i] = cloneLayer(layer)
+		}
 		for _, names := range []*[]string{&r.Features, &r.Labels, &r.EdgeFeatures, &r.Overlay} {
 			*names = slices.Clone(*names)
 		}
@@ -87,8 +91,26 @@ func (s *Source) SampleAsync(ctx context.Context, request *Request) *future.Futu
 	})
 }
 
+// cloneLayer copies what the built-in layers point to. A layer of the program's own stays shared.
+func cloneLayer(layer sampler.Layer) sampler.Layer {
+	switch l := layer.(type) {
+	case sampler.Fanout:
+		l.Params = slices.Clone(l.Params)
+		return l
+	case sampler.ByType:
+		l.Types, l.Default = maps.Clone(l.Types), cloneLayer(l.Default)
+		for name, inner := range l.Types {
+			l.Types[name] = cloneLayer(inner)
+		}
+		return l
+	case interface{ Inward() sampler.Layer }:
+		return sampler.Out(cloneLayer(l.Inward()))
+	}
+	return layer
+}
+
 func cloneSeeds(seeds sampler.Seeds) sampler.Seeds {
-	seeds.Nodes, seeds.Times = slices.Clone(seeds.Nodes), cloneTensor(seeds.Times)
+	seeds.Nodes, seeds.Times, seeds.Entries = slices.Clone(seeds.Nodes), cloneTensor(seeds.Times), slices.Clone(seeds.Entries)
 	for i := range seeds.Nodes {
 		seeds.Nodes[i].IDs = cloneIDs(seeds.Nodes[i].IDs)
 	}

@@ -103,6 +103,8 @@ func (s *Source) kindOf(seeds sampler.Seeds) (sampler.Seeds, error) {
 	for _, split := range splits {
 		if split.Edges != nil {
 			seeds.Pairs = &sampler.Pairs{Type: split.Edges.Name, EdgeIDs: split.EdgeIDs}
+		} else if split.Times != nil || len(split.Labels) > 0 {
+			seeds.ListedIn = seeds.Split
 		}
 	}
 	return seeds, err
@@ -131,6 +133,9 @@ func (s *Source) compileColumns(ctx context.Context, request *Request, seeds sam
 		} else if n == 1 {
 			c.LabelTables = slices.DeleteFunc(c.LabelTables, c.PairLabels[0].Called)
 		}
+	}
+	if err := compileSplit(c, seeds.ListedIn, request.Labels); err != nil {
+		return err
 	}
 	if c.FeatureTables, err = s.checkTables(ctx, request.call.Task, "features", c.FeatureTables); err != nil {
 		return err

@@ -15,8 +15,10 @@ type Request struct {
 
 	// Each of these names columns, as "name" for every type that has it or as "type:name".
 	// Features and Labels may also name tables.
-	Features     []string // node columns: a row for each node of the batch
-	Labels       []string // node columns: a row for each distinct seed; for a split of edges, also one edge column
+	Features []string // node columns: a row for each node of the batch
+	// Labels are node columns, with a row for each distinct seed. With a split they may also be its
+	// own labels, which go to NodeSet.SeedLabels, or one column of its edges.
+	Labels       []string
 	EdgeFeatures []string // edge columns: a row for each edge of the batch
 
 	// Overlay names host tables. A field of theirs lies over the feature or label of its name, the

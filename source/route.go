@@ -21,7 +21,7 @@ type router struct {
 	indexes []uint32   // scratch
 
 	pairs                 sampler.Pairs
-	pairTimes, pairLabels blocks.Tensor
+	seedTimes, pairLabels blocks.Tensor
 }
 
 // partAsks is what one part is asked, with an entry per ask of the hop.
@@ -135,7 +135,7 @@ func (r *router) doThere(ctx context.Context, part int) error {
 	asked := &r.parts[part]
 	for _, ask := range asked.asks {
 		if ask.Custom != nil {
-			ask.Rule, ask.Contexts, ask.EdgeIDs, ask.Columns = ask.Whole(), nil, true, true
+			ask.Rule, ask.Contexts, ask.EdgeIDs, ask.EdgeTimes, ask.Columns = ask.Whole(), nil, true, false, true
 		}
 		asked.sent = append(asked.sent, ask)
 	}
@@ -149,7 +149,7 @@ func (r *router) doThere(ctx context.Context, part int) error {
 		if err := r.source.expander.CheckAnswer(&asked.sent[i], answer); err != nil {
 			return fault.New(fault.Mismatch, "the server of part %d: %w", part, err)
 		}
-		size := 4*len(answer.Offsets) + 4*len(answer.Rows) + 8*len(answer.EdgeIDs)
+		size := 4*len(answer.Offsets) + 4*len(answer.Rows) + 8*len(answer.EdgeIDs) + 8*len(answer.Times)
 		for _, column := range answer.Columns {
 			size += len(column.Data)
 		}
@@ -187,7 +187,8 @@ func (r *router) merge(i int, ask *draw.Ask, answer *draw.Answer) error {
 	if ask.EdgeIDs {
 		answer.EdgeIDs = rawslice.Resize(answer.EdgeIDs, total)
 	}
-	filled := int32(0)
+	filled, timed := int32(0), ask.Timed()
+	answer.Times = answer.Times[:0]
 	for at, owners := 0, r.owners[i]; at < len(owners); {
 		asked, nodes := &r.parts[owners[at]], endOfRun(owners, at)-at
 		from := &asked.answers[i]
@@ -195,6 +196,9 @@ func (r *router) merge(i int, ask *draw.Ask, answer *draw.Answer) error {
 		copy(answer.Rows[filled:], from.Rows[low:high])
 		if ask.EdgeIDs {
 			copy(answer.EdgeIDs[filled:], from.EdgeIDs[low:high])
+		}
+		if timed {
+			answer.Times = append(answer.Times, from.Times[low:high]...)
 		}
 		offsets := answer.Offsets[at:][:nodes]
 		for node, offset := range from.Offsets[asked.next:][:nodes] {

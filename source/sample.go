@@ -1,15 +1,12 @@
 package source
 
 import (
-	"cmp"
 	"context"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
-	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
 )
 
@@ -43,25 +40,14 @@ func (s *Source) Check(request *Request) error {
 
 // Expand is the first step of Sample: it fills a batch's nodes and edges, reusing its memory.
 func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Batch) error {
-	return s.reading(func() error {
-		seeds, err := request.Seeds.Resolve(s.graph)
-		if err != nil {
-			return err
-		}
-		c, err := s.compile(ctx, request)
-		if err != nil {
-			return err
-		}
-		r := s.routers.Get().(*router)
-		defer r.recycle()
-		r.task = request.call.Task
-		if err := r.completePairs(ctx, c, &seeds); err != nil {
-			return err
-		}
+	return s.expanding(ctx, request, func(r *router, c *compiled.Request, seeds sampler.Seeds) (err error) {
 		if s.role.Delegate && c.Portable {
 			err = s.delegate(ctx, r.task, c, seeds, request.RNGSeed, batch)
 		} else {
 			err = s.expander.Expand(ctx, r, c, seeds, request.RNGSeed, request.call.MaxEdges, batch)
+		}
+		if err == nil && c.Splits != nil {
+			err = labelSeeds(c, seeds, batch)
 		}
 		if err == nil && len(c.Overlay) > 0 && c.RefuseUnknown {
 			err = s.checkOverlaySeeds(request, batch)
@@ -74,6 +60,32 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 			return fault.Exceeded("bytes", limit)
 		}
 		return nil
+	})
+}
+
+// expanding calls use with a request compiled, its seeds complete, and a picker for it.
+func (s *Source) expanding(ctx context.Context, request *Request, use func(*router, *compiled.Request, sampler.Seeds) error) error {
+	return s.reading(func() error {
+		seeds, err := request.Seeds.Resolve(s.graph)
+		if err != nil {
+			return err
+		}
+		c, err := s.compile(ctx, request)
+		if err != nil {
+			return err
+		}
+		r := s.routers.Get().(*router)
+		defer r.recycle()
+		r.task = request.call.Task
+		if seeds.Pairs != nil {
+			err = r.completePairs(ctx, c, &seeds)
+		} else if c.Splits != nil && c.Time != "" && seeds.Times.Absent() {
+			seeds.Times, err = splitTimes(c, seeds, &r.seedTimes)
+		}
+		if err != nil {
+			return err
+		}
+		return use(r, c, seeds)
 	})
 }
 
@@ -99,32 +111,6 @@ func (s *Source) delegate(ctx context.Context, task *workers.Task, c *compiled.R
 	return err
 }
 
-// completePairs takes the times and labels of pairs that are edges from their columns.
-func (r *router) completePairs(ctx context.Context, c *compiled.Request, seeds *sampler.Seeds) (err error) {
-	if seeds.Pairs == nil || len(seeds.Pairs.EdgeIDs) == 0 {
-		return nil
-	}
-	r.pairs = *seeds.Pairs
-	seeds.Pairs = &r.pairs
-	t, _ := c.Graph.EdgeType(r.pairs.Type)
-	for _, id := range r.pairs.EdgeIDs {
-		if id < 0 || id >= t.Count {
-			return fault.Invalidf("unknown edge id %d: there are %d edges", id, t.Count)
-		}
-	}
-	read := func(column *graph.Column, into *blocks.Tensor) blocks.Tensor {
-		err = cmp.Or(err, r.source.gather(ctx, rows.Ask{Task: r.task, Column: column, Edges: r.pairs.EdgeIDs}, into))
-		return *into
-	}
-	if column := t.Column(c.Time); column != nil && seeds.Times.Absent() {
-		seeds.Times = read(column, &r.pairTimes)
-	}
-	for _, column := range c.PairLabels {
-		r.pairs.Labels = read(column, &r.pairLabels)
-	}
-	return err
-}
-
 // Walk takes random walks.
 func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (*sampler.Walks, error) {
 	return owner{s}.WalkFor(ctx, nil, walk)
@@ -139,4 +125,14 @@ func (s owner) WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Wa
 		return err
 	})
 	return walks, err
+}
+
+// Warnings names the ways in which a request, though valid, probably gives other batches than its
+// author wants, each with its remedy. It looks at the first few seeds. A loader calls it once.
+func (s *Source) Warnings(ctx context.Context, request *Request) (warnings []string, err error) {
+	err = s.expanding(ctx, request, func(r *router, c *compiled.Request, seeds sampler.Seeds) error {
+		warnings, err = s.expander.Warnings(ctx, r, c, seeds)
+		return err
+	})
+	return warnings, err
 }

@@ -82,12 +82,14 @@ func (w *twin) shown(edge plainEdge) bool { return !edge.held || len(w.request.S
 // candidate is an edge that a node may draw, turned so that src is the neighbour.
 type candidate struct {
 	plainEdge
-	when float64
+	when  float64
+	timed bool
 }
 
 func (w *twin) visible(t *graph.EdgeType, direction graph.Direction, owner entry) (edges []candidate, timed bool) {
 	owners, neighbors := t.Ends(direction)
 	timed = w.request.Sampling.Time == "born" || w.request.Sampling.Time == "t" && w.timed[t.Name]
+	window := w.request.Sampling.TimeWindow
 	for _, edge := range w.edges[t.Name] {
 		if direction == graph.Out {
 			edge.src, edge.dst = edge.dst, edge.src
@@ -96,8 +98,8 @@ func (w *twin) visible(t *graph.EdgeType, direction graph.Direction, owner entry
 		if w.request.Sampling.Time == "born" {
 			when = w.nodes[neighbors.Index].born[edge.src]
 		}
-		if edge.dst == owner.row && w.shown(edge) && (!timed || w.early(when, owner.time)) && !w.excluded[[4]int{owners.Index, edge.dst, neighbors.Index, edge.src}] {
-			edges = append(edges, candidate{edge, when})
+		if edge.dst == owner.row && w.shown(edge) && (!timed || w.early(when, owner.time) && (window == 0 || when >= owner.time-window)) && !w.excluded[[4]int{owners.Index, edge.dst, neighbors.Index, edge.src}] {
+			edges = append(edges, candidate{edge, when, timed})
 		}
 	}
 	return edges, timed
@@ -121,7 +123,7 @@ func (w *twin) allowed(f sampler.Fanout, edges []candidate, timed bool, picks []
 		slices.SortStableFunc(edges, func(a, b candidate) int { return cmp.Compare(b.weight, a.weight) })
 		edges = edges[:count]
 	} else if f.Sampler == sampler.Recent && timed {
-		edges = edges[len(edges)-count:]
+		edges = edges[len(edges)-min(count, len(edges)):]
 	}
 	same(w, "picks of a node", len(picks), count)
 	for i, id := range picks {
@@ -142,6 +144,9 @@ func fanoutOf(layer sampler.Layer, t *graph.EdgeType) sampler.Fanout {
 }
 
 func (w *twin) reached(nodeType int, edge candidate, owner entry) entry {
+	if w.request.Sampling.Causal && edge.timed {
+		owner.time = edge.when
+	}
 	return entry{w.nodes[nodeType].ids.Quote(edge.src), edge.src, owner.time, owner.tree}
 }
 
@@ -182,6 +187,18 @@ func (w *twin) seed() {
 }
 
 func (w *twin) checkNegative(t *graph.EdgeType, src, dst, negative entry) {
+	if o := w.request.Sampling; o.Negatives.Historical {
+		var history []int
+		for _, edge := range w.edges[t.Name] {
+			when := map[string]float64{"t": float64(edge.time), "born": w.nodes[t.Dst.Index].born[edge.dst]}[o.Time]
+			if edge.src == src.row && edge.dst != dst.row && w.shown(edge) && w.early(when, src.time) {
+				history = append(history, edge.dst)
+			}
+		}
+		if negative.row == dst.row || len(history) > 0 && !slices.Contains(history, negative.row) {
+			w.Fatalf("%+v is not among the history %v of %+v", negative, history, src)
+		}
+	}
 	o, degree, isTrue := w.request.Sampling, 0, negative.row == dst.row
 	for _, edge := range w.edges[t.Name] {
 		if edge.dst == negative.row && w.shown(edge) {
@@ -329,9 +346,12 @@ func TestBatchesMatchThePlainTwin(t *testing.T) {
 	for seed := range uint64(25) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		world := randomWorld(r)
+		if seed%5 == 0 {
+			world = worldWithHubs(r)
+		}
 		src := world.open(t)
 		for range 24 {
-			request := world.randomRequest(r, src.Graph())
+			request := world.anyRequest(r, src.Graph())
 			drawn := *request
 			drawn.Sampling.Induced = false
 			w := &twin{T: t, world: world, graph: src.Graph(), request: request, batch: sampleOrSkip(t, src, &drawn), excluded: map[[4]int]bool{}}
@@ -382,14 +402,17 @@ func dump(batch *blocks.Batch) string {
 }
 
 func TestBatchesAreTheSameOnAnyPartsAndInsideCustomLayers(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(12) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		world := randomWorld(r)
+		if seed%3 == 0 {
+			world = worldWithHubs(r) // fetched lists are drawn from without the shortcuts for hubs
+		}
 		whole := world.open(t)
-		remote, dir := beside(t, whole.Graph(), []int{2, 3, 5}[seed%3], source.Options{})
+		remote, dir := beside(t, whole.Graph(), []int{2, 3, 5, 2}[seed%4], source.Options{})
 		sources := map[string]*source.Source{"whole": whole, "beside part 0": remote, "all parts": open(t, harness.Open(t, dir), source.Options{})}
 		for range 20 {
-			request := world.randomRequest(r, whole.Graph())
+			request := world.anyRequest(r, whole.Graph())
 			custom := *request
 			custom.Layers = nil
 			for _, layer := range request.Layers {

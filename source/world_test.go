@@ -25,10 +25,11 @@ import (
 
 // world is a small random graph, kept as plain lists beside the data set built from them.
 type world struct {
-	data  graph.Data
-	nodes []plainNodes
-	edges map[string][]plainEdge // by edge type, each direction of an undirected edge on its own
-	timed map[string]bool        // the edge types with a column "t"
+	maxEdges int // of a relation
+	data     graph.Data
+	nodes    []plainNodes
+	edges    map[string][]plainEdge // by edge type, each direction of an undirected edge on its own
+	timed    map[string]bool        // the edge types with a column "t"
 }
 
 type plainNodes struct {
@@ -49,8 +50,13 @@ func featureOf(nodeType, row, i int) float32 { return float32(1000*nodeType+row)
 
 const featureWidth = 9
 
-func randomWorld(r *rand.Rand) *world {
-	w := &world{edges: map[string][]plainEdge{}, timed: map[string]bool{}}
+func randomWorld(r *rand.Rand) *world { return worldOf(r, 400) }
+
+// worldWithHubs has lists of hundreds of edges, and nodes that have an edge to most others.
+func worldWithHubs(r *rand.Rand) *world { return worldOf(r, 6000) }
+
+func worldOf(r *rand.Rand, maxEdges int) *world {
+	w := &world{maxEdges: maxEdges, edges: map[string][]plainEdge{}, timed: map[string]bool{}}
 	names := [][]string{{""}, {"a", "b"}, {"a", "b", "c"}}[r.IntN(3)]
 	for t, name := range names {
 		count, kind := 1+r.IntN(60), r.IntN(3)
@@ -93,7 +99,7 @@ func (w *world) addEdges(r *rand.Rand, names []string, relation int) {
 	}
 	skewed := func(nodes plainNodes) int { return r.IntN(1 + r.IntN(1+r.IntN(nodes.ids.Len()))) }
 	weights, times, held := []float32{}, []int64{}, []int64{}
-	for id := range int64(r.IntN(400) * min(1, r.IntN(8)+1-min(relation, 1))) {
+	for id := range int64(r.IntN(w.maxEdges) * min(1, r.IntN(8)+1-min(relation, 1))) {
 		edge := plainEdge{id, skewed(w.nodes[src]), skewed(w.nodes[dst]), float32(r.IntN(4)), int64(r.IntN(20) - 5), r.IntN(5) == 0}
 		data.Src.Append(w.nodes[src].ids, edge.src)
 		data.Dst.Append(w.nodes[dst].ids, edge.dst)
@@ -166,7 +172,45 @@ func randomFanout(r *rand.Rand, timed bool, direction graph.Direction) sampler.F
 	return f
 }
 
-// randomRequest mixes all the options.
+// hubRequest names the same few nodes in many trees, for one hop.
+func (w *world) hubRequest(r *rand.Rand, g *graph.Graph) *source.Request {
+	request := w.randomRequest(r, g)
+	for request.Seeds.Pairs == nil || len(request.Layers) == 0 {
+		request = w.randomRequest(r, g)
+	}
+	request.Layers, request.Sampling.Disjoint = request.Layers[:1], true
+	return request
+}
+
+// anyRequest is randomRequest with the options that version 0.1 did not have.
+func (w *world) anyRequest(r *rand.Rand, g *graph.Graph) *source.Request {
+	if w.maxEdges > 400 {
+		return w.withTimeOptions(r, g, w.hubRequest(r, g))
+	}
+	return w.withTimeOptions(r, g, w.randomRequest(r, g))
+}
+
+func (w *world) withTimeOptions(r *rand.Rand, g *graph.Graph, request *source.Request) *source.Request {
+	o := &request.Sampling
+	if o.Time == "" {
+		return request
+	}
+	o.TimeWindow, o.Causal = []float64{0, 0, 3, 7.5, 14}[r.IntN(5)], !o.Induced && r.IntN(3) == 0
+	for i, layer := range request.Layers {
+		if f, ok := layer.(sampler.Fanout); ok && f.Sampler == sampler.Recent {
+			f.Replace = r.IntN(2) == 0
+			request.Layers[i] = f
+		}
+	}
+	if p := request.Seeds.Pairs; o.Negatives.Count > 0 && r.IntN(2) == 0 {
+		if t, _ := g.EdgeType(p.Type); o.Time == "born" || w.timed[t.Name] {
+			o.Negatives = sampler.Negatives{Count: o.Negatives.Count, Historical: true}
+		}
+	}
+	return request
+}
+
+// randomRequest mixes the options of version 0.1. The golden batches come from it, so it never changes.
 func (w *world) randomRequest(r *rand.Rand, g *graph.Graph) *source.Request {
 	chance := func(n int) bool { return r.IntN(n) == 0 }
 	request := &source.Request{RNGSeed: r.Uint64(), Features: []string{"feat"}, Labels: []string{"born"}, EdgeFeatures: []string{"w"}, Half: chance(4)}

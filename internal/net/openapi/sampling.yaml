@@ -53,6 +53,7 @@ ArraysByType: {anyOf: [{$ref: "#/components/schemas/Arrays"}, {type: object, add
 ElementsByType: {anyOf: [{$ref: "#/components/schemas/Elements"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Elements"}}]}
 ArrayByType: {anyOf: [{$ref: "#/components/schemas/Array"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Array"}}]}
 Direction: {enum: [in, out, null]}
+Times: {description: "Numbers, or dates as ISO 8601 text", anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: array, items: {type: [number, string]}}]}
 TimeWindow: {description: 'A number in the unit of the time column, or for dates a length such as "30d"', type: [number, string, "null"]}
 
 Fanout:
@@ -128,7 +129,8 @@ Sample:
     time: {type: [string, "null"], description: "Draw only what this column puts before the seed's time"}
     time_inclusive: {type: [boolean, "null"], description: "Admit equal times too"}
     time_window: {$ref: "#/components/schemas/TimeWindow", description: "Draw nothing that is more than this before the seed's time, such as 3600 or 30d"}
-    seed_times: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "A time for each seed or pair"}
+    seed_times: {anyOf: [{$ref: "#/components/schemas/Times"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Times"}}, {type: "null"}], description: "A time or an ISO date for each seed or pair"}
+    causal: {type: [boolean, "null"], description: "Have a neighbour go on with the time of the edge that reached it"}
     hide: {$ref: "#/components/schemas/Names", description: "Splits of edges to treat as absent"}
     exclude: {type: [boolean, "null"], description: "Keep the edges between each pair's ends out of the batch; true by default, but false with time"}
     negatives:
@@ -136,7 +138,7 @@ Sample:
       anyOf:
         - &negatives {anyOf: [{type: integer}, {$ref: "#/components/schemas/IDRows"}, {$ref: "#/components/schemas/IDs"}]}
         - {type: [object, "null"], additionalProperties: *negatives}
-    negative_sampling: {enum: [uniform, degree, null], description: "How negatives are drawn; uniform by default"}
+    negative_sampling: {enum: [uniform, degree, historical, null], description: "How negatives are drawn: uniform (the default), degree or historical"}
     filter_negatives: {type: [boolean, "null"], description: "Never draw a negative that is a true edge"}
     pair_labels: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "A row per pair, handed on to the reply"}
     pair_edge_ids: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "The edge that each pair is"}
@@ -171,6 +173,7 @@ Batch:
     edge_features: {$ref: "#/components/schemas/ArraysByType"}
     features: {$ref: "#/components/schemas/ArraysByType"}
     labels: {$ref: "#/components/schemas/ArraysByType"}
+    seed_labels: {$ref: "#/components/schemas/ArraysByType"}
     rows: {$ref: "#/components/schemas/IntegersByType"}
     node_times: {$ref: "#/components/schemas/ElementsByType"}
     trees: {$ref: "#/components/schemas/IntegersByType"}
@@ -205,7 +208,7 @@ EpochSize:
   type: object
   required: [num_batches, num_seeds]
   additionalProperties: false
-  properties: {num_batches: {type: integer}, num_seeds: {type: integer}}
+  properties: {num_batches: {type: integer}, num_seeds: {type: integer}, warnings: {type: array, items: {type: string}}}
 Listing:
   type: object
   required: [rng_seed, hop, frontiers]

@@ -25,6 +25,10 @@ func always(*Sample) bool       { return true }
 func isSubgraph(m *Sample) bool { return m.Sampling.Layout == blocks.LayoutSubgraph }
 func isolates(m *Sample) bool   { return m.Sampling.IsolateUnknown }
 
+func hasSeedLabels(m *Sample) bool {
+	return m.Call().Request != nil && m.Call().Request.HasSeedLabels()
+}
+
 var nodeMembers = []member[blocks.NodeSet]{
 	{"nodes", func(m *Sample) bool { return !m.OmitNodes }, func(s *blocks.NodeSet) any { return &s.IDs }},
 	{"seed_index", always, func(s *blocks.NodeSet) any { return &s.SeedIndex }},
@@ -39,6 +43,7 @@ var nodeMembers = []member[blocks.NodeSet]{
 var columnMembers = []member[blocks.NodeSet]{
 	{"features", func(m *Sample) bool { return len(m.Features) > 0 }, func(s *blocks.NodeSet) any { return &s.Features }},
 	{"labels", func(m *Sample) bool { return len(m.Labels) > 0 }, func(s *blocks.NodeSet) any { return &s.Labels }},
+	{"seed_labels", hasSeedLabels, func(s *blocks.NodeSet) any { return &s.SeedLabels }},
 }
 
 // edgeMembers adds what both layouts say of their edges to the members of one.
@@ -222,7 +227,7 @@ func (m *Batch) clear() {
 		*s = blocks.NodeSet{
 			Type: t.Name, IDs: s.IDs, Rows: s.Rows[:0], SeedIndex: s.SeedIndex[:0], Unknown: s.Unknown[:0],
 			Times: blocks.Tensor{Data: s.Times.Data[:0]}, Trees: s.Trees[:0], NumSampled: s.NumSampled[:0],
-			Features: s.Features[:0], Labels: s.Labels[:0],
+			Features: s.Features[:0], Labels: s.Labels[:0], SeedLabels: s.SeedLabels[:0],
 		}
 	}
 	cleared := func(data blocks.EdgeData) blocks.EdgeData {

@@ -57,6 +57,7 @@ type ask struct {
 	Hide          *[]string   `json:"hide"`
 	Exclude       *[]uint64   `json:"exclude"`
 	EdgeIDs       *bool       `json:"edge_ids"`
+	EdgeTimes     *bool       `json:"edge_times,omitempty"`
 	Columns       *bool       `json:"columns"`
 	MaxEdges      *int        `json:"max_edges"`
 }
@@ -65,7 +66,7 @@ func askOf(a *draw.Ask) *ask {
 	return &ask{
 		&a.EdgeType, (*direction)(&a.Direction), (*peerFanout)(&a.Fanout), &a.RNGSeed, &a.Hop,
 		&a.Rows, &a.Contexts, &a.Times, &a.Only, &a.Time, &a.TimeInclusive, &a.FloatTimes, &a.Hide, &a.Exclude,
-		&a.EdgeIDs, &a.Columns, &a.MaxEdges,
+		&a.EdgeIDs, &a.EdgeTimes, &a.Columns, &a.MaxEdges,
 	}
 }
 
@@ -73,7 +74,11 @@ func askOf(a *draw.Ask) *ask {
 func (m Asks) Encode(w *Writer) {
 	w.List(len(m))
 	for i := range m {
-		w.Value(askOf(&m[i]))
+		fields := askOf(&m[i])
+		if !m[i].EdgeTimes {
+			fields.EdgeTimes = nil // a server of version 0.1 refuses the field
+		}
+		w.Value(fields)
 	}
 	w.End()
 }
@@ -99,6 +104,7 @@ type answer struct {
 	Offsets []int32        `json:"offsets"`
 	Rows    []uint32       `json:"rows"`
 	EdgeIDs []int64        `json:"edge_ids,omitempty"`
+	Times   []int64        `json:"times,omitempty"`
 	Columns blocks.Columns `json:"columns,omitempty"`
 }
 
@@ -119,7 +125,7 @@ func (m Answers) Decode(r *Reader) {
 			break
 		}
 		a := &m[i]
-		*a = draw.Answer{Offsets: a.Offsets[:0], Rows: a.Rows[:0], EdgeIDs: a.EdgeIDs[:0], Columns: a.Columns[:0]}
+		*a = draw.Answer{Offsets: a.Offsets[:0], Rows: a.Rows[:0], EdgeIDs: a.EdgeIDs[:0], Times: a.Times[:0], Columns: a.Columns[:0]}
 		r.Value((*answer)(a))
 		if last := len(a.Offsets) - 1; last < 0 || a.Offsets[0] != 0 || int(a.Offsets[last]) != len(a.Rows) || !slices.IsSorted(a.Offsets) {
 			r.Failf("the offsets do not fit %d rows", len(a.Rows))
@@ -134,7 +140,7 @@ func (m Answers) Decode(r *Reader) {
 func (m Answers) Bytes() int64 {
 	total := 0
 	for i := range m {
-		total += len(rawslice.Bytes(m[i].Offsets)) + len(rawslice.Bytes(m[i].Rows)) + len(rawslice.Bytes(m[i].EdgeIDs))
+		total += len(rawslice.Bytes(m[i].Offsets)) + len(rawslice.Bytes(m[i].Rows)) + 8*(len(m[i].EdgeIDs)+len(m[i].Times))
 		for _, column := range m[i].Columns {
 			total += len(column.Data)
 		}

@@ -58,8 +58,10 @@ func (r *Reader) Tensor(t *blocks.Tensor) {
 }
 
 // list reads nested lists of one shape. An integer hint has each entry checked where it stands.
-func (r *Reader) list(t *blocks.Tensor, hint blocks.DType) {
-	l := listReader{Reader: r, hint: hint, values: rawslice.Cast[uint64](t.Data)[:0], depth: -1}
+func (r *Reader) list(t *blocks.Tensor, hint blocks.DType) { r.listWith(t, listReader{hint: hint}) }
+
+func (r *Reader) listWith(t *blocks.Tensor, l listReader) {
+	l.Reader, l.values, l.depth = r, rawslice.Cast[uint64](t.Data)[:0], -1
 	l.read(0)
 	t.Shape, t.Data = l.shape, rawslice.Bytes(l.values)
 	t.DType = [...]blocks.DType{signed: blocks.Int64, unsigned: blocks.Uint64, floating: blocks.Float64}[l.form]
@@ -73,7 +75,8 @@ func (r *Reader) list(t *blocks.Tensor, hint blocks.DType) {
 type listReader struct {
 	*Reader
 	hint     blocks.DType
-	values   []uint64 // all in one form
+	text     func(string) (number, bool) // if set, reads the strings that are dates
+	values   []uint64                    // all in one form
 	form     form
 	negative bool
 	booleans int
@@ -113,6 +116,11 @@ func (l *listReader) add() {
 	case l.Peek() == Bool && (l.hint == 0 || l.hint == blocks.Bool):
 		if l.booleans++; l.Bool() {
 			n.bits = 1
+		}
+	case l.text != nil && l.Peek() == String:
+		text, isDate := l.String(), false
+		if n, isDate = l.text(text); !isDate {
+			n = l.spelled(text, `a number, or a date such as "2021-06-01" or "2021-06-01T12:00:00Z"`)
 		}
 	case l.hint == 0 || l.hint.IsFloat():
 		n = l.real()

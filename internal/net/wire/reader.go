@@ -204,9 +204,13 @@ func (r *Reader) real() number {
 	if r.Peek() != String {
 		return r.number()
 	}
-	text := r.String()
+	return r.spelled(r.String(), "a number")
+}
+
+// spelled returns the number that JSON has a word for.
+func (r *Reader) spelled(text, expected string) number {
 	if text != "NaN" && text != "Infinity" && text != "-Infinity" {
-		r.Failf("%.40q is not a number", text)
+		r.Failf("%.40q is not %s", text, expected)
 	}
 	f, _ := strconv.ParseFloat(text, 64)
 	return floatNumber(f)

@@ -42,8 +42,9 @@ type Epoch struct {
 
 // EpochSize answers a request with an epoch and no batch.
 type EpochSize struct {
-	NumBatches int `json:"num_batches"`
-	NumSeeds   int `json:"num_seeds"`
+	NumBatches int      `json:"num_batches"`
+	NumSeeds   int      `json:"num_seeds"`
+	Warnings   []string `json:"warnings,omitempty"` // as from source.Source.Warnings
 }
 
 var layouts = []string{blocks.LayoutBlocks: "blocks", blocks.LayoutSubgraph: "subgraph"}
@@ -63,6 +64,16 @@ func (c choice) Encode(w *Writer) {
 }
 
 func (c choice) Decode(r *Reader) { *c.flag = r.Choice(c.off, c.on) == 1 }
+
+// negativeSampling is the way in which negatives are drawn, as a word.
+type negativeSampling struct{ *sampler.Negatives }
+
+func (n negativeSampling) Encode(w *Writer) { choice{&n.Historical, "degree", "historical"}.Encode(w) }
+
+func (n negativeSampling) Decode(r *Reader) {
+	way := r.Choice("uniform", "degree", "historical")
+	n.ByDegree, n.Historical = way == 1, way == 2
+}
 
 // columnNames is a list of columns, which may be given by type.
 type columnNames struct{ names *[]string }
@@ -108,8 +119,9 @@ func (m *Sample) options() []option {
 		{"unknown_seeds", choice{&o.IsolateUnknown, "refuse", "isolated"}, o.IsolateUnknown},
 		{"time", &o.Time, o.Time != ""},
 		{"time_inclusive", &o.TimeInclusive, o.TimeInclusive},
+		{"causal", &o.Causal, o.Causal},
 		{"hide", &o.Hide, len(o.Hide) > 0},
-		{"negative_sampling", choice{&o.Negatives.ByDegree, "uniform", "degree"}, o.Negatives.ByDegree},
+		{"negative_sampling", negativeSampling{&o.Negatives}, o.Negatives.ByDegree || o.Negatives.Historical},
 		{"filter_negatives", &o.Negatives.NeverTrue, o.Negatives.NeverTrue},
 		{"epoch", &m.Epoch, m.Epoch != nil},
 		{"picks", &m.Picks, len(m.Picks) > 0},

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 )
 
@@ -72,6 +75,7 @@ type seedFields struct {
 	*Sample
 	starts     int // how many of seeds, pairs and split were given
 	times      map[string]blocks.Tensor
+	dated      bool          // some of those were written as dates
 	extras     sampler.Pairs // labels, candidates and edge ids
 	extraField string        // one of those that was given
 	candidates []int         // their shape
@@ -101,7 +105,12 @@ func (s *seedFields) read(r *Reader, key string) (known bool) {
 		s.times = map[string]blocks.Tensor{}
 		read = func(typeName string) {
 			var times blocks.Tensor
-			if r.Tensor(&times); times.Width() != 1 {
+			if r.Peek() == List {
+				r.listWith(&times, listReader{text: s.readDate})
+			} else {
+				r.Tensor(&times)
+			}
+			if times.Width() != 1 {
 				r.hasRows(times, 0)
 			}
 			s.times[typeName] = times
@@ -126,6 +135,20 @@ func (s *seedFields) read(r *Reader, key string) (known bool) {
 		r.ByType(s.Graph, read)
 	}
 	return true
+}
+
+// dateLayouts are the forms of ISO 8601 that a seed's time may have. One without a zone is in UTC.
+var dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04"}
+
+// readDate gives the seconds since 1970 of a date in a list of seed times.
+func (s *seedFields) readDate(text string) (seconds number, isDate bool) {
+	for _, layout := range dateLayouts {
+		if date, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			s.dated = true
+			return elementOf(sampler.Seeds{}.At(date).Times, 0), true
+		}
+	}
+	return seconds, false
 }
 
 func (s *seedFields) readNodes(r *Reader, typeName string) {
@@ -180,6 +203,9 @@ func (s *seedFields) finish(r *Reader) {
 		r.Failf(`the field "seeds" is missing; give it, or "pairs" or "split"`)
 	} else if s.starts > 1 {
 		r.Failf("give only one of seeds, pairs, split and epoch.all_nodes")
+	}
+	if s.dated {
+		r.check(draw.CheckDates(s.Graph, s.Sampling.Time, "seed_times"))
 	}
 	_, bare := s.times[""]
 	keyedTimes := len(s.times) > 0 && !bare

@@ -277,7 +277,7 @@ func TestAsksSurviveTheTrip(t *testing.T) {
 			Fanout:   draw.Fanout{K: 1, Replace: true, Direction: 1, Weight: "w", Sampler: "s", Params: json.RawMessage(`{"a": 1.0}`), TimeWindow: 1.5},
 			Filter:   draw.Filter{Time: "t", TimeInclusive: true, Hide: []string{"h"}},
 		},
-		FloatTimes: true, Exclude: []uint64{7}, EdgeIDs: true, Columns: true, MaxEdges: 8,
+		FloatTimes: true, Exclude: []uint64{7}, EdgeIDs: true, EdgeTimes: true, Columns: true, MaxEdges: 8,
 	}
 	for _, part := range []any{full, full.Fanout, full.Filter} {
 		for field, value := range reflect.ValueOf(part).Fields() {

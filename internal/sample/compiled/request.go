@@ -3,6 +3,8 @@
 package compiled
 
 import (
+	"slices"
+
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/draw"
@@ -28,9 +30,21 @@ type Request struct {
 	// The columns are in the data set's order. Tables keep their names, as they can be replaced.
 	Features, Labels, EdgeFeatures []*graph.Column
 	PairLabels                     []*graph.Column // edge columns, for pairs that are edges
+	Splits                         []Split         // by node type, if a split with times or labels lists the seeds
 	FeatureTables, LabelTables     []string
 	Overlay                        []string
 	Delivery                       rows.Delivery // of the features
+}
+
+// Split is the split that lists the seeds of one type, if any, and its labels that were asked for.
+type Split struct {
+	*graph.Split
+	Wanted []*graph.SplitColumn
+}
+
+// HasSeedLabels reports whether any label of a split was asked for.
+func (r *Request) HasSeedLabels() bool {
+	return slices.ContainsFunc(r.Splits, func(s Split) bool { return len(s.Wanted) > 0 })
 }
 
 // FirstDirection returns the way in which the first hop follows an edge type.

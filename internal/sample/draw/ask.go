@@ -22,9 +22,10 @@ type Ask struct {
 	FloatTimes bool
 	Exclude    []uint64 // ascending: a node's row × 2³² + the row of a neighbour to leave out
 
-	EdgeIDs  bool
-	Columns  bool // also return the edge columns that a sampler can read
-	MaxEdges int  // more than this is an error
+	EdgeIDs   bool
+	EdgeTimes bool // also return each edge's time, if the rule has a time column
+	Columns   bool // also return the edge columns that a sampler can read
+	MaxEdges  int  // more than this is an error
 }
 
 // Answer holds the picks for an Ask. Whoever fills it reuses the memory of its slices.
@@ -32,8 +33,12 @@ type Answer struct {
 	Offsets []int32  // node i has the entries from Offsets[i] up to Offsets[i+1], by ascending edge id
 	Rows    []uint32 // the neighbours
 	EdgeIDs []int64
+	Times   []int64 // from a column of floats, the bits of a float64
 	Columns blocks.Columns
 }
+
+// Timed reports whether the answer is to have Times.
+func (a *Ask) Timed() bool { return a.EdgeTimes && a.time != nil }
 
 // Picker answers the asks of one hop, wherever their nodes are.
 type Picker interface {

@@ -16,7 +16,7 @@ func (f Fanout) check(time string) error {
 		return fault.Invalidf("the fan-out %d is below -1, which takes every neighbour", f.K)
 	case !f.BuiltIn():
 		return nil
-	case f.Replace && f.Sampler != "" && f.Sampler != Uniform:
+	case f.Replace && (f.Sampler == Labor || f.Sampler == Top):
 		return fault.Invalidf("sampler %q does not draw with replacement", f.Sampler)
 	case f.Sampler == Top && f.Weight == "":
 		return fault.Invalidf("sampler %q needs a weight: the edge column to rank by", Top)

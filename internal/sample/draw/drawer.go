@@ -18,6 +18,10 @@ import (
 // last one's neighbours are on their way from memory.
 const chunkNodes = 32
 
+// chunkWork ends a chunk early, once its lists have so many edges. The context is looked at between
+// chunks, and some samplers read whole lists.
+const chunkWork = 1 << 18
+
 // A pick is its node's slot in the chunk above its entry in the lists, so that picks sort by node
 // and then by edge id.
 const (
@@ -28,6 +32,7 @@ const (
 // Drawer answers one Ask from one run of lists, a chunk of nodes at a time.
 type Drawer struct {
 	kernel            *Kernel
+	ctx               context.Context
 	ask               *Ask
 	edgeType          *graph.EdgeType
 	owners, neighbors *graph.NodeType
@@ -58,6 +63,7 @@ type Drawer struct {
 		offsets []uint64
 		seen    bitset.Set // all clear between nodes
 		chosen  []uint32
+		tallies []uint32
 		marks   []float64
 		tree    []float64
 		best    []ranked
@@ -86,7 +92,8 @@ func (k *Kernel) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *Drawer
 }
 
 func (d *Drawer) stop() {
-	d.ask, d.lists, d.indexes = nil, nil, nil
+	d.ctx, d.ask, d.lists, d.indexes = nil, nil, nil, nil
+	d.filter.hubs.forget()
 	d.kernel.drawers.Put(d)
 }
 
@@ -115,6 +122,7 @@ func (d *Drawer) locate() error {
 }
 
 func (d *Drawer) run(ctx context.Context, answer *Answer) error {
+	d.ctx = ctx
 	d.startAnswer(answer)
 	if err := d.filter.start(d); err != nil {
 		return err
@@ -128,16 +136,16 @@ func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 	}
 	total, nodes, limit := int32(0), len(d.indexes), min(d.ask.MaxEdges, d.kernel.Limits.Edges)
 	d.waiting, d.largestRow = d.waiting[:0], 0
-	for d.first = 0; d.first < nodes; d.first += chunkNodes {
-		if d.first%(64*chunkNodes) == 0 && ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
+	for d.first = 0; d.first < nodes; d.first += d.size {
 		d.size, d.room = min(chunkNodes, nodes-d.first), limit-int(total)
 		if err := d.load(); err != nil {
 			return err
 		}
 		if err := d.sample(custom); err != nil {
 			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		offsets := answer.Offsets[d.first+1:][:d.size]
 		for slot := range offsets {
@@ -155,10 +163,14 @@ func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 	return nil
 }
 
+// givenUp reports, now and then in the steps of a long loop, that the context has ended. The loop
+// may then stop anywhere, since its chunk will be dropped.
+func (d *Drawer) givenUp(step int) bool { return step&0xfff == 0xfff && d.ctx.Err() != nil }
+
 func (d *Drawer) startAnswer(answer *Answer) {
 	answer.Offsets = rawslice.Resize(answer.Offsets, len(d.indexes)+1)
 	answer.Offsets[0] = 0
-	answer.Rows, answer.EdgeIDs, answer.Columns = answer.Rows[:0], answer.EdgeIDs[:0], answer.Columns[:0]
+	answer.Rows, answer.EdgeIDs, answer.Times, answer.Columns = answer.Rows[:0], answer.EdgeIDs[:0], answer.Times[:0], answer.Columns[:0]
 	if d.ask.Columns {
 		answer.Columns = rawslice.Extend(answer.Columns, len(d.lists.Columns))
 		for i, column := range d.lists.Columns {
@@ -171,7 +183,7 @@ func (d *Drawer) startAnswer(answer *Answer) {
 // load reads where the chunk's lists are, and starts their streams.
 func (d *Drawer) load() error {
 	offsets, entries := d.lists.Offsets, uint64(len(d.lists.Neighbors))
-	ahead := d.upcoming()
+	ahead, work := d.upcoming(), uint64(0)
 	prefetch.At32(offsets, ahead)
 	prefetch.At32(offsets[1:], ahead) // one list in eight ends in the next cache line
 	keys, rows := keyed.Under(d.hopKey), d.ask.Rows[d.first:][:d.size]
@@ -183,6 +195,10 @@ func (d *Drawer) load() error {
 		}
 		d.starts[slot], d.degrees[slot] = start, uint32(end-start)
 		d.streams[slot] = keyed.Stream(keys.Key(uint64(rows[slot])))
+		if work += end - start; work > chunkWork {
+			d.size = slot + 1
+			break
+		}
 	}
 	// This has each list's page found before its picks are prefetched. Otherwise many are dropped.
 	prefetch.At64(d.lists.Neighbors, 1, d.starts[:d.size])
@@ -192,7 +208,7 @@ func (d *Drawer) load() error {
 		}
 	}
 	d.picks, d.counts, d.unsorted, d.prefetched, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0, 0
-	if d.filter.active {
+	if d.filter.hubs.trim(); d.filter.active {
 		d.filter.apply(d)
 	}
 	return nil
@@ -218,6 +234,9 @@ func (d *Drawer) inContext(key uint64, slot int) uint64 {
 
 // sample runs the sampler on the chunk, and turns whatever goes wrong in it into an error.
 func (d *Drawer) sample(custom *Custom) (err error) {
+	if d.ctx.Err() != nil { // the filter may have taken long
+		return context.Cause(d.ctx)
+	}
 	if custom == nil {
 		err = d.sampleBuiltIn(d.ask.Fanout, d.ask.weight, 0, d.size)
 	} else {
@@ -226,34 +245,10 @@ func (d *Drawer) sample(custom *Custom) (err error) {
 	if err == nil && len(d.picks) > d.room {
 		err = d.kernel.TooManyEdges()
 	}
-	if err == nil && d.unsorted {
+	if err == nil && d.unsorted && d.ctx.Err() == nil {
 		d.sortPicks()
 	}
 	return err
-}
-
-func (d *Drawer) sortPicks() {
-	if slices.IsSorted(d.picks) {
-		return
-	}
-	if !slices.IsSortedFunc(d.picks, func(a, b uint64) int { return int(a>>slotShift) - int(b>>slotShift) }) {
-		slices.Sort(d.picks)
-		return
-	}
-	rest := d.picks
-	for _, count := range d.counts[:d.size] {
-		picks := rest[:count]
-		if rest = rest[count:]; count > smallFanout {
-			slices.Sort(picks)
-			continue
-		}
-		for sorted, carried := range picks { // an insertion sort without a branch to mispredict
-			for i, pick := range picks[:sorted] {
-				picks[i], carried = min(pick, carried), max(pick, carried)
-			}
-			picks[sorted] = carried
-		}
-	}
 }
 
 // entry returns where in the lists a node's edge is.
@@ -307,6 +302,9 @@ func (d *Drawer) collect(answer *Answer) {
 		answer.EdgeIDs = appendPicked(answer.EdgeIDs, rawslice.Cast[uint32](ids.Data), d.waiting)
 	} else if d.ask.EdgeIDs {
 		answer.EdgeIDs = appendPicked(answer.EdgeIDs, rawslice.Cast[int64](ids.Data), d.waiting)
+	}
+	for i := 0; d.ask.Timed() && i < len(d.waiting); i++ {
+		answer.Times = append(answer.Times, d.filter.times.bits(d.waiting[i]&entryMask))
 	}
 	for i := range answer.Columns {
 		to, from := &answer.Columns[i], d.lists.Columns[i].Data

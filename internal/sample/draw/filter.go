@@ -1,27 +1,26 @@
 package draw
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/prefetch"
-	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // filter narrows each list of a chunk to what may be drawn, before any layer sees it.
 //
 // Hiding edges and sorting by time give a list's view, which is the same for every request and
-// so is cached. The seed's time then cuts the view short, and exclusion thins a private copy.
+// so is cached. Exclusion thins a private copy, and the seed's time then cuts the view short.
 type filter struct {
 	active bool
 	// orders has, for each list, the stored positions of the edges in view; or nil if they are
 	// the first ones as stored.
 	orders  [chunkNodes][]uint32
 	viewed  [chunkNodes]uint32 // the length of each view
-	thinned [chunkNodes]bool
+	thinned [chunkNodes]bool   // the view is not the start of the one that all requests share
+	skipped [chunkNodes]uint32 // the edges of each view that are too old for the window
+	hubs    hubs
 
 	key          viewKey
 	cache        *listCache[uint32]
@@ -45,7 +44,7 @@ const asStored = 0
 func (f *filter) start(d *Drawer) (err error) {
 	ask := d.ask
 	f.key, f.cache, f.hidden = viewKey{d.lists, ask.time, ask.hidden}, nil, nil
-	f.orders, f.thinned = [chunkNodes][]uint32{}, [chunkNodes]bool{}
+	f.orders, f.thinned, f.skipped = [chunkNodes][]uint32{}, [chunkNodes]bool{}, [chunkNodes]uint32{}
 	if f.times, err = d.Values(ask.time); err != nil {
 		return err
 	}
@@ -80,17 +79,28 @@ func (f *filter) apply(d *Drawer) {
 			}
 		}
 	}
-	f.viewed = d.degrees
-	if !f.times.Absent() {
+	for slot := 0; slot < d.size && len(d.ask.Exclude) > 0; slot++ {
+		if row := d.Row(slot); bitset.Set(f.excluding[:]).Has(uint64(uint16(row))) {
+			f.excludeOnce(d, slot, row)
+		}
+	}
+	if f.viewed = d.degrees; !f.times.Absent() {
 		f.cutByTime(d)
 	}
-	for slot, row := range d.ask.Rows[d.first:][:d.size] {
-		if len(d.ask.Exclude) > 0 && bitset.Set(f.excluding[:]).Has(uint64(uint16(row))) {
-			f.exclude(d, slot, row)
-		}
-		if len(d.ask.Only) > 0 {
-			f.keepOnly(d, slot, d.ask.Only[d.first+slot])
-		}
+	for slot := 0; slot < d.size && len(d.ask.Only) > 0; slot++ {
+		f.keepOnly(d, slot, d.ask.Only[d.first+slot])
+	}
+}
+
+// excludeOnce is exclude, which a hub goes through only the first time that the ask names it.
+func (f *filter) excludeOnce(d *Drawer, slot int, row uint32) {
+	if hub := f.hubs.known[d.indexes[d.first+slot]]; hub != nil {
+		f.orders[slot], d.degrees[slot], f.thinned[slot] = hub.order, hub.degree, hub.thinned
+		return
+	}
+	long := d.mayRepeat(d.degrees[slot])
+	if f.exclude(d, slot, row); long {
+		f.hubs.add(d, slot, d.degrees[slot])
 	}
 }
 
@@ -141,7 +151,8 @@ func (f *filter) view(d *Drawer, slot int) {
 		return
 	}
 	if !sorted {
-		edges = f.sortByKey(edges)
+		edges, f.spare = sortByKey(edges, f.spare)
+		f.timed = edges
 	}
 	first := len(f.arena)
 	for _, edge := range edges {
@@ -149,41 +160,6 @@ func (f *filter) view(d *Drawer, slot int) {
 	}
 	f.orders[slot], d.degrees[slot] = f.arena[first:], uint32(len(edges))
 	f.cache.store(index, start, f.orders[slot], d.degrees[slot]+1)
-}
-
-// sortByKey sorts edges by key and keeps ties in order. It is a radix sort over the bytes in
-// which the keys differ, since every list that a batch reaches for the first time waits for it.
-func (f *filter) sortByKey(edges []ranked) []ranked {
-	if len(edges) <= 24 {
-		slices.SortStableFunc(edges, func(a, b ranked) int { return cmp.Compare(a.key, b.key) })
-		return edges
-	}
-	var differing int64
-	for _, edge := range edges {
-		differing |= edge.key ^ edges[0].key
-	}
-	spare := rawslice.Resize(f.spare, len(edges))
-	for shift := 0; shift < 64; shift += 8 {
-		if uint8(differing>>shift) == 0 {
-			continue
-		}
-		digit := func(edge ranked) uint8 { return uint8((edge.key ^ math.MinInt64) >> shift) }
-		var next [256]uint32
-		for _, edge := range edges {
-			next[digit(edge)]++
-		}
-		before := uint32(0)
-		for i, count := range &next {
-			next[i], before = before, before+count
-		}
-		for _, edge := range edges {
-			spare[next[digit(edge)]] = edge
-			next[digit(edge)]++
-		}
-		edges, spare = spare, edges
-	}
-	f.timed, f.spare = edges, spare
-	return edges
 }
 
 func (f *filter) exclude(d *Drawer, slot int, row uint32) {
@@ -211,6 +187,9 @@ func (f *filter) thin(d *Drawer, slot int, keep func(neighbor uint32) bool) {
 	first, list, order := len(f.arena), d.lists.Neighbors[d.starts[slot]:], f.orders[slot]
 	arena := slices.Grow(f.arena, int(d.degrees[slot]))
 	for position := range d.degrees[slot] {
+		if d.givenUp(int(position)) {
+			break
+		}
 		if order != nil {
 			position = order[position]
 		}

@@ -99,7 +99,8 @@ func (k *Kernel) CheckAnswer(ask *Ask, answer *Answer) error {
 	offsets, picks := answer.Offsets, len(answer.Rows)
 	_, neighbors := k.Graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
 	fits := len(offsets) == len(ask.Rows)+1 && offsets[0] == 0 && int(offsets[len(ask.Rows)]) == picks && slices.IsSorted(offsets) &&
-		(!ask.EdgeIDs || len(answer.EdgeIDs) == picks) && (picks == 0 || int64(slices.Max(answer.Rows)) < int64(neighbors.Count))
+		(!ask.EdgeIDs || len(answer.EdgeIDs) == picks) && (!ask.Timed() || len(answer.Times) == picks) &&
+		(picks == 0 || int64(slices.Max(answer.Rows)) < int64(neighbors.Count))
 	for _, column := range answer.Columns {
 		fits = fits && column.Check() == nil && column.Rows() == picks
 	}

@@ -57,7 +57,11 @@ func (d *Drawer) laborNode(k int, column *Values, cache *listCache[uint8], slot 
 		return
 	}
 	s, rows := &d.scratch.labor, d.neighborsOf(slot, uncut)
-	if largest := s.countOrdinals(rows); largest <= math.MaxUint8 {
+	largest := d.countOrdinals(rows)
+	if d.ctx.Err() != nil {
+		return
+	}
+	if largest <= math.MaxUint8 {
 		cache.store(index, start, s.narrowed, 0)
 	}
 	pickSmallest(d, k, column, slot, rows[:d.degrees[slot]], s.ordinals)
@@ -72,6 +76,9 @@ func pickSmallest[T uint8 | uint32](d *Drawer, k int, column *Values, slot int, 
 	s, keys, best := &d.scratch.labor, keyed.Under(d.inContext(^d.hopKey, slot)), d.shortlist(k)
 	if !column.Absent() {
 		for i, row := range rows {
+			if d.givenUp(i) {
+				return
+			}
 			if weight := column.float(int(d.entry(slot, uint32(i)))); weight > 0 {
 				best.offer(ranked{floatKey(float64(laborNumber(keys, row, uint32(ordinals[i]))) / weight), uint32(i)})
 			}
@@ -89,7 +96,10 @@ func pickSmallest[T uint8 | uint32](d *Drawer, k int, column *Values, slot int, 
 		}
 		count = listUpTo(s.hopefuls, bar, keys, rows, ordinals)
 	}
-	for _, i := range s.hopefuls[:count] {
+	for step, i := range s.hopefuls[:count] {
+		if d.givenUp(step) {
+			return
+		}
 		best.offer(ranked{laborNumber(keys, rows[i], uint32(ordinals[i])), i})
 	}
 	d.pickShortlist(slot, &best)
@@ -122,7 +132,8 @@ func (d *Drawer) neighborsOf(slot int, edges uint32) []uint32 {
 }
 
 // countOrdinals finds, for each edge, how many earlier ones lead to the same neighbour.
-func (s *laborScratch) countOrdinals(rows []uint32) (largest uint32) {
+func (d *Drawer) countOrdinals(rows []uint32) (largest uint32) {
+	s := &d.scratch.labor
 	size := 1 << bits.Len(uint(min(8*len(rows), max(2*len(rows), 1<<14))))
 	if s.stamp++; size > len(s.tallies) || s.stamp == 0 {
 		s.tallies, s.stamp = make([]tally, size), 1
@@ -130,6 +141,9 @@ func (s *laborScratch) countOrdinals(rows []uint32) (largest uint32) {
 	s.ordinals, s.narrowed = rawslice.Resize(s.ordinals, len(rows)), rawslice.Resize(s.narrowed, len(rows))
 	tallies, stamp := s.tallies[:size], s.stamp
 	for i, row := range rows {
+		if d.givenUp(i) {
+			break
+		}
 		at := int(keyed.Mix(uint64(row))) & (size - 1)
 		for tallies[at].stamp == stamp && tallies[at].row != row {
 			at = (at + 1) & (size - 1)

@@ -60,23 +60,46 @@ func (d *Drawer) pickShortlist(slot int, s *shortlist) {
 	d.scratch.best = s.heap
 }
 
-func (d *Drawer) sampleTop(k int, column *Values, low, high int) {
+func (d *Drawer) sampleTop(f Fanout, column *Values, low, high int) {
 	for slot := low; slot < high; slot++ {
-		best := d.shortlist(k)
-		for position := range d.degrees[slot] {
-			if key := ^column.Key(d.entry(slot, position)); key <= best.bar {
-				best.offer(ranked{key, position})
+		if degree := d.degrees[slot]; int(degree) <= f.K {
+			for position := range degree {
+				d.pick(slot, position)
 			}
+			continue
+		}
+		best := d.shortlist(f.K)
+		if hub := d.hubAt(slot); hub != nil {
+			hub.rank(column, f.Weight)
+			search := topSearch{d: d, slot: slot, column: *column, hub: hub, best: best}
+			search.visit(1, 0, uint32(len(hub.bests)/2*rankedEvery))
+			best = search.best
+		} else {
+			d.offerTop(slot, column, 0, d.degrees[slot], &best)
 		}
 		d.pickShortlist(slot, &best)
 	}
 }
 
-func (d *Drawer) sampleRecent(k, low, high int) {
+// offerTop offers a node's edges, from position low up to high, by their values.
+func (d *Drawer) offerTop(slot int, column *Values, low, high uint32, best *shortlist) {
+	for position := low; position < high && !d.givenUp(int(position)); position++ {
+		if key := ^column.Key(d.entry(slot, position)); key <= best.bar {
+			best.offer(ranked{key, position})
+		}
+	}
+}
+
+func (d *Drawer) sampleRecent(f Fanout, low, high int) {
 	for slot := low; slot < high; slot++ {
-		degree := int(d.degrees[slot])
-		for position := max(0, degree-k); position < degree; position++ {
-			d.pick(slot, uint32(position))
+		latest := uint32(min(f.K, int(d.degrees[slot])))
+		first := d.degrees[slot] - latest
+		if f.Replace {
+			d.pickReplacing(f.K, slot, first)
+			continue
+		}
+		for position := range latest {
+			d.pick(slot, first+position)
 		}
 	}
 }

@@ -60,6 +60,9 @@ type Rule struct {
 	hidden       Hidden
 }
 
+// TimeColumn returns the column that dates the edges, which may be their neighbours'; or nil.
+func (r *Rule) TimeColumn() *graph.Column { return r.time }
+
 // Whole returns the rule that takes every edge which passes r's filter.
 func (r Rule) Whole() Rule {
 	r.Fanout, r.Custom, r.weight = Fanout{K: All, Direction: r.Direction, TimeWindow: r.TimeWindow}, nil, nil

@@ -10,8 +10,22 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 )
 
+// HasGaps reports whether a time column marks the rows without a time, as [graph.NoTime] describes.
+func HasGaps(column *graph.Column) bool { return column.Kind == graph.Dates || column.Stats != nil }
+
 // LatestKey returns the largest key of a time column that a seed's time admits.
-func LatestKey(time int64, isFloat, inclusive bool, column blocks.DType) int64 {
+func LatestKey(time int64, isFloat, inclusive bool, column *graph.Column) int64 {
+	key := latestKey(time, isFloat, inclusive, column.DType)
+	switch {
+	case !HasGaps(column):
+		return key
+	case column.DType.IsFloat():
+		return min(key, floatKey(math.MaxFloat64))
+	}
+	return min(key, graph.NoTime-1)
+}
+
+func latestKey(time int64, isFloat, inclusive bool, column blocks.DType) int64 {
 	x := float64(time)
 	if isFloat {
 		x = math.Float64frombits(uint64(time))
@@ -42,7 +56,7 @@ func LatestKey(time int64, isFloat, inclusive bool, column blocks.DType) int64 {
 func beforeWindow(time int64, isFloat bool, window float64, column blocks.DType) (key int64, some bool) {
 	if isFloat {
 		start := math.Float64frombits(uint64(time)) - window
-		return LatestKey(int64(math.Float64bits(start)), true, false, column), start > math.Inf(-1)
+		return latestKey(int64(math.Float64bits(start)), true, false, column), start > math.Inf(-1)
 	}
 	if window >= 0x1p63 || time <= math.MinInt64+int64(window) {
 		return 0, false
@@ -55,7 +69,7 @@ func (f *filter) cutByTime(d *Drawer) {
 	var keys [chunkNodes]int64
 	ask, times := d.ask, d.ask.Times[d.first:][:d.size]
 	for slot, time := range times {
-		keys[slot] = LatestKey(time, ask.FloatTimes, ask.TimeInclusive, f.times.DType())
+		keys[slot] = LatestKey(time, ask.FloatTimes, ask.TimeInclusive, ask.time)
 	}
 	if d.degrees = f.countUpTo(d, &keys, d.degrees); ask.TimeWindow == 0 {
 		return
@@ -67,16 +81,20 @@ func (f *filter) cutByTime(d *Drawer) {
 			lengths[slot] = d.degrees[slot]
 		}
 	}
+	f.skipped = [chunkNodes]uint32{}
 	for slot, old := range f.countUpTo(d, &keys, lengths) {
 		if old == 0 {
 			continue
+		}
+		if d.ask.Sampler == Top {
+			d.hubAt(slot) // before the start of its view is lost
 		}
 		if f.orders[slot] != nil {
 			f.orders[slot] = f.orders[slot][old:]
 		} else {
 			d.starts[slot] += uint64(old)
 		}
-		d.degrees[slot], f.thinned[slot] = d.degrees[slot]-old, true
+		d.degrees[slot], f.thinned[slot], f.skipped[slot] = d.degrees[slot]-old, true, old
 	}
 }
 

@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"math/bits"
 	"slices"
 
 	"example.com/hopfeed/graph"
@@ -32,13 +33,15 @@ func (d *Drawer) sampleBuiltIn(f Fanout, weight *graph.Column, low, high int) er
 	case f.Sampler == Labor:
 		d.sampleLabor(f.K, &column, low, high)
 	case f.Sampler == Top && !column.Absent():
-		d.sampleTop(f.K, &column, low, high)
+		d.sampleTop(f, &column, low, high)
 	case f.Sampler == Recent && !d.filter.times.Absent():
-		d.sampleRecent(f.K, low, high)
+		d.sampleRecent(f, low, high)
 	case !column.Absent():
 		return d.sampleWeighted(f, &column, low, high)
 	case f.Replace:
-		d.sampleReplacing(f.K, low, high)
+		for slot := low; slot < high; slot++ {
+			d.pickReplacing(f.K, slot, 0)
+		}
 	default:
 		d.sampleUniform(f.K, low, high)
 	}
@@ -64,11 +67,14 @@ func (d *Drawer) hasRoom(f Fanout, low, high int) bool {
 	return true
 }
 
-func (d *Drawer) sampleReplacing(k, low, high int) {
-	for slot := low; slot < high; slot++ {
-		for i := 0; i < k && d.degrees[slot] > 0; i++ {
-			d.pick(slot, uint32(d.streams[slot].Below(uint64(d.degrees[slot]))))
-		}
+// pickReplacing draws k times among a node's edges from first on.
+func (d *Drawer) pickReplacing(k, slot int, first uint32) {
+	if d.degrees[slot] == first {
+		return
+	}
+	d.picks = rawslice.Extend(d.picks, len(d.picks)+k)[:len(d.picks)]
+	for i := 0; i < k && !d.givenUp(i); i++ {
+		d.pick(slot, first+uint32(d.streams[slot].Below(uint64(d.degrees[slot]-first))))
 	}
 }
 
@@ -165,8 +171,17 @@ func (d *Drawer) drawFloyd(picks []uint64, base, n uint64, stream *keyed.Stream)
 		seen.Add(position)
 		picks[i] = base + position
 	}
-	for _, pick := range picks {
-		seen.Remove(pick - base)
+	if n > 512*uint64(len(picks)) {
+		for _, pick := range picks {
+			seen.Remove(pick - base)
+		}
+		slices.Sort(picks)
+		return
 	}
-	slices.Sort(picks)
+	picks = picks[:0] // reading the set is quicker than sorting
+	for i, word := range seen[:(n+63)/64] {
+		for seen[i] = 0; word != 0; word &= word - 1 {
+			picks = append(picks, base+uint64(64*i+bits.TrailingZeros64(word)))
+		}
+	}
 }

@@ -80,6 +80,27 @@ func (v *Values) Key(entry uint64) int64 {
 	return key
 }
 
+// Order returns the first n entries by ascending value, equal ones in turn.
+func (v *Values) Order(n int) []uint32 {
+	entries, order := make([]ranked, n), make([]uint32, n)
+	for i := range entries {
+		entries[i] = ranked{v.Key(uint64(i)), uint32(i)}
+	}
+	entries, _ = sortByKey(entries, nil)
+	for i, entry := range entries {
+		order[i] = entry.position
+	}
+	return order
+}
+
+// bits returns an entry's value as an int64, or a float as the bits of a float64.
+func (v *Values) bits(entry uint64) int64 {
+	if v.tensor.DType.IsFloat() {
+		return int64(math.Float64bits(v.Float(entry)))
+	}
+	return v.Key(entry)
+}
+
 // prefetch starts loading the values of some entries, or the first step to them.
 func (v *Values) prefetch(entries []uint64) {
 	if v.neighbors != nil {

@@ -74,7 +74,7 @@ func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 		degree := d.degrees[slot]
 		switch {
 		case f.Replace:
-			w.measure(cache)
+			w.measure(cache, f.Weight)
 			w.drawReplacing(f.K)
 		case int(degree) <= f.K:
 			for position := range degree {
@@ -85,7 +85,7 @@ func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 		default:
 			d.scratch.chosen = d.scratch.chosen[:0]
 			if f.K <= smallFanout {
-				w.measure(cache)
+				w.measure(cache, f.Weight)
 				w.drawSkipping(f.K)
 			}
 			if len(d.scratch.chosen) < f.K {
@@ -116,7 +116,7 @@ func (d *Drawer) prefetchWeights(cache *listCache[float64], column *Values, low,
 }
 
 // measure finds the marks and the total of the edges in view.
-func (w *weighing) measure(cache *listCache[float64]) {
+func (w *weighing) measure(cache *listCache[float64], name string) {
 	d := w.d
 	degree := d.degrees[w.slot]
 	if degree >= markEvery {
@@ -128,6 +128,11 @@ func (w *weighing) measure(cache *listCache[float64]) {
 		index, offset := d.indexes[d.first+w.slot], d.starts[w.slot]/markEvery
 		if _, found := cache.lookup(index); found {
 			w.marks = cache.items[offset:]
+		} else if hub := d.hubAt(w.slot); hub != nil && !shared && d.filter.skipped[w.slot] == 0 {
+			if hub.marksOf != name {
+				hub.marks, hub.marksOf = append(hub.marks[:0], w.computeMarks(hub.degree)...), name
+			}
+			w.marks = hub.marks
 		} else {
 			w.marks = w.computeMarks(uncut)
 			cache.store(index, offset, w.marks, 0)
@@ -183,8 +188,11 @@ func (w *weighing) point(length float64) float64 {
 }
 
 func (w *weighing) drawReplacing(k int) {
+	if d := w.d; w.total > 0 {
+		d.picks = rawslice.Extend(d.picks, len(d.picks)+k)[:len(d.picks)]
+	}
 	// A product can round up to the total and miss. Only weights from a damaged file keep doing so.
-	for misses := 0; k > 0 && w.total > 0 && misses < 1000; misses++ {
+	for misses := 0; k > 0 && w.total > 0 && misses < 1000 && !w.d.givenUp(k); misses++ {
 		if edge, found := w.find(w.point(w.total)); found {
 			w.d.pick(w.slot, edge.position)
 			k, misses = k-1, 0
@@ -220,6 +228,9 @@ func (w *weighing) drawFromTree(k int) {
 	s.tree = rawslice.Resize(s.tree, 2*leaves)
 	tree := s.tree
 	for position := range degree {
+		if w.d.givenUp(int(position)) {
+			return
+		}
 		tree[leaves+int(position)] = w.weight(position)
 	}
 	clear(tree[leaves+int(degree):])
@@ -229,7 +240,7 @@ func (w *weighing) drawFromTree(k int) {
 	for i := leaves - 1; i > 0; i-- {
 		tree[i] = tree[2*i] + tree[2*i+1]
 	}
-	for len(s.chosen) < k && tree[1] > 0 {
+	for len(s.chosen) < k && tree[1] > 0 && !w.d.givenUp(len(s.chosen)) {
 		point, i := w.point(tree[1]), 1
 		for i < leaves {
 			if i *= 2; point >= tree[i] && tree[i+1] > 0 {

@@ -1,6 +1,7 @@
 package expand
 
 import (
+	"context"
 	"math"
 
 	"example.com/hopfeed/blocks"
@@ -10,38 +11,74 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
-// contexts numbers the times or trees of one batch. A node reached under two of them is two
-// entries of the batch. With trees, a context's number is its tree's.
+// contexts numbers the times and trees of one batch. A node reached under two of them is two
+// entries of the batch.
 type contexts struct {
-	inUse, timed, trees bool
-	floatTimes          bool
+	inUse, timed, disjoint, causal bool
+	floatTimes                     bool
 
-	keys   []uint64 // for draws
-	times  []seedTime
-	byTime map[seedTime]uint32
+	keys  []uint64 // for draws
+	times []seedTime
+	trees []int32
+	known map[contextKey]uint32
+}
+
+type contextKey struct {
+	time seedTime
+	tree int32
 }
 
 func (c *contexts) start(options *sampler.Options, floatColumn bool) {
-	c.timed, c.trees, c.floatTimes = options.Time != "", options.Disjoint, floatColumn
-	c.inUse, c.keys, c.times = c.timed || c.trees, c.keys[:0], c.times[:0]
-	if c.byTime == nil {
-		c.byTime = map[seedTime]uint32{}
+	c.timed, c.disjoint, c.causal, c.floatTimes = options.Time != "", options.Disjoint, options.Causal, floatColumn
+	c.inUse, c.keys, c.times, c.trees = c.timed || c.disjoint, c.keys[:0], c.times[:0], c.trees[:0]
+	if c.known == nil || len(c.known) > 1<<16 { // clearing takes as long as the map has ever been large
+		c.known = map[contextKey]uint32{}
 	}
-	clear(c.byTime)
+	clear(c.known)
 }
 
-// add returns the context of the next seed or pair.
-func (c *contexts) add(time seedTime) uint32 {
-	context, key := uint32(len(c.keys)), time.identity()
-	if c.trees {
-		key = keyed.With(key, uint64(context))
-	} else if known, found := c.byTime[time]; found {
-		return known
-	} else {
-		c.byTime[time] = context
+// ofSeed returns the context of the next seed or pair.
+func (c *contexts) ofSeed(time seedTime) uint32 {
+	if !c.disjoint {
+		return c.of(time, 0)
 	}
-	c.keys, c.times, c.floatTimes = append(c.keys, key), append(c.times, time), c.floatTimes || time.isFloat
+	if tree := int32(len(c.keys)); !c.causal {
+		return c.add(time, tree) // nothing will look for it again
+	}
+	return c.of(time, int32(len(c.keys)))
+}
+
+func (c *contexts) of(time seedTime, tree int32) uint32 {
+	context, found := c.known[contextKey{time, tree}]
+	if !found {
+		context = c.add(time, tree)
+		c.known[contextKey{time, tree}] = context
+	}
 	return context
+}
+
+func (c *contexts) add(time seedTime, tree int32) uint32 {
+	key := time.identity()
+	if c.disjoint {
+		key = keyed.With(key, uint64(tree))
+	}
+	c.keys, c.times, c.trees, c.floatTimes = append(c.keys, key), append(c.times, time), append(c.trees, tree), c.floatTimes || time.isFloat
+	return uint32(len(c.keys) - 1)
+}
+
+// moveOn gives each pick, in its tree, the time of its edge.
+func (c *contexts) moveOn(ctx context.Context, ofPicks []uint32, times []int64, column blocks.DType) error {
+	values := blocks.TensorOf(times)
+	if column.IsFloat() {
+		values.DType = blocks.Float64
+	}
+	for i, before := range ofPicks {
+		if i%checkEvery == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		ofPicks[i] = c.of(timeAt(values, i), c.trees[before])
+	}
+	return nil
 }
 
 // checkExact refuses whole times that the batch would have to round, which could let an edge
@@ -49,7 +86,7 @@ func (c *contexts) add(time seedTime) uint32 {
 func (c *contexts) checkExact() error {
 	for _, time := range c.times {
 		if c.floatTimes && !time.isFloat && (!isWhole(time.float) || int64(time.float) != time.whole) {
-			return fault.Invalidf("seed time %d is not exact as a float, but another seed time or a time column has fractions", time.whole)
+			return fault.Invalidf("the time %d is not exact as a float, but a seed's time or a time column has fractions", time.whole)
 		}
 	}
 	return nil
@@ -75,8 +112,11 @@ func (c *contexts) appendOf(keys []uint64, times []int64, context uint32) ([]uin
 
 // describe gives a node set the time and the tree of each node.
 func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
-	if set.Trees = set.Trees[:0]; c.trees {
-		set.Trees = append(set.Trees, rawslice.Cast[int32](ofNodes)...)
+	if set.Trees = set.Trees[:0]; c.disjoint {
+		set.Trees = rawslice.Resize(set.Trees, len(ofNodes))
+		for i, context := range ofNodes {
+			set.Trees[i] = c.trees[context]
+		}
 	}
 	if !c.timed {
 		set.Times = blocks.Tensor{}

@@ -16,6 +16,9 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
+// A long loop looks at its context after so many steps, or after longStep if they are tiny.
+const checkEvery, longStep = 1 << 14, 1 << 20
+
 // Expander expands requests on one graph. It is safe for concurrent use.
 type Expander struct {
 	*draw.Kernel
@@ -105,7 +108,7 @@ func (x *expansion) run(ctx context.Context) error {
 				x.expanded[i] = len(x.nodes[i].rows)
 			}
 		}
-		if err := x.addHop(hop); err != nil {
+		if err := x.addHop(ctx, hop); err != nil {
 			return err
 		}
 		x.closeHop()
@@ -115,8 +118,12 @@ func (x *expansion) run(ctx context.Context) error {
 			return err
 		}
 	}
-	x.finishNodes()
-	return nil
+	if x.request.Causal && x.request.WholeTimes {
+		if err := x.contexts.checkExact(); err != nil {
+			return err
+		}
+	}
+	return x.finishNodes(ctx)
 }
 
 // startBatch empties the batch, keeping its memory.
@@ -127,7 +134,7 @@ func (x *expansion) startBatch() {
 	for i, t := range g.NodeTypes {
 		set := &b.NodeSets[i]
 		set.Type, set.SeedIndex, set.Unknown, set.NumSampled = t.Name, set.SeedIndex[:0], set.Unknown[:0], set.NumSampled[:0]
-		set.Features, set.Labels = set.Features[:0], set.Labels[:0]
+		set.Features, set.Labels, set.SeedLabels = set.Features[:0], set.Labels[:0], set.SeedLabels[:0]
 	}
 	clear(x.expanded)
 	b.Blocks, b.Subgraph = b.Blocks[:0], b.Subgraph[:0]
@@ -164,7 +171,8 @@ func (x *expansion) prepare(rule *draw.Rule, hop, low, high int) {
 	owners := &x.nodes[f.owners.Index]
 	ask := draw.Ask{
 		Rule: *rule, RNGSeed: x.rngSeed, Hop: hop, Rows: owners.rows[low:high], Exclude: x.exclusions(f),
-		FloatTimes: x.contexts.floatTimes, EdgeIDs: x.request.EdgeIDs, MaxEdges: max(x.allowed-x.edges, 0),
+		FloatTimes: x.contexts.floatTimes, EdgeIDs: x.request.EdgeIDs, EdgeTimes: x.request.Causal,
+		MaxEdges: max(x.allowed-x.edges, 0),
 	}
 	if x.contexts.inUse || owners.unknown.Len() > 0 {
 		f.rows, f.contexts, f.times = f.rows[:0], f.contexts[:0], f.times[:0]
@@ -198,18 +206,19 @@ func (x *expansion) pick(ctx context.Context) error {
 	return nil
 }
 
-func (x *expansion) addHop(hop int) error {
+func (x *expansion) addHop(ctx context.Context, hop int) error {
 	for i := range x.answers {
 		if x.edges += len(x.answers[i].Rows); x.edges > x.Limits.Edges {
 			return x.TooManyEdges()
 		}
 	}
+	var err error
 	if x.request.Layout == blocks.LayoutSubgraph {
-		for i := range x.answers {
-			x.addToSubgraph(i)
+		for i := 0; i < len(x.answers) && err == nil; i++ {
+			err = x.addToSubgraph(ctx, i)
 		}
 	} else {
-		x.addBlock(x.batch.Blocks[len(x.request.Hops)-1-hop])
+		err = x.addBlock(ctx, x.batch.Blocks[len(x.request.Hops)-1-hop])
 	}
 	total := 0
 	for i := range x.nodes {
@@ -218,35 +227,41 @@ func (x *expansion) addHop(hop int) error {
 	if total > x.Limits.Nodes {
 		return x.TooManyNodes()
 	}
-	return nil
+	return err
 }
 
-func (x *expansion) addBlock(block blocks.Block) {
+func (x *expansion) addBlock(ctx context.Context, block blocks.Block) error {
 	for i, t := range x.Graph.EdgeTypes {
 		edges, answer := &block[i], &x.answers[i]
 		edges.Relation, edges.NumDst = relationOf(t, x.asks[i].Direction), x.frontiers[i].high
 		edges.Indptr = rawslice.Resize(edges.Indptr, len(answer.Offsets))
 		copy(edges.Indptr, answer.Offsets)
 		edges.Indices = rawslice.Resize(edges.Indices, len(answer.Rows))
-		x.relabel(i, edges.Indices)
+		if err := x.relabel(ctx, i, edges.Indices); err != nil {
+			return err
+		}
 		x.startEdgeData(&edges.EdgeData)
 		edges.EdgeIDs = append(edges.EdgeIDs, answer.EdgeIDs...)
 	}
 	for i := range block {
 		block[i].NumSrc = len(x.nodes[block[i].Src].rows)
 	}
+	return nil
 }
 
-func (x *expansion) addToSubgraph(edgeType int) {
+func (x *expansion) addToSubgraph(ctx context.Context, edgeType int) error {
 	list, answer := &x.batch.Subgraph[edgeType], &x.answers[edgeType]
 	first := len(list.Sources)
 	list.Sources = rawslice.Extend(list.Sources, first+len(answer.Rows))
 	list.Targets = rawslice.Extend(list.Targets, first+len(answer.Rows))
-	x.relabel(edgeType, list.Sources[first:])
+	if err := x.relabel(ctx, edgeType, list.Sources[first:]); err != nil {
+		return err
+	}
 	low := int32(x.frontiers[edgeType].low)
 	spread(list.Targets[first:], answer.Offsets, func(i int) int32 { return low + int32(i) })
 	list.EdgeIDs = append(list.EdgeIDs, answer.EdgeIDs...)
 	list.NumSampled = append(list.NumSampled, int32(len(answer.Rows)))
+	return nil
 }
 
 // spread gives each pick a value of the node that made it.
@@ -260,8 +275,14 @@ func spread[T any](picks []T, offsets []int32, valueOf func(node int) T) {
 }
 
 // relabel turns one edge type's picks into positions.
-func (x *expansion) relabel(edgeType int, positions []int32) {
-	x.nodes[x.frontiers[edgeType].neighbors.Index].add(positions, x.answers[edgeType].Rows, x.inherited(edgeType))
+func (x *expansion) relabel(ctx context.Context, edgeType int, positions []int32) error {
+	ask, answer, contexts := &x.asks[edgeType], &x.answers[edgeType], x.inherited(edgeType)
+	if ask.Timed() {
+		if err := x.contexts.moveOn(ctx, contexts, answer.Times, ask.TimeColumn().DType); err != nil {
+			return err
+		}
+	}
+	return x.nodes[x.frontiers[edgeType].neighbors.Index].add(ctx, positions, answer.Rows, contexts)
 }
 
 // inherited returns the context of each pick: that of the node which made it.
@@ -285,7 +306,7 @@ func (x *expansion) closeHop() {
 }
 
 // finishNodes translates rows and contexts into the user's terms.
-func (x *expansion) finishNodes() {
+func (x *expansion) finishNodes(ctx context.Context) error {
 	for i, t := range x.Graph.NodeTypes {
 		set, list := &x.batch.NodeSets[i], &x.nodes[i]
 		set.Rows = list.rows
@@ -298,9 +319,15 @@ func (x *expansion) finishNodes() {
 				set.Rows[position], set.Unknown, done = blocks.NoRow, append(set.Unknown, int32(position)), position+1
 			}
 		}
-		t.AppendIDs(&set.IDs, set.Rows[done:])
+		for ; done < len(set.Rows); done += longStep {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			t.AppendIDs(&set.IDs, set.Rows[done:min(done+longStep, len(set.Rows))])
+		}
 		x.contexts.describe(set, list.contexts)
 	}
+	return nil
 }
 
 // rule compiles a rule that the request implies, but does not list among its hops.

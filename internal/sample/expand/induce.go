@@ -34,7 +34,10 @@ func (x *expansion) induce(ctx context.Context) error {
 			return err
 		}
 		for i := range x.answers {
-			if x.keepInside(i); x.edges > x.Limits.Edges {
+			if err := x.keepInside(ctx, i); err != nil {
+				return err
+			}
+			if x.edges > x.Limits.Edges {
 				return x.TooManyEdges()
 			}
 		}
@@ -42,11 +45,14 @@ func (x *expansion) induce(ctx context.Context) error {
 	return nil
 }
 
-func (x *expansion) keepInside(edgeType int) {
+func (x *expansion) keepInside(ctx context.Context, edgeType int) error {
 	list, answer, contexts := &x.batch.Subgraph[edgeType], &x.answers[edgeType], x.inherited(edgeType)
 	neighbors := &x.nodes[list.Src]
 	for node, end := range answer.Offsets[1:] {
 		for i := int(answer.Offsets[node]); i < int(end); i++ {
+			if i%checkEvery == 0 && ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 			if position, inside := neighbors.find(answer.Rows[i], contextAt(contexts, i)); inside {
 				list.Sources, list.Targets = append(list.Sources, position), append(list.Targets, int32(x.frontiers[edgeType].low+node))
 				if x.edges++; x.request.EdgeIDs {
@@ -55,4 +61,5 @@ func (x *expansion) keepInside(edgeType int) {
 			}
 		}
 	}
+	return nil
 }

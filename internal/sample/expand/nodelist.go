@@ -1,6 +1,7 @@
 package expand
 
 import (
+	"context"
 	"math/bits"
 
 	"example.com/hopfeed/blocks"
@@ -64,27 +65,47 @@ func (l *nodeList) emptySlots() {
 
 // add sets positions[i] to that of the node rows[i] under contexts[i], and appends the nodes that
 // are new. Contexts is empty if there are none.
-func (l *nodeList) add(positions []int32, rows, contexts []uint32) {
+func (l *nodeList) add(ctx context.Context, positions []int32, rows, contexts []uint32) (err error) {
 	size := len(l.rows)
 	l.rows = rawslice.Extend(l.rows, size+len(rows))
-	if l.dense {
-		size = relabel.Rows(positions, rows, l.slots, l.rows, size, l.base)
-	} else {
-		size = l.addHashed(size, positions, rows, contexts)
+	if !l.dense {
+		err = l.growTable(ctx, size)
+	}
+	if err == nil {
+		size, err = l.place(ctx, size, positions, rows, contexts)
+	}
+	if l.rows, l.used = l.rows[:size], uint32(size); !l.dense {
 		l.contexts = l.contexts[:size]
 	}
-	l.rows, l.used = l.rows[:size], uint32(size)
+	return err
 }
 
-func (l *nodeList) addHashed(size int, positions []int32, rows, contexts []uint32) int {
+// growTable makes room for all of l.rows, of which the first size are placed.
+func (l *nodeList) growTable(ctx context.Context, size int) (err error) {
 	l.contexts = rawslice.Extend(l.contexts, len(l.rows))
 	if needed := len(l.rows) + len(l.rows)/2; needed >= len(l.buckets) {
 		l.buckets = rawslice.Resize(l.buckets, 1<<bits.Len(uint(needed)))
 		l.emptySlots()
 		l.unused = rawslice.Resize(l.unused, size)
-		l.insert(0, l.unused, l.rows[:size], l.contexts[:size])
+		_, err = l.place(ctx, 0, l.unused, l.rows[:size], l.contexts[:size])
 	}
-	return l.insert(size, positions, rows, contexts)
+	return err
+}
+
+// place gives positions to nodes, after the first size, and returns the new size.
+func (l *nodeList) place(ctx context.Context, size int, positions []int32, rows, contexts []uint32) (int, error) {
+	const step = 4 * checkEvery
+	for low := 0; low < len(rows); low += step {
+		if ctx.Err() != nil {
+			return size, context.Cause(ctx)
+		}
+		if high := min(low+step, len(rows)); l.dense {
+			size = relabel.Rows(positions[low:high], rows[low:high], l.slots, l.rows, size, l.base)
+		} else {
+			size = l.insert(size, positions[low:high], rows[low:high], contexts[min(low, len(contexts)):])
+		}
+	}
+	return size, nil
 }
 
 // insert works in passes: it keeps each node's home in positions until it has the position.

@@ -26,7 +26,7 @@ func TestRelabellingMatchesAMapWhileTheBaseWraps(t *testing.T) {
 				want[i] = known[node]
 			}
 			got := make([]int32, len(rows))
-			if list.add(got, rows, of); !slices.Equal(got, want) || len(list.rows) != len(known) {
+			if err := list.add(t.Context(), got, rows, of); err != nil || !slices.Equal(got, want) || len(list.rows) != len(known) {
 				t.Fatalf("round %d: the positions differ", round)
 			}
 		}

@@ -24,7 +24,8 @@ type seeding struct {
 	pairType            *graph.EdgeType // nil without pairs
 	src, dst, negatives []uint32
 	pairContexts        []uint32
-	forbidden           bitset.Set // all clear between pairs
+	forbidden           bitset.Set // all clear between sources
+	bySource            []uint64   // a source's row above the number of its pair
 }
 
 // givenSeeds lists one type's seeds in the order given, repeats included.
@@ -54,13 +55,13 @@ func (x *expansion) seed(ctx context.Context) error {
 	if seeds.Pairs != nil {
 		err = x.listPairs(ctx)
 	} else {
-		pairs.Labels, err = blocks.Tensor{}, x.listNodes()
+		pairs.Labels, err = blocks.Tensor{}, x.listNodes(ctx)
 	}
 	if err == nil && x.request.WholeTimes {
 		err = x.contexts.checkExact()
 	}
 	if err == nil {
-		x.placeSeeds()
+		err = x.placeSeeds(ctx)
 	}
 	return err
 }
@@ -96,7 +97,7 @@ func (x *expansion) appendRows(rows []uint32, t *graph.NodeType, ids blocks.IDs,
 	return rows, nil
 }
 
-func (x *expansion) listNodes() error {
+func (x *expansion) listNodes(ctx context.Context) error {
 	s, number := &x.seeding, 0
 	if x.seeds.Len() > x.Limits.Seeds {
 		return x.TooManySeeds()
@@ -114,7 +115,7 @@ func (x *expansion) listNodes() error {
 			return err
 		}
 		for _, row := range s.rows {
-			context, err := x.contextOf(number, own, row)
+			context, err := x.contextOf(ctx, number, own, row)
 			if err != nil {
 				return err
 			}
@@ -125,31 +126,41 @@ func (x *expansion) listNodes() error {
 	return nil
 }
 
-// ownTimes returns the times of a type's nodes, if they are to stand in for seed times.
-func (x *expansion) ownTimes(t *graph.NodeType) (blocks.Tensor, error) {
-	if column := t.Column(x.request.Time); x.contexts.timed && x.seeds.Times.Absent() && column != nil {
-		return column.Whole()
-	}
-	return blocks.Tensor{}, nil
+// ownTimes is the times of a type's nodes, where they stand in for seed times.
+type ownTimes struct {
+	blocks.Tensor
+	gaps bool
 }
 
-func (x *expansion) contextOf(number int, own blocks.Tensor, row uint32) (uint32, error) {
+func (x *expansion) ownTimes(t *graph.NodeType) (own ownTimes, err error) {
+	if column := t.Column(x.request.Time); x.contexts.timed && x.seeds.Times.Absent() && column != nil {
+		own.gaps = draw.HasGaps(column)
+		own.Tensor, err = column.Whole()
+	}
+	return own, err
+}
+
+func (x *expansion) contextOf(ctx context.Context, number int, own ownTimes, row uint32) (uint32, error) {
 	var time seedTime
 	switch given := x.seeds.Times; {
+	case number%checkEvery == 0 && ctx.Err() != nil:
+		return 0, context.Cause(ctx)
 	case !x.contexts.inUse:
 		return 0, nil
 	case !x.contexts.timed:
 	case !given.Absent():
 		time = timeAt(given, number)
 	case int64(row) < int64(own.Rows()):
-		time = timeAt(own, int(row))
+		if time = timeAt(own.Tensor, int(row)); own.gaps && (time.whole == graph.NoTime || math.IsInf(time.float, 1)) {
+			time = seedTime{whole: math.MinInt64, float: math.MinInt64} // it sees nothing, not everything
+		}
 	default:
 		return 0, fault.Invalidf("time %q needs seed_times: one time per seed or pair", x.request.Time)
 	}
 	if math.IsNaN(time.float) {
 		return 0, fault.Invalidf("seed_times[%d] is NaN", number)
 	}
-	return x.contexts.add(time), nil
+	return x.contexts.ofSeed(time), nil
 }
 
 // listPairs lists each pair's ends and then the negatives. Until placeSeeds, the batch's pairs
@@ -170,7 +181,7 @@ func (x *expansion) listPairs(ctx context.Context) (err error) {
 	s.pairType, s.pairContexts = t, s.pairContexts[:0]
 	out.Present, out.Relation = true, relationOf(t, graph.In)
 	for i := range s.src {
-		context, err := x.contextOf(i, blocks.Tensor{}, 0)
+		context, err := x.contextOf(ctx, i, ownTimes{}, 0)
 		if err != nil {
 			return err
 		}
@@ -198,7 +209,7 @@ func (x *expansion) listPairs(ctx context.Context) (err error) {
 }
 
 // placeSeeds gives the seeds their positions.
-func (x *expansion) placeSeeds() {
+func (x *expansion) placeSeeds(ctx context.Context) error {
 	reach := x.reach()
 	for i, t := range x.Graph.NodeTypes {
 		list, set, given := &x.nodes[i], &x.batch.NodeSets[i], &x.seeding.given[i]
@@ -209,7 +220,9 @@ func (x *expansion) placeSeeds() {
 		list.start(set.Rows, denseRows)
 		list.unknown = given.unknown
 		set.SeedIndex = rawslice.Resize(set.SeedIndex, len(given.rows))
-		list.add(set.SeedIndex, given.rows, given.contexts)
+		if err := list.add(ctx, set.SeedIndex, given.rows, given.contexts); err != nil {
+			return err
+		}
 		set.NumSeeds = len(list.rows)
 	}
 	pairs := &x.batch.Pairs
@@ -218,6 +231,7 @@ func (x *expansion) placeSeeds() {
 			ends[i], ends[i+1] = x.batch.NodeSets[pairs.Src].SeedIndex[ends[i]], x.batch.NodeSets[pairs.Dst].SeedIndex[ends[i+1]]
 		}
 	}
+	return nil
 }
 
 // reach guesses how many nodes the batch will have.
