@@ -69,6 +69,8 @@ type NodeSet struct {
 	Labels   Columns // a row per distinct seed
 	// SeedLabels are the labels of a split, which may list a node many times: a row per seed given.
 	SeedLabels Columns
+	// Encodings lists the features that a request with Raw has left encoded.
+	Encodings []Encoding
 }
 
 // Block holds the edges of one hop, one entry per edge type in the data set's order.
@@ -104,9 +106,10 @@ type EdgeList struct {
 
 // EdgeData is what a batch says of each of its edges, if asked.
 type EdgeData struct {
-	HasIDs   bool    // whether edge ids were asked for
-	EdgeIDs  []int64 // each edge's row in the input
-	Features Columns
+	HasIDs    bool    // whether edge ids were asked for
+	EdgeIDs   []int64 // each edge's row in the input
+	Features  Columns
+	Encodings []Encoding // as in NodeSet
 }
 
 // Pairs locates the pairs of link prediction among a batch's nodes.

@@ -33,6 +33,21 @@ type Stats struct {
 	Max  float64 `json:"max"`
 }
 
+// Encoding says how a column of float32 is stored in fewer bits. docs/features.md gives the forms.
+type Encoding struct {
+	Name   string        // float16, bfloat16, int8 or int4
+	Scales []float32     // for int8 and int4: four rows, each as wide as the column's
+	Error  EncodingError // measured over all rows
+}
+
+// EncodingError is how far decoded values lie from the original ones.
+type EncodingError struct {
+	RMS float64 `json:"rms"`
+	Max float64 `json:"max"`
+	// OfRange is the largest error of any feature, as a share of that feature's range.
+	OfRange float64 `json:"of_range"`
+}
+
 // Column is a value per node or per edge. Exactly one of Nodes and Edges is set.
 type Column struct {
 	Name    string
@@ -43,6 +58,8 @@ type Column struct {
 	Classes []string // if the input was text: the text that each number stands for
 	Kind    Kind
 	Stats   *Stats // for the numbers and dates of a schema's table; else nil
+	// Encoding is nil unless the rows are stored in fewer bits than they are delivered in.
+	Encoding *Encoding
 
 	stored *format.Column
 	parts  [][]byte
@@ -81,10 +98,13 @@ func columnCalled(columns []*Column, name string) *Column {
 	return nil
 }
 
-// RowBytes returns the size of one row.
-func (c *Column) RowBytes() int { return c.stored.RowBytes() }
+// RowBytes returns the size of one row of DType and Shape.
+func (c *Column) RowBytes() int { return (&format.Column{DType: c.DType, Shape: c.Shape}).RowBytes() }
 
-// Part returns the rows that a part holds, by index; or nil if the part is not at hand.
+// StoredRowBytes returns the size of a row in [Column.Part]. It is RowBytes unless the column is encoded.
+func (c *Column) StoredRowBytes() int { return c.stored.RowBytes() }
+
+// Part returns the stored rows that a part holds, by index; or nil if the part is not at hand.
 func (c *Column) Part(part int) []byte { return c.parts[part] }
 
 // LocateEdge returns the part that holds an edge's row of this column, and its index there.
@@ -94,8 +114,11 @@ func (c *Column) LocateEdge(id int64) (part int, index int64) {
 }
 
 // Whole returns all rows, by row, of a node column with one element per node, whichever parts
-// are at hand.
+// are at hand. It refuses an encoded column.
 func (c *Column) Whole() (blocks.Tensor, error) {
+	if c.Encoding != nil {
+		return blocks.Tensor{}, fault.Invalidf("column %q is encoded as %s, so only batches and pulls can read it; import it without --encode", c, c.Encoding.Name)
+	}
 	if c.Nodes == nil || c.RowBytes() != c.DType.Size() {
 		return blocks.Tensor{}, fault.Invalidf("column %q does not hold one number per node", c)
 	}

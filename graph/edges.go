@@ -75,5 +75,5 @@ type Adjacency struct {
 	Offsets   []uint64
 	Neighbors []uint32       // rows
 	EdgeIDs   blocks.Tensor  // uint32 or uint64
-	Columns   blocks.Columns // the edge columns of at most 64 bytes a row
+	Columns   blocks.Columns // the edge columns of at most 64 bytes a row, unless they are encoded
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
@@ -169,7 +170,7 @@ func (o *opener) adjacency(t *EdgeType, stored format.Adjacency, dir string) *Ad
 		EdgeIDs:   blocks.Tensor{DType: format.EdgeIDType(t.Count), Shape: []int{entries}, Data: o.load(dir, stored.EdgeIDs)},
 	}
 	for _, column := range t.Columns {
-		if column.RowBytes() <= format.MaxListedBytes {
+		if column.stored.Listed() {
 			a.Columns = append(a.Columns, blocks.Column{Name: column.Name, Tensor: blocks.Tensor{
 				DType: column.DType, Shape: append([]int{entries}, column.Shape...), Data: o.load(dir, stored.Columns[column.Name]),
 			}})
@@ -185,6 +186,9 @@ func (o *opener) columns(stored []format.Column, nodes *NodeType, edges *EdgeTyp
 		columns[i] = &Column{
 			Name: s.Name, Nodes: nodes, Edges: edges, DType: s.DType, Shape: s.Shape, Classes: s.Classes, Kind: Kind(s.Kind), Stats: (*Stats)(s.Stats),
 			stored: s, parts: make([][]byte, o.Parts()), files: o.files,
+		}
+		if e := s.Encoding; e != nil {
+			columns[i].Encoding = &Encoding{Name: string(e.Name), Scales: slices.Clone(rawslice.Cast[float32](o.shared(e.Scales))), Error: EncodingError(e.Error)}
 		}
 		for part, dir := range o.files.Parts {
 			columns[i].parts[part] = o.load(dir, s.Parts[part])

@@ -19,6 +19,7 @@ type Options struct {
 	Labels       []string // a row for each distinct seed
 	EdgeFeatures []string // a row for each edge
 	Half         bool     // deliver float32 features as float16
+	Raw          bool     // deliver encoded features as they are stored; see source.Request
 	Overlay      []string // host tables to lay over features and labels; see [source.Request]
 
 	BatchSize int // seeds or pairs
@@ -79,7 +80,7 @@ func (o *Options) settings() plan.Settings {
 func (o *Options) request(step *plan.Step) source.Request {
 	return source.Request{
 		Seeds: step.Seeds, RNGSeed: step.RNGSeed, Layers: o.Layers, Sampling: o.Sampling,
-		Features: o.Features, Labels: o.Labels, EdgeFeatures: o.EdgeFeatures, Half: o.Half, Overlay: o.Overlay,
+		Features: o.Features, Labels: o.Labels, EdgeFeatures: o.EdgeFeatures, Half: o.Half, Raw: o.Raw, Overlay: o.Overlay,
 	}
 }
 

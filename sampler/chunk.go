@@ -56,6 +56,9 @@ func (c Chunk) EdgeColumn(name string) (Values, error) {
 	if column == nil {
 		return Values{}, fault.Invalidf("the edges have no column %q", name)
 	}
+	if column.Encoding != nil {
+		return Values{}, fault.Invalidf("edge column %q is encoded as %s, so a sampler cannot read it; import it without --encode", column, column.Encoding.Name)
+	}
 	if column.RowBytes() > format.MaxListedBytes {
 		return Values{}, fault.Invalidf("edge column %q has %d bytes a row; a sampler can read up to %d", column, column.RowBytes(), format.MaxListedBytes)
 	}

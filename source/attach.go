@@ -114,8 +114,12 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		for i := range batch.NodeSets {
 			set := &batch.NodeSets[i]
 			set.Features, set.Labels = set.Features[:0], set.Labels[:0]
+			set.Encodings = c.Delivery.AppendEncodings(set.Encodings[:0], c.Features, func(column *graph.Column) bool { return column.Nodes.Index == i })
 		}
-		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) { data.Features = data.Features[:0] })
+		eachEdgeData(batch, func(data *blocks.EdgeData, i int) {
+			data.Features = data.Features[:0]
+			data.Encodings = c.Delivery.AppendEncodings(data.Encodings[:0], c.EdgeFeatures, func(column *graph.Column) bool { return column.Edges.Index == i })
+		})
 		err = s.eachWanted(ctx, request.call.Task, c, batch, func(ask rows.Ask, list *blocks.Columns) error {
 			*list = rawslice.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]

@@ -46,7 +46,7 @@ func (s *Source) readTable(ctx context.Context, ask *rows.Ask, into *rows.Destin
 		remote, err := s.tables.For(ask.Task).Read(ctx, tables.Read{Table: t.Table, Name: ask.Name(), IDs: ask.IDs, Rows: ask.Rows, Places: into.Pending, Into: matrix})
 		if remote > 0 && err == nil {
 			s.readers.peers.Rounds.Add(1)
-			s.readers.peers.Received(remote, rows.Delivery{}.RowBytes(ask.Column))
+			s.readers.peers.Received(remote, ask.Column.RowBytes())
 		}
 		return into.Pending[:0], err
 	})

@@ -27,11 +27,14 @@ type Request struct {
 
 	// Half returns float32 features as float16, which halves the bytes between hosts.
 	Half bool
+	// Raw returns encoded features as they are stored, to decode on a device. Beside each list of
+	// features, Encodings then says how.
+	Raw bool
 
 	call compiled.Call
 }
 
-func (r *Request) delivery() rows.Delivery { return rows.Delivery{Half: r.Half} }
+func (r *Request) delivery() rows.Delivery { return rows.Delivery{Half: r.Half, Raw: r.Raw} }
 
 // Call is for packages loader and server. Its type is internal, so other programs cannot use it,
 // and it may change.

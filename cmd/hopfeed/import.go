@@ -33,6 +33,7 @@ type importCommand struct {
 	DropRepeats    bool     `group:"Graph" help:"Keep only the first edge between each pair."`
 	DropSelfLoops  bool     `group:"Graph" help:"Drop edges from a node to itself."`
 	Fill           *float64 `group:"Graph" placeholder:"VALUE" help:"The value of nodes that a table keyed by id omits."`
+	Encode         []string `group:"Graph" sep:"none" placeholder:"[TYPE:]NAME=ENCODING" help:"Store a node or edge column as float16, bfloat16, int8 or int4. It is delivered as float32."`
 
 	Hints hintFlags `embed:"" group:"Reading (detected unless given; write FILE=VALUE to set one file alone)"`
 

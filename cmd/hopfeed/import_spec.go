@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -64,6 +65,14 @@ func (c *importCommand) amend(s *schema.Schema) error {
 		s.NodesOf(name).TextIDs = true
 	}
 	s.TextIDs, s.DropRepeats, s.DropSelfLoops = s.TextIDs || c.TextIDs, s.DropRepeats || c.DropRepeats, s.DropSelfLoops || c.DropSelfLoops
+	encodings, err := parseEncodings(c.Encode)
+	if err != nil {
+		return err
+	}
+	if s.Encode == nil {
+		s.Encode = map[string]string{}
+	}
+	maps.Copy(s.Encode, encodings)
 	s.Fill = cmp.Or(c.Fill, s.Fill)
 	c.Hints.apply(s)
 	return nil

@@ -15,6 +15,7 @@ type commands struct {
 	Sample     sampleCommand    `cmd:"" help:"Print one batch, as POST /sample returns it."`
 	Serve      server.Command   `cmd:"" help:"Serve a data set, or some of its parts, over HTTP."`
 	Partition  partitionCommand `cmd:"" help:"Cut a data set into parts for several servers."`
+	Encode     encodeCommand    `cmd:"" help:"Copy a data set, with columns stored as float16, bfloat16, int8 or int4."`
 	Table      tableCommand     `cmd:"" help:"List, inspect, load, save and remove tables."`
 	Verify     verifyCommand    `cmd:"" help:"Check every file of a data set against its checksum."`
 	Export     exportCommand    `cmd:"" help:"Write a data set back out as CSV, Parquet and NumPy files."`

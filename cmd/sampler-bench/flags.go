@@ -39,6 +39,7 @@ type rowFlags struct {
 	EdgeFeatures []string `placeholder:"COLUMN" help:"Edge columns to attach."`
 	EdgeIDs      bool     `name:"edge-ids" help:"Attach edge ids."`
 	Half         bool     `help:"Deliver float32 features as float16."`
+	Raw          bool     `help:"Deliver encoded features as they are stored."`
 }
 
 type walkFlags struct {

@@ -14,7 +14,7 @@ import (
 // loaderOptions returns what all runs and trainers share.
 func (c *command) loaderOptions(g *graph.Graph) (loader.Options, error) {
 	o := loader.Options{
-		Sampling: c.samplingOptions(), Features: c.Features, Labels: c.Labels, EdgeFeatures: c.EdgeFeatures, Half: c.Half,
+		Sampling: c.samplingOptions(), Features: c.Features, Labels: c.Labels, EdgeFeatures: c.EdgeFeatures, Half: c.Half, Raw: c.Raw,
 		BatchEdges: c.BatchEdges, Shuffle: c.Shuffle && c.BatchEdges == 0, DropLast: c.DropLast, Seed: c.Seed, OwnPart: c.OwnPart,
 		PrefetchBytes: int64(c.PrefetchBytes), Unordered: c.Unordered,
 	}

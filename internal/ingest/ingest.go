@@ -160,6 +160,7 @@ func (im *importer) write() error {
 			return err
 		}
 	}
+	in.Encode = im.schema.Encode
 	result, err := build.Write(im.ctx, im.folder, in)
 	if err != nil {
 		return err

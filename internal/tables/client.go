@@ -76,6 +76,9 @@ func Open(g *graph.Graph, config Config) (*Client, error) {
 		columns = append(columns, found...)
 	}
 	for _, column := range columns {
+		if column.Encoding != nil {
+			return nil, fault.Invalidf("--mutable: column %q is encoded as %s, so it cannot take pushes; import it without --encode", column, column.Encoding.Name)
+		}
 		c.mutable.Store(column.String(), true)
 	}
 	for part := range c.stores {

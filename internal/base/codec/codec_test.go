@@ -100,12 +100,14 @@ func TestDecodingPanicsBeforeLeavingItsSlices(t *testing.T) {
 func roundTrip(e Encoding, values []float64, width int) []float32 {
 	survey := NewSurvey(values[:len(values)/width/2*width], width)
 	survey.Add(values)
-	encoder, rows := NewEncoder(e, survey), len(values)/width
+	encoder, err := NewEncoder(e, survey)
+	if err != nil {
+		return nil
+	}
+	rows := len(values) / width
 	stored, decoded := make([]byte, rows*encoder.RowBytes()), make([]float32, len(values))
 	encoder.Encode(stored, values)
-	for row := range rows {
-		encoder.Decode(rawslice.Bytes(decoded), []uint32{uint32(row)}, stored, []uint64{uint64(row)})
-	}
+	encoder.DecodeAll(rawslice.Bytes(decoded), stored)
 	return decoded
 }
 
@@ -185,6 +187,18 @@ func TestAValueThatCannotBeStoredIsRefusedByRow(t *testing.T) {
 	for e, x := range map[Encoding]float64{Int8: math.Inf(1), Int4: math.Inf(-1), Float16: 65520, BFloat16: 1e300} {
 		if err := e.CheckValues([]float64{1, math.NaN(), 2, x}, 2, 10); err == nil || !strings.Contains(err.Error(), "row 11 ") {
 			t.Errorf("%v as %s: %v", x, e, err)
+		}
+	}
+}
+
+func TestTheLargestValuesStayFiniteOrAreRefused(t *testing.T) {
+	const most = math.MaxFloat32
+	for _, e := range []Encoding{Int8, Int4} {
+		for _, ends := range [][2]float64{{-most, most}, {0, most}, {-9999, most}, {-most, 0.5}, {most / 3, most}, {-1e37, 1e37}} {
+			decoded := roundTrip(e, append(slices.Repeat([]float64{0, 1, 2, 3}, 10), ends[:]...), 1)
+			if slices.ContainsFunc(decoded, func(x float32) bool { return x-x != 0 }) || decoded == nil && ends[1] == 1e37 {
+				t.Errorf("%s gives %v for values from %g to %g", e, decoded, ends[0], ends[1])
+			}
 		}
 	}
 }

@@ -30,6 +30,20 @@ func (f Form) Decode(to []byte, positions []uint32, from []byte, indexes []uint6
 	f.gather(to, positions, from, indexes, 4)
 }
 
+// DecodeAll is Decode for all the rows of from, in order.
+func (f Form) DecodeAll(to, from []byte) {
+	var positions [512]uint32
+	var indexes [len(positions)]uint64
+	for i := range positions {
+		positions[i], indexes[i] = uint32(i), uint64(i)
+	}
+	for piece := range slices.Chunk(from, len(indexes)*f.RowBytes()) {
+		rows := len(piece) / f.RowBytes()
+		f.Decode(to[:rows*4*f.Width], positions[:rows], piece, indexes[:rows])
+		to = to[rows*4*f.Width:]
+	}
+}
+
 // DecodeToFloat16 is Decode that rounds each value to the nearest float16.
 func (f Form) DecodeToFloat16(to []byte, positions []uint32, from []byte, indexes []uint64) {
 	if f.Encoding == Float16 {

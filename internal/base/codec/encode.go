@@ -17,18 +17,24 @@ type Encoder struct {
 }
 
 // NewEncoder returns an encoder for the matrix that a survey has seen.
-func NewEncoder(encoding Encoding, survey Survey) *Encoder {
+func NewEncoder(encoding Encoding, survey Survey) (*Encoder, error) {
 	width := len(survey)
 	e := &Encoder{Form: Form{Encoding: encoding, Width: width}}
 	if encoding.Scaled() {
 		e.Scales, e.quantizers = make([]float32, ScaleRows*width), make([]quantizer, width)
+		signBit := encoding.signBit()
 		for i := range survey {
-			q := survey[i].quantizer(encoding.signBit())
+			q := survey[i].quantizer(signBit)
 			e.quantizers[i] = q
 			e.Scales[i], e.Scales[width+i], e.Scales[2*width+i], e.Scales[3*width+i] = q.first.step, q.first.start, q.second.step, q.second.start
+			for _, last := range [...]int{signBit - 1, 2*signBit - 2} { // of each grid
+				if x := e.scale(last, signBit, i); x-x != 0 {
+					return nil, fmt.Errorf("the values at place %d reach the limits of float32, which %s cannot store; replace the largest with NaN", i, encoding)
+				}
+			}
 		}
 	}
-	return e
+	return e, nil
 }
 
 // CheckValues returns an error for the first value that an encoding cannot hold. The rows are

@@ -113,6 +113,7 @@ type grid struct {
 // ends do, or zero if it lies between them.
 func gridOver(s span, n int) grid {
 	g, steps := grid{last: float64(n - 1)}, float64(n-1)
+	s.low, s.high = s.low+0, s.high+0 // −0 becomes 0, so the order of the rows changes nothing
 	switch {
 	case s.low > s.high:
 	case !s.fractions && s.high-s.low <= steps:

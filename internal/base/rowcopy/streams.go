@@ -57,6 +57,23 @@ func Read(from io.Reader, into []byte, positions []uint32, rowBytes int) error {
 	})
 }
 
+// ReadThrough reads a row for each of positions, and has put deliver them a few at a time.
+func ReadThrough(from io.Reader, positions []uint32, rowBytes int, put func(positions []uint32, rows []byte, indexes []uint64)) error {
+	s := stagings.Get().(*staging)
+	defer stagings.Put(s)
+	buffer := s.rows[:]
+	if rowBytes > len(buffer) {
+		buffer = make([]byte, rowBytes)
+	}
+	for chunk := range slices.Chunk(positions, min(stagingRows, len(buffer)/rowBytes)) {
+		if _, err := io.ReadFull(from, buffer[:len(chunk)*rowBytes]); err != nil {
+			return err
+		}
+		put(chunk, buffer, s.indexes[:len(chunk)])
+	}
+	return nil
+}
+
 // Write writes the rows of from at positions, which ascend.
 func Write(to io.Writer, from []byte, positions []uint32, rowBytes int) error {
 	write := func(rows []byte) error {

@@ -43,10 +43,14 @@ func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
+	in, err := in.withEncodings()
+	if err != nil {
+		return nil, err
+	}
 	if len(in.Edges) == 0 && in.Nodes[0].Name == "" {
 		in = &Input{Nodes: in.Nodes, Edges: []Edges{{}}, Schema: in.Schema}
 	}
-	b := &builder{ctx: ctx, folder: folder, in: in}
+	b := &builder{ctx: ctx, folder: folder, in: in, plain: map[string]format.Column{}}
 	m := &format.Manifest{Parts: 1}
 	result := &Result{Manifest: m}
 	for i := range in.Nodes {
@@ -71,7 +75,8 @@ func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
 	for i, linked := range b.linked {
 		result.Isolated = append(result.Isolated, in.Nodes[i].Count-linked.Count())
 	}
-	m.Fingerprint, m.Assignment = fingerprint(m, ends), Assignment(m)
+	m.Fingerprint, m.Assignment = fingerprint(m, ends, b.plain), Assignment(m)
+	FingerprintEncodings(m)
 	return result, folder.Commit(m)
 }
 
@@ -80,7 +85,8 @@ type builder struct {
 	ctx    context.Context
 	folder *Folder
 	in     *Input
-	linked []Bits // for each node type, the rows that have an edge
+	linked []Bits                   // for each node type, the rows that have an edge
+	plain  map[string]format.Column // each encoded column as it would be otherwise, by its path
 	err    error
 }
 
@@ -116,7 +122,7 @@ func (b *builder) nodes(index int) format.NodeType {
 		}
 	}
 	for i, column := range b.withTexts(shared, t.Columns) {
-		if column.RowBytes() > column.DType.Size() {
+		if column.RowBytes() > column.DType.Size() || column.Encoding != "" {
 			stored.Columns = append(stored.Columns, b.column(fmt.Sprintf("part-0/nodes-%d.column-%d", index, i), column))
 			continue
 		}
@@ -199,7 +205,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), b.folder.NewFile(prefix + "edge-ids")}
 	var listed []Column
 	for i, column := range s.edges.Columns {
-		if column.RowBytes() <= format.MaxListedBytes {
+		if column.Encoding == "" && column.RowBytes() <= format.MaxListedBytes {
 			listed, files = append(listed, column), append(files, b.folder.NewFile(fmt.Sprintf("%scolumn-%d", prefix, i)))
 		}
 	}

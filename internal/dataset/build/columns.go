@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
@@ -30,25 +33,51 @@ func (b *builder) eachPiece(c Column, visit func(piece []byte) error) {
 }
 
 func (b *builder) column(path string, c Column) format.Column {
-	w := b.folder.NewFile(path)
+	stored := format.Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, TextOffsets: c.textOffsets, Text: c.text}
 	var seen moments
-	b.eachPiece(c, func(piece []byte) error {
+	measure := func(piece []byte) {
 		if c.Measure {
 			seen.add(blocks.Tensor{DType: c.DType, Data: piece})
 		}
-		_, err := w.Write(piece)
-		return err
-	})
-	stored := format.Column{
-		Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Parts: []format.File{b.finish(w)},
-		Stats: seen.stats(), TextOffsets: c.textOffsets, Text: c.text,
 	}
+	if c.Encoding == "" {
+		w := b.folder.NewFile(path)
+		b.eachPiece(c, func(piece []byte) error {
+			measure(piece)
+			_, err := w.Write(piece)
+			return err
+		})
+		stored.Parts = []format.File{b.finish(w)}
+	} else if b.err == nil {
+		b.err = b.encode(path, c, &stored, measure)
+	}
+	stored.Stats = seen.stats()
 	if c.Texts != nil {
 		stored.Kind = format.Text
 	} else if c.Dates {
 		stored.Kind = format.Dates
 	}
 	return stored
+}
+
+// encode writes an encoded column, and notes the checksum that it would have had otherwise.
+func (b *builder) encode(path string, c Column, stored *format.Column, visit func(piece []byte)) error {
+	hash := xxh3.New()
+	encoder, err := b.folder.NewEncoder(b.ctx, c, func(piece []byte) {
+		visit(piece)
+		_, _ = hash.Write(piece)
+	})
+	if err != nil {
+		return err
+	}
+	stored.Parts = []format.File{{Checksum: format.Checksum(hash.Sum64())}}
+	b.plain[path] = *stored
+	file, err := encoder.Write(b.ctx, path, c.Data, c.Rows)
+	if err != nil {
+		return err
+	}
+	stored.Parts = []format.File{file}
+	return encoder.Finish(strings.Replace(path, "part-0", "shared", 1)+".scales", stored)
 }
 
 // withTexts writes the text of the columns that have any, and returns them as columns of lengths.

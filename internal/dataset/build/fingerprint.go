@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -12,24 +13,27 @@ import (
 
 // fingerprint digests the logical content of a data set of one part. The order of types counts,
 // since draws are keyed by it; that of columns and splits does not. ends has the digest of each
-// edge type's ends.
-func fingerprint(m *format.Manifest, ends map[string]string) string {
+// edge type's ends. An encoded column counts as its entry in plain.
+func fingerprint(m *format.Manifest, ends map[string]string, plain map[string]format.Column) string {
 	hash := xxh3.New()
 	for _, t := range m.NodeTypes {
 		fmt.Fprintf(hash, "nodes %x %d %s %s %s\n", t.Name, t.Count, t.IDKind, t.IDs.Checksum, t.IDText.Checksum)
-		describeData(hash, t.Columns, t.Splits)
+		describeData(hash, t.Columns, t.Splits, plain)
 	}
 	for _, t := range m.EdgeTypes {
 		fmt.Fprintf(hash, "edges %x %d %t %x %s\n", t.Name(), t.Count, t.Undirected, t.ReverseOf, ends[t.Name()])
-		describeData(hash, t.Columns, t.Splits)
+		describeData(hash, t.Columns, t.Splits, plain)
 	}
 	return digest(hash)
 }
 
 // describeData writes names in hexadecimal, whose spelling no Unicode version can change.
-func describeData(out io.Writer, columns []format.Column, splits []format.Split) {
+func describeData(out io.Writer, columns []format.Column, splits []format.Split, plain map[string]format.Column) {
 	var lines []string
 	for _, c := range columns {
+		if c.Encoding != nil {
+			c = plain[c.Parts[0].Path]
+		}
 		lines = append(lines, fmt.Sprintf("column %x %s %d %x %s\n", c.Name, c.DType, c.Shape, c.Classes, c.Parts[0].Checksum))
 		if c.Kind == format.Text {
 			lines = append(lines, fmt.Sprintf("text %x %s\n", c.Name, c.Text.Checksum))
@@ -47,6 +51,31 @@ func describeData(out io.Writer, columns []format.Column, splits []format.Split)
 	slices.Sort(lines)
 	for _, line := range lines {
 		_, _ = io.WriteString(out, line)
+	}
+}
+
+// FingerprintEncodings gives a manifest with encoded columns a fingerprint of its own, and keeps its
+// lineage. It is the same whether they were encoded at import or later, and in any parts.
+func FingerprintEncodings(m *format.Manifest) {
+	var lines []string
+	describe := func(kind string, index int, columns []format.Column) {
+		for _, c := range columns {
+			if c.Encoding != nil {
+				lines = append(lines, fmt.Sprintf("%s %d %x %s %s\n", kind, index, c.Name, c.Encoding.Name, c.Encoding.Scales.Checksum))
+			}
+		}
+	}
+	for i, t := range m.NodeTypes {
+		describe("nodes", i, t.Columns)
+	}
+	for i, t := range m.EdgeTypes {
+		describe("edges", i, t.Columns)
+	}
+	if slices.Sort(lines); len(lines) > 0 {
+		m.Lineage, m.Unencoded = cmp.Or(m.Lineage, m.Fingerprint), cmp.Or(m.Unencoded, m.Fingerprint)
+		hash := xxh3.New()
+		fmt.Fprint(hash, m.Unencoded, lines)
+		m.Fingerprint = digest(hash)
 	}
 }
 

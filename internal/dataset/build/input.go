@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/codec"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/dataset/format"
 )
@@ -20,6 +21,8 @@ type Input struct {
 	Edges []Edges
 	// Schema is the description of the import, to keep with the data set.
 	Schema []byte
+	// Encode names an encoding for some columns, by "[TYPE:]NAME".
+	Encode map[string]string
 }
 
 // Nodes are the nodes of one type.
@@ -57,6 +60,8 @@ type Column struct {
 	Texts Texts
 	// Measure asks for the statistics of a column of one number per row.
 	Measure bool
+	// Encoding says how to store the rows. Write sets it from Input.Encode.
+	Encoding codec.Encoding
 
 	textOffsets, text format.File // of a column that stands for Texts
 }

@@ -1,5 +1,5 @@
 // Package export writes a data set back out as plain files, which import reads to the same
-// fingerprint.
+// fingerprint. An encoded column is written as the float32 that it decodes to.
 package export
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/codec"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/npy"
@@ -150,10 +151,15 @@ func (e *exporter) column(words []string, c *graph.Column, rows int64, locate fu
 		task := e.folder.Progress.Start("writing "+c.Name, rows)
 		defer task.End()
 		_, err := w.Write(npy.Header(c.DType, rows, c.Shape))
-		size := int64(c.RowBytes())
+		size, decoded := int64(c.StoredRowBytes()), make([]byte, c.RowBytes())
 		for row := int64(0); row < rows && err == nil; row++ {
 			part, index := locate(row)
-			if _, err = w.Write(c.Part(part)[index*size:][:size]); row%1024 == 0 {
+			values := c.Part(part)[index*size:][:size]
+			if c.Encoding != nil {
+				codec.Form{Encoding: codec.Encoding(c.Encoding.Name), Width: len(decoded) / 4, Scales: c.Encoding.Scales}.Decode(decoded, []uint32{0}, values, []uint64{0})
+				values = decoded
+			}
+			if _, err = w.Write(values); row%1024 == 0 {
 				task.Add(1024)
 				err = cmp.Or(err, context.Cause(e.ctx))
 			}

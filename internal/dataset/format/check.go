@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+
+	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/codec"
 )
 
 // MaxRowBytes bounds one row of a column.
@@ -104,7 +107,7 @@ func (c *checker) nodeType(t *NodeType) {
 	for i := range t.Columns {
 		column := &t.Columns[i]
 		c.column(column, t.Count, func(part int) int64 { return t.PartSizes[part] })
-		if c.err == nil && column.RowBytes() == column.DType.Size() {
+		if c.err == nil && column.Encoding == nil && column.Width() == 1 {
 			c.file(column.Whole, "all of column "+column.Name, t.Count, column.RowBytes())
 		}
 	}
@@ -149,7 +152,7 @@ func (c *checker) lists(t *EdgeType, lists *Lists, owner *NodeType) {
 		c.file(adjacency.Neighbors, "the neighbours", entries, 4)
 		c.file(adjacency.EdgeIDs, "the edge ids", entries, EdgeIDType(t.Count).Size())
 		for i := range t.Columns {
-			if column := &t.Columns[i]; column.RowBytes() <= MaxListedBytes {
+			if column := &t.Columns[i]; c.err == nil && column.Listed() {
 				c.file(adjacency.Columns[column.Name], "the listed column "+column.Name, entries, column.RowBytes())
 			}
 		}
@@ -166,7 +169,14 @@ func (c *checker) rowBytes(column *Column) int {
 		}
 		size *= n
 	}
-	return size
+	if e := column.Encoding; e != nil {
+		c.require(e.Name.Check() == nil, "column %q has the unknown encoding %q; upgrade hopfeed", column.Name, e.Name)
+		c.require(column.DType == blocks.Float32 && column.Whole == File{}, "encoded column %q is not float32 in parts", column.Name)
+		if e.Name.Scaled() || e.Scales != (File{}) {
+			c.file(e.Scales, "the scales of column "+column.Name, codec.ScaleRows, size)
+		}
+	}
+	return column.RowBytes()
 }
 
 func (c *checker) column(column *Column, rows int64, rowsIn func(part int) int64) {

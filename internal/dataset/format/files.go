@@ -33,7 +33,7 @@ func (m *Manifest) Files() []File {
 	addData := func(columns []Column, splits []Split) {
 		for _, column := range columns {
 			add(column.Parts...)
-			add(column.Whole, column.TextOffsets, column.Text)
+			add(column.Common()...)
 		}
 		for _, split := range splits {
 			add(split.Files()...)

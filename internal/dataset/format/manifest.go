@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/codec"
 )
 
 const (
@@ -38,6 +39,8 @@ type Manifest struct {
 	// Updates counts the updates since.
 	Lineage string `json:"lineage,omitempty"`
 	Updates int64  `json:"version,omitempty"`
+	// Unencoded is the fingerprint that the data set would have if no column were encoded.
+	Unencoded string `json:"unencoded,omitempty"`
 	// SharedTopology says that the lists of all parts lie under shared/.
 	SharedTopology bool       `json:"shared_topology,omitempty"`
 	NodeTypes      []NodeType `json:"node_types"`
@@ -50,7 +53,7 @@ type Manifest struct {
 // that it does not know, so whatever it would then misread needs a higher format.
 func (m *Manifest) Needs() int {
 	needsTwo := func(columns []Column, splits []Split) bool {
-		return slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Text }) ||
+		return slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Text || c.Encoding != nil }) ||
 			slices.ContainsFunc(splits, func(s Split) bool { return len(s.Columns()) > 0 })
 	}
 	if slices.ContainsFunc(m.NodeTypes, func(t NodeType) bool { return needsTwo(t.Columns, t.Splits) }) ||
@@ -132,7 +135,7 @@ type Adjacency struct {
 	Offsets   File `json:"offsets"`   // uint64[part size + 1]
 	Neighbors File `json:"neighbors"` // uint32 rows
 	EdgeIDs   File `json:"edge_ids"`  // uint32, or uint64 if the type has 2³² edges or more
-	// Columns repeats, in list order, each edge column of at most MaxListedBytes a row.
+	// Columns repeats, in list order, each edge column that is Listed.
 	Columns map[string]File `json:"columns,omitempty"`
 }
 
@@ -158,24 +161,60 @@ type Column struct {
 	Classes []string     `json:"classes,omitempty"` // the text that each number stands for
 	Kind    string       `json:"kind,omitempty"`
 	Stats   *Stats       `json:"stats,omitempty"`
+	// Encoding is set if the rows are stored in fewer bits. DType is then float32.
+	Encoding *Encoding `json:"encoding,omitempty"`
 	// TextOffsets is int64[rows+1], by row or edge id, into Text. Both are shared.
 	TextOffsets File `json:"text_offsets,omitzero"`
 	Text        File `json:"text,omitzero"`
 	// Parts has a node column's rows by index within each part. Of an edge column, part p has
 	// the edge ids from p×EdgesPerPart on.
 	Parts []File `json:"parts,omitempty"`
-	// Whole has all rows, by row, of a node column with one element per node, so that any server
+	// Whole has all rows, by row, of a node column with one element per node and no encoding, so that any server
 	// can filter neighbours by it. It is shared, or else the same file as the only part's.
 	Whole File `json:"whole,omitzero"`
 }
 
-// RowBytes returns the size of one row.
-func (c *Column) RowBytes() int {
-	size := c.DType.Size()
+// Encoding describes how a column of float32 is stored; package codec has the forms.
+type Encoding struct {
+	Name   codec.Encoding `json:"name"`
+	Scales File           `json:"scales,omitzero"` // shared; float32[codec.ScaleRows][values in a row]
+	Error  EncodingError  `json:"error"`
+}
+
+// EncodingError is how far the decoded values lie from the original ones.
+type EncodingError struct {
+	RMS     float64 `json:"rms"`
+	Max     float64 `json:"max"`
+	OfRange float64 `json:"of_range"`
+}
+
+// Width returns the number of values in a row.
+func (c *Column) Width() int {
+	width := 1
 	for _, n := range c.Shape {
-		size *= n
+		width *= n
 	}
-	return size
+	return width
+}
+
+// RowBytes returns the size of one row in a file.
+func (c *Column) RowBytes() int {
+	if c.Encoding != nil {
+		return c.Encoding.Name.RowBytes(c.Width())
+	}
+	return c.Width() * c.DType.Size()
+}
+
+// Listed reports whether an edge column is also stored beside the neighbour lists.
+func (c *Column) Listed() bool { return c.Encoding == nil && c.RowBytes() <= MaxListedBytes }
+
+// Common lists the column's files that do not depend on the parts. Some may be absent.
+func (c *Column) Common() []File {
+	files := []File{c.Whole, c.TextOffsets, c.Text}
+	if c.Encoding != nil {
+		files = append(files, c.Encoding.Scales)
+	}
+	return files
 }
 
 // Split is a named list of nodes or edges, shared.

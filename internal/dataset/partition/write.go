@@ -165,8 +165,8 @@ func (w *writer) nodeType(t *graph.NodeType, stored *format.NodeType) {
 	w.keep(stored.IDs, stored.IDText, stored.IDIndex)
 	w.keepSplits(stored.Splits)
 	for i, column := range t.Columns {
-		size := column.RowBytes()
-		w.keep(stored.Columns[i].Whole, stored.Columns[i].TextOffsets, stored.Columns[i].Text)
+		size := column.StoredRowBytes()
+		w.keep(stored.Columns[i].Common()...)
 		stored.Columns[i].Parts = w.scatter(fmt.Sprintf("part-%%d/%scolumn-%d", name, i), t, nil, func(row uint32, _ int) []byte {
 			part, index := t.Locate(row)
 			return column.Part(part)[int(index)*size:][:size]
@@ -200,7 +200,7 @@ func (w *writer) edgeType(t *graph.EdgeType, stored *format.EdgeType) {
 	for i, column := range t.Columns {
 		key := stored.Columns[i].Parts[0].Path
 		if w.edgeColumns[key] == nil {
-			w.keep(stored.Columns[i].TextOffsets, stored.Columns[i].Text)
+			w.keep(stored.Columns[i].Common()...)
 			w.edgeColumns[key] = w.edgeColumn(fmt.Sprintf("%scolumn-%d", name, i), column)
 		}
 		stored.Columns[i].Parts = w.edgeColumns[key]
@@ -222,7 +222,7 @@ func (w *writer) edgeColumn(name string, column *graph.Column) []format.File {
 		pieces = append(pieces, bytes.NewReader(column.Part(part)))
 	}
 	all, files := io.MultiReader(pieces...), make([]format.File, w.manifest.Parts)
-	each := format.EdgesPerPart(column.Edges.Count, len(files)) * int64(column.RowBytes())
+	each := format.EdgesPerPart(column.Edges.Count, len(files)) * int64(column.StoredRowBytes())
 	for part := range files {
 		files[part] = w.file(fmt.Sprintf("part-%d/%s", part, name), io.LimitReader(all, each))
 	}

@@ -44,12 +44,22 @@ type EdgeType struct {
 
 // Column describes a value per node or edge.
 type Column struct {
-	Name    string       `json:"name"`
-	DType   blocks.DType `json:"dtype"`
-	Shape   []int        `json:"shape"` // of one row
-	Classes []string     `json:"classes,omitempty"`
-	Kind    graph.Kind   `json:"kind,omitempty"`
-	Stats   *graph.Stats `json:"stats,omitempty"` // of a table's numbers and dates
+	Name     string       `json:"name"`
+	DType    blocks.DType `json:"dtype"`
+	Shape    []int        `json:"shape"` // of one row
+	Classes  []string     `json:"classes,omitempty"`
+	Kind     graph.Kind   `json:"kind,omitempty"`
+	Stats    *graph.Stats `json:"stats,omitempty"` // of a table's numbers and dates
+	Encoding *Encoding    `json:"encoding,omitempty"`
+
+	bytes int64 // of all its stored rows
+}
+
+// Encoding describes a column that is stored in fewer bits.
+type Encoding struct {
+	Name  string              `json:"name"`
+	Bytes int64               `json:"bytes"` // of all its stored rows
+	Error graph.EncodingError `json:"error"`
 }
 
 // Split describes a named list of nodes or edges.
@@ -78,7 +88,7 @@ type Bin struct {
 func Of(g *graph.Graph) *Summary {
 	s := &Summary{Fingerprint: g.Fingerprint(), Assignment: g.Assignment(), Parts: g.Parts(), EdgeTypes: []EdgeType{}}
 	for _, t := range g.NodeTypes {
-		nodes := NodeType{Name: t.Name, Count: int64(t.Count), TextIDs: t.HasTextIDs(), Columns: columns(t.Columns), Splits: splits(t.Splits)}
+		nodes := NodeType{Name: t.Name, Count: int64(t.Count), TextIDs: t.HasTextIDs(), Columns: columns(t.Columns, int64(t.Count)), Splits: splits(t.Splits)}
 		for part := range g.Parts() {
 			nodes.PartSizes = append(nodes.PartSizes, t.PartSize(part))
 		}
@@ -87,7 +97,7 @@ func Of(g *graph.Graph) *Summary {
 	for _, t := range g.EdgeTypes {
 		edges := EdgeType{
 			Name: t.Name, Src: t.Src.Name, Dst: t.Dst.Name, Count: t.Count, Undirected: t.Reverse == t,
-			Columns: columns(t.Columns), Splits: splits(t.Splits),
+			Columns: columns(t.Columns, t.Count), Splits: splits(t.Splits),
 		}
 		if t.Reverse != nil && t.Reverse.Index < t.Index {
 			edges.ReverseOf = t.Reverse.Name
@@ -99,10 +109,14 @@ func Of(g *graph.Graph) *Summary {
 	return s
 }
 
-func columns(from []*graph.Column) []Column {
+func columns(from []*graph.Column, rows int64) []Column {
 	described := []Column{}
 	for _, c := range from {
-		described = append(described, Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Kind: c.Kind, Stats: c.Stats})
+		column := Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Kind: c.Kind, Stats: c.Stats}
+		if column.bytes = rows * int64(c.StoredRowBytes()); c.Encoding != nil {
+			column.Encoding = &Encoding{Name: c.Encoding.Name, Bytes: column.bytes, Error: c.Encoding.Error}
+		}
+		described = append(described, column)
 	}
 	return described
 }

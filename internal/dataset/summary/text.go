@@ -61,6 +61,12 @@ func writeData(b *strings.Builder, columns []Column, splits []Split) {
 		if len(c.Shape) > 0 {
 			fmt.Fprint(b, " ", c.Shape)
 		}
+		if e := c.Encoding; e != nil {
+			fmt.Fprintf(b, ", stored as %s in %s; error %.2g rms, %.2g at most (%.2g%% of a feature's range)",
+				e.Name, humanize.IBytes(uint64(e.Bytes)), e.Error.RMS, e.Error.Max, 100*e.Error.OfRange)
+		} else if c.bytes >= 1<<20 { // a smaller one matters to nobody's memory
+			fmt.Fprint(b, ", ", humanize.IBytes(uint64(c.bytes)))
+		}
 		if c.Kind != "" {
 			fmt.Fprint(b, ", ", Printable(string(c.Kind)))
 		}

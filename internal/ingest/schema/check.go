@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/codec"
 )
 
 // MaxSkippedRows bounds Reading.SkipRows.
@@ -29,6 +30,11 @@ func (s *Schema) Check() error {
 	for _, source := range s.Sources() {
 		if err := source.Check(); err != nil {
 			return fmt.Errorf("%s: %w", strings.Join(source.File, " + "), err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Encode)) {
+		if err := codec.Encoding(s.Encode[name]).Check(); err != nil {
+			return fmt.Errorf("encode %q: %w", name, err)
 		}
 	}
 	return s.checkTypes()

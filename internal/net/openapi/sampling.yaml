@@ -122,6 +122,7 @@ Sample:
     rows: {type: [boolean, "null"], description: "Attach each node's row at import"}
     omit_nodes: {type: [boolean, "null"], description: "Leave the node ids out of the reply"}
     half: {type: [boolean, "null"], description: "Send float32 features as float16"}
+    raw: {type: [boolean, "null"], description: "Send encoded features as they are stored, with their scales under encodings"}
     layout: {enum: [blocks, subgraph, null], description: "blocks (the default), as in DGL, or subgraph, as in PyG"}
     induced: {type: [boolean, "null"], description: "With the subgraph layout, take all edges among the nodes reached"}
     disjoint: {type: [boolean, "null"], description: "Give each seed or pair a tree of its own"}
@@ -174,6 +175,8 @@ Batch:
     features: {$ref: "#/components/schemas/ArraysByType"}
     labels: {$ref: "#/components/schemas/ArraysByType"}
     seed_labels: {$ref: "#/components/schemas/ArraysByType"}
+    encodings: {$ref: "#/components/schemas/EncodingsByType"}
+    edge_encodings: {$ref: "#/components/schemas/EncodingsByType"}
     rows: {$ref: "#/components/schemas/IntegersByType"}
     node_times: {$ref: "#/components/schemas/ElementsByType"}
     trees: {$ref: "#/components/schemas/IntegersByType"}
@@ -199,6 +202,21 @@ Block:
     dst_type: {type: string}
     edge_ids: {$ref: "#/components/schemas/Integers"}
     edge_features: {$ref: "#/components/schemas/Arrays"}
+    edge_encodings: {$ref: "#/components/schemas/Encodings"}
+Encodings:
+  description: With raw, how to decode the features that come as they are stored
+  type: array
+  items:
+    type: object
+    required: [column, name]
+    properties:
+      column: {type: string}
+      name: {enum: [float16, bfloat16, int8, int4]}
+      scales: {$ref: "#/components/schemas/Array"}
+EncodingsByType:
+  anyOf:
+    - {$ref: "#/components/schemas/Encodings"}
+    - {type: object, additionalProperties: {$ref: "#/components/schemas/Encodings"}}
 Position:
   type: object
   required: [epoch, batch]

@@ -42,6 +42,7 @@ var nodeMembers = []member[blocks.NodeSet]{
 
 var columnMembers = []member[blocks.NodeSet]{
 	{"features", func(m *Sample) bool { return len(m.Features) > 0 }, func(s *blocks.NodeSet) any { return &s.Features }},
+	{"encodings", func(m *Sample) bool { return m.Raw && len(m.Features) > 0 }, func(s *blocks.NodeSet) any { return &s.Encodings }},
 	{"labels", func(m *Sample) bool { return len(m.Labels) > 0 }, func(s *blocks.NodeSet) any { return &s.Labels }},
 	{"seed_labels", hasSeedLabels, func(s *blocks.NodeSet) any { return &s.SeedLabels }},
 }
@@ -54,6 +55,7 @@ func edgeMembers[T any](b *blocks.Batch, common func(*T) (*blocks.Relation, *blo
 		member[T]{"dst_type", typed, func(e *T) any { relation, _ := common(e); return nodeSetName{b, &relation.Dst} }},
 		member[T]{"edge_ids", func(m *Sample) bool { return m.Sampling.EdgeIDs }, func(e *T) any { _, data := common(e); return &data.EdgeIDs }},
 		member[T]{"edge_features", func(m *Sample) bool { return len(m.EdgeFeatures) > 0 }, func(e *T) any { _, data := common(e); return &data.Features }},
+		member[T]{"edge_encodings", func(m *Sample) bool { return m.Raw && len(m.EdgeFeatures) > 0 }, func(e *T) any { _, data := common(e); return &data.Encodings }},
 	)
 }
 

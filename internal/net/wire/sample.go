@@ -114,6 +114,7 @@ func (m *Sample) options() []option {
 		{"rows", &m.Rows, m.Rows},
 		{"omit_nodes", &m.OmitNodes, m.OmitNodes},
 		{"half", &m.Half, m.Half},
+		{"raw", &m.Raw, m.Raw},
 		{"induced", &o.Induced, o.Induced},
 		{"disjoint", &o.Disjoint, o.Disjoint},
 		{"unknown_seeds", choice{&o.IsolateUnknown, "refuse", "isolated"}, o.IsolateUnknown},

@@ -120,6 +120,8 @@ func (k *Kernel) checkValues(column *graph.Column, as use) error {
 		switch {
 		case column.RowBytes() != column.DType.Size():
 			return none, fault.Invalidf("%s column %q has rows of shape %v, not one number each", as, column, column.Shape)
+		case column.Encoding != nil:
+			return none, fault.Invalidf("%s column %q is encoded as %s, and sampling needs exact numbers; import it without --encode", as, column, column.Encoding.Name)
 		case len(column.Classes) > 0:
 			return none, fault.Invalidf("%s column %q holds text, not numbers", as, column)
 		case as == times && column.DType == blocks.Bool:

@@ -134,7 +134,7 @@ func (x *expansion) startBatch() {
 	for i, t := range g.NodeTypes {
 		set := &b.NodeSets[i]
 		set.Type, set.SeedIndex, set.Unknown, set.NumSampled = t.Name, set.SeedIndex[:0], set.Unknown[:0], set.NumSampled[:0]
-		set.Features, set.Labels, set.SeedLabels = set.Features[:0], set.Labels[:0], set.SeedLabels[:0]
+		set.Features, set.Labels, set.SeedLabels, set.Encodings = set.Features[:0], set.Labels[:0], set.SeedLabels[:0], set.Encodings[:0]
 	}
 	clear(x.expanded)
 	b.Blocks, b.Subgraph = b.Blocks[:0], b.Subgraph[:0]
@@ -160,7 +160,7 @@ func relationOf(t *graph.EdgeType, direction graph.Direction) blocks.Relation {
 }
 
 func (x *expansion) startEdgeData(data *blocks.EdgeData) {
-	data.HasIDs, data.EdgeIDs, data.Features = x.request.EdgeIDs, data.EdgeIDs[:0], data.Features[:0]
+	data.HasIDs, data.EdgeIDs, data.Features, data.Encodings = x.request.EdgeIDs, data.EdgeIDs[:0], data.Features[:0], data.Encodings[:0]
 }
 
 // prepare writes the ask of one edge type, for the owners from position low up to high.

@@ -12,7 +12,7 @@ func Mapped(_ context.Context, ask *Ask, into *Destination) error {
 		switch file, cold := ask.Column.PartAtRandom(part); {
 		case into.Turn != nil:
 		case cold:
-			for positions, indexes := range rowcopy.FromDisk(file, picks.Positions, picks.Indexes, ask.Column.RowBytes()) {
+			for positions, indexes := range rowcopy.FromDisk(file, picks.Positions, picks.Indexes, ask.Column.StoredRowBytes()) {
 				into.Put(positions, file, indexes)
 			}
 		default:

@@ -86,7 +86,7 @@ func Answer(ctx context.Context, task *workers.Task, g *graph.Graph, local Reade
 	case int64(count) > maxBytes/int64(ask.RowBytes()):
 		return fault.Exceeded("bytes", maxBytes)
 	}
-	if rows := uint64(len(column.Part(part)) / column.RowBytes()); count > 0 && slices.Max(request.Indexes) >= rows {
+	if rows := uint64(len(column.Part(part)) / column.StoredRowBytes()); count > 0 && slices.Max(request.Indexes) >= rows {
 		return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, request.Column, slices.Max(request.Indexes))
 	}
 	d := newDestination(g, ask, count)

@@ -86,8 +86,9 @@ func Unknown(_ context.Context, ask *Ask, into *Destination) error {
 		}
 		if ask.RefuseUnknown && err == nil {
 			err = fault.Invalidf("unknown id %s: column %q has rows only for the nodes of the graph", ask.IDs.Quote(int(position)), ask.Name())
+		} else if err == nil {
+			err = into.putZeros(position)
 		}
-		into.putZeros(position)
 		return true
 	})
 	return err

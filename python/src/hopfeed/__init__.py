@@ -8,7 +8,7 @@ This package gives NumPy arrays. `hopfeed.torch`, `hopfeed.pyg`, `hopfeed.dgl` a
 each need the library that they are named for.
 """
 
-from ._batch import Batch, Block, NodeSet, Pairs, Subgraph, Walks
+from ._batch import Batch, Block, Encoding, NodeSet, Pairs, Subgraph, Walks
 from ._client import Client, connect, open
 from ._custom import Custom, Frontier, Node
 from ._errors import Error, InvalidRequest, Limit, NotFound, SamplerError, Unavailable
@@ -23,6 +23,7 @@ __all__ = [
     "Change",
     "Client",
     "Custom",
+    "Encoding",
     "Error",
     "Frontier",
     "HostTable",

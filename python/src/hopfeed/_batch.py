@@ -16,6 +16,14 @@ B = TypeVar("B")
 
 
 @dataclass(eq=False, kw_only=True)
+class Encoding(Generic[A]):
+    """How to decode a feature that raw=True has left as it is stored; hopfeed.torch.decode does it."""
+
+    name: str  # float16, bfloat16, int8 or int4
+    scales: A | None  # for int8 and int4: four rows, each in the shape of a decoded row
+
+
+@dataclass(eq=False, kw_only=True)
 class NodeSet(Generic[A]):
     """A batch's nodes of one type: the distinct seeds in the order given, then the others."""
 
@@ -29,6 +37,7 @@ class NodeSet(Generic[A]):
     trees: A | None  # with disjoint=True: the number of each node's seed or pair
     unknown: A | None  # with unknown_seeds="isolated": the positions of seeds that are not in the graph
     num_sampled: list[int] | None  # in a subgraph: the seeds, then the new nodes of each hop
+    encodings: dict[str, Encoding[A]] = dataclasses.field(default_factory=dict)  # with raw=True, by feature
 
 
 @dataclass(eq=False, kw_only=True)
@@ -43,6 +52,7 @@ class Block(Generic[A]):
     indices: A
     edge_ids: A | None
     features: dict[str, A]
+    encodings: dict[str, Encoding[A]] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -55,6 +65,7 @@ class Subgraph(Generic[A]):
     num_sampled: list[int]  # edges per hop; empty if induced
     edge_ids: A | None
     features: dict[str, A]
+    encodings: dict[str, Encoding[A]] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -174,6 +185,10 @@ def ids_of(sent: Array | list[str]) -> Array:
     return np.array(sent, dtype=object) if isinstance(sent, list) else sent
 
 
+def _encodings(sent: list[dict[str, Any]]) -> dict[str, Encoding[Array]]:
+    return {each["column"]: Encoding(name=each["name"], scales=each.get("scales")) for each in sent}
+
+
 def read_batch(reply: dict[str, Any]) -> Batch[Array]:
     """Returns the batch in a reply of /sample."""
     typed = isinstance(reply["nodes"], dict)
@@ -197,6 +212,7 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             trees=of("trees", name),
             unknown=of("unknown_index", name),
             num_sampled=None if counts is None else counts.tolist(),
+            encodings=_encodings(of("encodings", name, [])),
         )
 
     def block(sent: dict[str, Any]) -> Block[Array]:
@@ -209,6 +225,7 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             indices=sent["indices"],
             edge_ids=sent.get("edge_ids"),
             features=sent.get("edge_features", {}),
+            encodings=_encodings(sent.get("edge_encodings", [])),
         )
 
     def subgraph(name: str, edge_index: Array) -> Subgraph[Array]:
@@ -219,6 +236,7 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             num_sampled=of("num_sampled_edges", name).tolist(),
             edge_ids=of("edge_ids", name),
             features=of("edge_features", name, {}),
+            encodings=_encodings(of("edge_encodings", name, [])),
         )
 
     pairs = None

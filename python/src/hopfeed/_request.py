@@ -25,6 +25,7 @@ class SampleOptions(TypedDict, total=False):
     edge_ids: bool
     rows: bool
     half: bool
+    raw: bool
     layout: Literal["blocks", "subgraph"]
     induced: bool
     disjoint: bool

@@ -13,10 +13,11 @@ import torch.distributed as dist
 from ._batch import Batch
 from ._client import Client
 from ._codec import Array, as_array, as_ids
+from ._decode import decode
 from ._errors import Error, NotFound
 from ._tensors import TensorLoader, ToTensor
 
-__all__ = ["Embedding", "Loader"]
+__all__ = ["Embedding", "Loader", "decode"]
 
 T = TypeVar("T")
 
