@@ -26,11 +26,14 @@ type samplingFlags struct {
 	Time          string                      `placeholder:"COLUMN" help:"Draw only what is earlier than the seed's own time in this column."`
 	SeedTimes     string                      `placeholder:"COLUMN" help:"Node column that gives the seeds' times instead."`
 	TimeInclusive bool                        `help:"Admit equal times too."`
+	TimeWindow    string                      `placeholder:"SPAN" help:"Also leave out what is longer ago: a number in the column's unit, or as in 30d for dates."`
+	Causal        bool                        `help:"Have a neighbour go on with the time of the edge that reached it."`
 	Hide          []string                    `placeholder:"SPLIT" help:"Splits of edges to treat as absent."`
 	Exclude       string                      `enum:"auto,always,never" default:"auto" help:"Keep the edges between a pair's ends out: auto (unless timed), always or never."`
 	Negatives     int                         `placeholder:"N" help:"Negatives per pair, when --split names edges."`
 	ByDegree      bool                        `help:"Draw negatives in proportion to degree."`
 	NeverTrue     bool                        `help:"Never draw a true edge as a negative."`
+	Historical    bool                        `help:"Draw negatives among the source's earlier destinations."`
 }
 
 type rowFlags struct {

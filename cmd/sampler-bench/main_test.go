@@ -53,15 +53,20 @@ func TestCountsAreThoseOfTheLoader(t *testing.T) {
 	}
 	defer src.Close()
 	for flags, o := range map[string]loader.Options{
-		"--features=feat --labels=label --half":        {Features: []string{"feat"}, Labels: []string{"label"}, Half: true},
-		"--edge-ids --edge-features=weight":            {EdgeFeatures: []string{"weight"}, Sampling: sampler.Options{EdgeIDs: true}},
-		"--fanouts -1 --seed=5 --every-node":           {Layers: []sampler.Layer{sampler.Full()}, Seed: 5, Seeds: sampler.EveryNode(src.Graph())},
-		"--fanouts=9 --replace --weight=weight":        {Layers: []sampler.Layer{sampler.Fanout{K: 9, Replace: true, Weight: "weight"}}},
-		"--fanouts=5 --sampler=labor":                  {Layers: []sampler.Layer{sampler.Fanout{K: 5, Sampler: sampler.Labor}}},
-		"--layout=subgraph --induced":                  {Sampling: sampler.Options{Layout: 1, Induced: true}},
-		"--disjoint --hide=test_links":                 {Sampling: sampler.Options{Disjoint: true, Hide: []string{"test_links"}}},
-		"--time=created --time-inclusive":              {Sampling: sampler.Options{Time: "created", TimeInclusive: true}},
-		"--time=created --seed-times=created":          {Sampling: sampler.Options{Time: "created"}},
+		"--features=feat --labels=label --half":   {Features: []string{"feat"}, Labels: []string{"label"}, Half: true},
+		"--edge-ids --edge-features=weight":       {EdgeFeatures: []string{"weight"}, Sampling: sampler.Options{EdgeIDs: true}},
+		"--fanouts -1 --seed=5 --every-node":      {Layers: []sampler.Layer{sampler.Full()}, Seed: 5, Seeds: sampler.EveryNode(src.Graph())},
+		"--fanouts=9 --replace --weight=weight":   {Layers: []sampler.Layer{sampler.Fanout{K: 9, Replace: true, Weight: "weight"}}},
+		"--fanouts=5 --sampler=labor":             {Layers: []sampler.Layer{sampler.Fanout{K: 5, Sampler: sampler.Labor}}},
+		"--layout=subgraph --induced":             {Sampling: sampler.Options{Layout: 1, Induced: true}},
+		"--disjoint --hide=test_links":            {Sampling: sampler.Options{Disjoint: true, Hide: []string{"test_links"}}},
+		"--time=created --time-inclusive":         {Sampling: sampler.Options{Time: "created", TimeInclusive: true}},
+		"--time=created --seed-times=created":     {Sampling: sampler.Options{Time: "created"}},
+		"--time=created --time-window=50000":      {Sampling: sampler.Options{Time: "created", TimeWindow: 50000}},
+		"--split=test_links --time=time --causal": {Seeds: sampler.Split("test_links"), Sampling: sampler.Options{Time: "time", Causal: true}},
+		"--split=test_links --time=time --negatives=2 --historical": {
+			Seeds: sampler.Split("test_links"), Sampling: sampler.Options{Time: "time", Negatives: sampler.Negatives{Count: 2, Historical: true}},
+		},
 		"--split=test_links --exclude=never":           {Seeds: sampler.Split("test_links"), Sampling: sampler.Options{Exclude: sampler.ExcludeNever}},
 		"--split=test_links --negatives=2 --by-degree": {Seeds: sampler.Split("test_links"), Sampling: sampler.Options{Negatives: sampler.Negatives{Count: 2, ByDegree: true}}},
 	} {

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 )
@@ -22,15 +25,29 @@ func (c *command) loaderOptions(g *graph.Graph) (loader.Options, error) {
 	if o.Layers, err = c.layers(); err != nil {
 		return o, err
 	}
+	if o.Sampling.TimeWindow, err = c.timeWindow(g); err != nil {
+		return o, err
+	}
 	o.Seeds, err = c.seeds(g)
 	return o, err
 }
 
+func (f *samplingFlags) timeWindow(g *graph.Graph) (float64, error) {
+	if seconds := wire.ParseWindow(f.TimeWindow); seconds > 0 {
+		return seconds, draw.CheckDates(g, f.Time, "--time-window")
+	}
+	size, _ := strconv.ParseFloat(f.TimeWindow, 64)
+	if f.TimeWindow != "" && !(size > 0) {
+		return 0, fmt.Errorf("--time-window takes a number above 0, or for dates one with the unit s, m, h, d or w, not %q", f.TimeWindow)
+	}
+	return size, nil
+}
+
 func (c *command) samplingOptions() sampler.Options {
 	o := sampler.Options{
-		EdgeIDs: c.EdgeIDs, Induced: c.Induced, Disjoint: c.Disjoint, Time: c.Time, TimeInclusive: c.TimeInclusive, Hide: c.Hide,
+		EdgeIDs: c.EdgeIDs, Induced: c.Induced, Disjoint: c.Disjoint, Time: c.Time, TimeInclusive: c.TimeInclusive, Causal: c.Causal, Hide: c.Hide,
 		Exclude:   map[string]sampler.Exclusion{"always": sampler.ExcludeAlways, "never": sampler.ExcludeNever}[c.Exclude],
-		Negatives: sampler.Negatives{Count: c.Negatives, ByDegree: c.ByDegree, NeverTrue: c.NeverTrue},
+		Negatives: sampler.Negatives{Count: c.Negatives, ByDegree: c.ByDegree, NeverTrue: c.NeverTrue, Historical: c.Historical},
 	}
 	if c.Layout == "subgraph" {
 		o.Layout = blocks.LayoutSubgraph

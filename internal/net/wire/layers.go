@@ -35,15 +35,20 @@ type window struct {
 
 var secondsOf = map[string]float64{"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
+// ParseWindow returns the seconds in a length of time such as "30d", or 0.
+func ParseWindow(text string) float64 {
+	count := strings.TrimRight(text, "smhdw")
+	size, _ := strconv.ParseFloat(count, 64)
+	return size * secondsOf[text[len(count):]]
+}
+
 func (w *window) Decode(r *Reader) {
 	if r.Peek() != String {
 		r.Value(&w.size)
 	} else if text := r.String(); text == "Infinity" {
 		w.size = math.Inf(1)
 	} else {
-		count := strings.TrimRight(text, "smhdw")
-		size, _ := strconv.ParseFloat(count, 64)
-		w.size, w.inTime = size*secondsOf[text[len(count):]], true
+		w.size, w.inTime = ParseWindow(text), true
 	}
 	if !(w.size > 0) {
 		r.Failf(`expected a number above 0, or for dates one with the unit s, m, h, d or w, such as "30d"`)
