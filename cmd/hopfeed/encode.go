@@ -57,6 +57,10 @@ func (c *encodeCommand) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	from, _ := os.Stat(c.Dir)
+	if to, _ := os.Stat(c.Out); os.SameFile(from, to) {
+		return fmt.Errorf("the exact values in %s would be lost for good; name another folder for the copy", c.Dir)
+	}
 	g, err := openFolder(c.Dir)
 	if err != nil {
 		return err

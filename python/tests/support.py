@@ -119,6 +119,8 @@ def digest(batch):
     for hop in batch.typed_blocks:
         arrays += [array for block in hop.values() for array in (block.indptr, block.indices, block.edge_ids)]
     arrays += [array for edges in batch.subgraphs.values() for array in (edges.edge_index, edges.edge_ids)]
+    holders = [*(block for hop in batch.typed_blocks for block in hop.values()), *batch.subgraphs.values()]
+    arrays += [rows for edges in holders for rows in edges.features.values()]
     data = b"".join(np.asarray(array).tobytes() for array in arrays if array is not None)
     return f"{batch.rng_seed} {hashlib.sha256(data).hexdigest()}"
 

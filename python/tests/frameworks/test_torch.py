@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from support import EXAMPLES, Server, digests, free_address, run, wide_loader
+from support import EXAMPLES, Server, cli, digests, free_address, run, wide_loader
 
 import hopfeed
 import hopfeed.torch
@@ -24,6 +24,25 @@ def test_tensors_are_the_arrays_without_a_copy(client, monkeypatch):
     assert all(batch.features["feat"].data_ptr() in addresses for batch in batches)
     list(wide_loader(client, seed=1))  # would overwrite any memory that a tensor did not hold
     assert digests(batches) == digests(wide_loader(client))
+
+
+@pytest.mark.parametrize("encoding", ["float16", "bfloat16", "int8", "int4"])
+@pytest.mark.parametrize("layout", ["blocks", "subgraph"])
+def test_raw_rows_decode_to_the_same_bytes(tmp_path, encoding, layout):
+    rng = np.random.default_rng(0)
+    features = rng.standard_normal((300, 9), np.float32)
+    features[:, 1], features[::7, 2], features[::50, 3] = features[:, 1] > 0, np.nan, 5e4
+    arrays = {"edges": rng.integers(300, size=(2, 900)), "feat": features, "w": rng.random(900, np.float32)}
+    for name, array in arrays.items():
+        np.save(tmp_path / name, array)
+    files = [f"--edges={tmp_path}/edges.npy", f"--node-data=feat={tmp_path}/feat.npy"]
+    files += [f"--edge-data=w={tmp_path}/w.npy", f"--encode=feat={encoding}", f"--encode=w={encoding}"]
+    cli("import", tmp_path / "graph", *files)
+    options = {"fanouts": [3], "batch_size": 100, "features": ["feat"], "edge_features": ["w"], "layout": layout}
+    with hopfeed.open(tmp_path / "graph") as client:
+        raw = list(hopfeed.torch.Loader(client, raw=True, **options))
+        assert raw[0].features["feat"].element_size() < 4
+        assert digests(map(hopfeed.torch.decode, raw)) == digests(hopfeed.Loader(client, **options))
 
 
 def test_every_tensor_moves_to_the_device(client):
