@@ -6,8 +6,8 @@
 // host.
 //
 // No call hangs. A failed call is tried again, on a replica if there is one, for
-// [Options.Patience]; a server that stops answering is noticed within four seconds. After that,
-// the error names the part and its address.
+// [Options.Patience]; after that, the error names the part and its address. A call whose server
+// stops answering goes to a replica as well, within its context's deadline.
 //
 // A source stays with the import that it first saw, and refuses a server that has another. A
 // service that should move on to a new import uses [Follow].

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"example.com/hopfeed/blocks"
@@ -19,13 +18,13 @@ type Follower struct {
 	address string
 	options Options
 	current lease.Slot[*source.Source]
-	moving  sync.Mutex
+	moving  chan struct{} // holds a value while a call connects to the new import
 }
 
 // Follow is [Connect] for a Follower. It notices a new import when it next calls a server, so
 // leave Options.SampleHere off where all parts are mapped.
 func Follow(ctx context.Context, address string, o Options) (*Follower, error) {
-	f := &Follower{address: address, options: o}
+	f := &Follower{address: address, options: o, moving: make(chan struct{}, 1)}
 	if err := f.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -65,8 +64,12 @@ func (f *Follower) Use(ctx context.Context, use func(*source.Source) error) erro
 
 // moveOn replaces outdated, unless another call has already.
 func (f *Follower) moveOn(ctx context.Context, outdated *source.Source) error {
-	f.moving.Lock()
-	defer f.moving.Unlock()
+	select {
+	case f.moving <- struct{}{}:
+		defer func() { <-f.moving }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	src, release, open := f.current.Get()
 	if !open {
 		return cluster.ErrClosed

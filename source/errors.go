@@ -46,7 +46,7 @@ type Limit struct {
 	Server  string // the URL of the server whose limit it is; empty for this process
 }
 
-// LimitOf returns the limit that an error with [CodeLimit] is about.
+// LimitOf returns the limit that an error is about: always for [CodeLimit], and often for [CodeOverloaded].
 func LimitOf(err error) (limit Limit, ok bool) {
 	limit = Limit(fault.BoundOf(err))
 	return limit, limit.Name != ""

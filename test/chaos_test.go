@@ -115,7 +115,9 @@ func TestAPartGoneForGood(t *testing.T) {
 			}
 			check(t, l.Close())
 			check(t, src.Close())
-			harness.Eventually(t, func() error { return goleak.Find(before) })
+			harness.Eventually(t, func() error {
+				return goleak.Find(before, goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.(*HostClient).connsCleaner"))
+			})
 		})
 	}
 }

@@ -33,7 +33,7 @@ const (
 type Error struct {
 	Code    Code
 	Message string
-	Bound   *Bound // with the code Limit
+	Bound   *Bound // always with the code Limit, and with others if a limit was the cause
 	Stack   []byte // of a panic; for a log, never for a client
 	cause   error
 }

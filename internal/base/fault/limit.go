@@ -14,8 +14,11 @@ type Bound struct {
 }
 
 // Passed returns an error of the kind Limit about b, formatted as by [New].
-func (b Bound) Passed(format string, args ...any) error {
-	err := newError(Limit, format, args...)
+func (b Bound) Passed(format string, args ...any) error { return b.As(Limit, format, args...) }
+
+// As is Passed for another kind of error, such as Overloaded for a limit that others have used up.
+func (b Bound) As(code Code, format string, args ...any) error {
+	err := newError(code, format, args...)
 	err.Bound = &b
 	return err
 }

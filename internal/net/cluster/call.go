@@ -27,7 +27,7 @@ type Call struct {
 	Writable bool   // whether it must not be a read-only replica
 	Method   string
 	Path     string
-	// Request is nil, a []byte to send as it is, or a message: a struct with json tags.
+	// Request is nil, a []byte to send as it is, which a server reads as JSON, or a message: a struct with json tags.
 	Request any
 	// Reply is nil, a pointer to a message, or a func(body io.Reader, size int64) error. The size
 	// is negative if it is unknown. After a failure, the function may be called again.
@@ -43,17 +43,19 @@ const (
 	maxBackoff   = 500 * time.Millisecond
 )
 
-// payload is a request's body, which can be sent again.
+// payload is a request's body. It can be sent again, also to two servers at once.
 type payload struct {
 	contentType string
 	size        int64
 	write       func(io.Writer) error
 }
 
+var noPayload = &payload{write: func(io.Writer) error { return nil }}
+
 // Do sends a call, and tries again or elsewhere until it is answered or patience runs out. Its
 // method is POST unless it says otherwise.
 func (c *Cluster) Do(ctx context.Context, call *Call) error {
-	var body *payload
+	body := noPayload
 	switch request := call.Request.(type) {
 	case nil:
 	case []byte:
@@ -90,7 +92,7 @@ func (c *Cluster) Do(ctx context.Context, call *Call) error {
 				return nil
 			case ctx.Err() != nil:
 				return fault.New(fault.Unavailable, "waiting for %s: %w", m.url, context.Cause(ctx))
-			case result.stale:
+			case result.again:
 				continue
 			case result.down:
 				m.markDown(result.err)
@@ -102,7 +104,7 @@ func (c *Cluster) Do(ctx context.Context, call *Call) error {
 			tried = append(tried, m)
 		}
 		if giveUp.IsZero() {
-			// The time that it takes to notice a silent server counts; that of a long call does not.
+			// Patience includes the time taken to notice a silent server, but not that of a long call.
 			giveUp = time.Now().Add(c.options.patience() - min(time.Since(started), watchInterval+probeTimeout))
 		}
 		if m != nil {
@@ -132,21 +134,6 @@ func codeOfRefusal(err error) fault.Code {
 	return fault.Unavailable
 }
 
-// try sends a call once, and has the server probed for as long as it keeps the call waiting.
-func (c *Cluster) try(ctx context.Context, m *member, call *Call, body *payload) outcome {
-	m.calls.Add(1)
-	defer m.calls.Add(-1)
-	waiting, answered := context.WithCancel(ctx)
-	defer answered()
-	defer time.AfterFunc(watchInterval, func() {
-		for waiting.Err() == nil {
-			m.check(watchInterval / 2)
-			Pause(waiting, watchInterval)
-		}
-	}).Stop()
-	return m.exchange(ctx, call, body)
-}
-
 // choose returns the best server for a call among those that answer, or nil.
 func (c *Cluster) choose(call *Call, tried []*member) (best *member) {
 	lowest := 0
@@ -158,8 +145,8 @@ func (c *Cluster) choose(call *Call, tried []*member) (best *member) {
 		if state.err != nil || !state.Healthy {
 			m.check(watchInterval) // so that one which is back gets its share again
 		}
-		cost := int(m.calls.Load())
-		for i, drawback := range []bool{m.spare, call.near != nil && !slices.Contains(state.Parts, *call.near), !state.Healthy} {
+		cost := int(m.calls.Load()) // each drawback outweighs this, and those before it
+		for i, drawback := range []bool{m.mayBeBalancer, call.near != nil && !slices.Contains(state.Parts, *call.near), !state.Healthy, state.slow()} {
 			if drawback {
 				cost += 1 << (20 + i)
 			}
@@ -232,7 +219,7 @@ func (c *Cluster) unavailable(call *Call, refusal error) error {
 			return refusal
 		}
 		reasons = append(reasons, fmt.Sprintf("%s: %v", m.url, cmp.Or(state.err, errors.New("it fails this call"))))
-		// To a server's own clients, its trouble with a peer's tokens is none of theirs.
+		// A server whose token a peer refuses reports it as unavailable, since its caller's token is fine.
 		if theirs := fault.CodeOf(state.err); theirs == fault.Mismatch || !c.ofServer && isFinal(state.err) && theirs != fault.Internal {
 			code = theirs
 		}

@@ -25,7 +25,7 @@ type Cluster struct {
 	ofServer bool // whether this is a server's view of its peers, which it keeps watch on
 
 	life   context.Context
-	end    context.CancelFunc
+	end    context.CancelCauseFunc
 	mu     sync.Mutex // orders the start of a probe against Close
 	probes sync.WaitGroup
 }
@@ -36,12 +36,12 @@ func newCluster(addresses []string, o Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{options: o}
+	c.life, c.end = context.WithCancelCause(context.Background())
 	for _, address := range addresses {
 		if _, err := c.add(address); err != nil {
 			return nil, err
 		}
 	}
-	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -112,10 +112,10 @@ func (c *Cluster) Reachable() error {
 // Close ends all calls and connections. It leaves the graph open.
 func (c *Cluster) Close() error {
 	c.mu.Lock()
-	c.end()
+	c.end(ErrClosed)
 	c.mu.Unlock()
 	for _, m := range c.members {
-		m.hangUp(ErrClosed)
+		m.http.CloseIdleConnections()
 	}
 	c.probes.Wait()
 	return nil

@@ -48,16 +48,20 @@ func (c *Cluster) meet(ctx context.Context) error {
 	defer cancel()
 	for backoff := firstBackoff; patient.Err() == nil; backoff = min(2*backoff, maxBackoff) {
 		hopeless := true
-		for _, m := range c.members {
+		for i, m := range c.members {
+			timeout := probeTimeout
+			if others := len(c.members) - i - 1; others > 0 { // a frozen server must leave them time
+				timeout = fractionOfDeadline(patient, others+2, probeTimeout)
+			}
 			var reply wire.Cluster
-			result := m.describe(patient, "/cluster", &reply)
+			result := m.describe(patient, "/cluster", &reply, timeout)
 			if result.err == nil {
 				return c.adopt(ctx, m, &reply)
 			}
 			if patient.Err() == nil {
 				m.markDown(result.err)
 			}
-			hopeless = hopeless && (isFinal(result.err) || !result.down && result.retryAfter == 0)
+			hopeless = hopeless && (isFinal(result.err) || result.final())
 		}
 		if hopeless {
 			break
@@ -81,31 +85,20 @@ func (c *Cluster) adopt(ctx context.Context, entry *member, view *wire.Cluster) 
 		if err != nil {
 			return err
 		}
-		if listed = listed || m == entry; m != entry && peer.Healthy {
+		if listed = listed || m == entry; peer.Healthy && errors.Is(m.snapshot().err, errUnheard) {
 			m.markUp(peer)
 		}
 	}
-	entry.spare = len(view.Peers) > 0 && !listed
+	entry.mayBeBalancer = len(view.Peers) > 0 && !listed
 	// Peers that have only just started may be on this host, and then their parts can be mapped.
-	brief, cancel := context.WithTimeout(ctx, watchInterval/2)
+	brief, cancel := context.WithTimeout(ctx, fractionOfDeadline(ctx, 4, watchInterval/2))
 	defer cancel()
-	var probes []<-chan struct{}
-	for _, m := range c.members {
-		if m.snapshot().err != nil {
-			probes = append(probes, m.check(0))
-		}
-	}
-	for _, over := range probes {
-		select {
-		case <-over:
-		case <-brief.Done():
-		}
-	}
+	awaitProbes(brief, c.members, func(s memberState) bool { return s.err != nil })
 	return nil
 }
 
-// seenFrom returns a peer's address as a client of entry must use it: what is loopback to that
-// server is its host.
+// seenFrom returns a peer's address as a client of entry must use it. A peer that entry reaches on
+// loopback is on entry's host.
 func seenFrom(entry *member, address string) string {
 	peer, err := url.Parse(address)
 	host, _, _ := net.SplitHostPort(entry.hostPort)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/wire"
 )
@@ -22,6 +25,8 @@ const (
 	// probe is not answered within probeTimeout. So a slow call is left alone, and a dead one is not.
 	watchInterval = time.Second
 	probeTimeout  = 3 * time.Second
+	// A probe is late after this long, beyond twice the quickest that the server has answered.
+	lateAfter = 25 * time.Millisecond
 )
 
 // member is one server: its connections, and what is known of it.
@@ -31,15 +36,17 @@ type member struct {
 	hostPort string
 	prefix   string // of every path
 	secure   bool
-	spare    bool // it may be a load balancer, so a server's own address comes first
-	calls    atomic.Int32
+	// mayBeBalancer marks an address that is not among the servers' --peers. Those come first.
+	mayBeBalancer bool
+	http          *fasthttp.HostClient
+	calls         atomic.Int32
 
 	mu      sync.Mutex
 	state   memberState
 	probing chan struct{} // closed when the probe under way ends; nil if there is none
 	probed  time.Time
-	idle    []*connection
-	busy    map[*connection]struct{}
+	line    context.Context // of the exchanges under way; hangUp ends it and starts the next
+	endLine context.CancelCauseFunc
 }
 
 type memberState struct {
@@ -47,7 +54,20 @@ type memberState struct {
 	known       bool      // whether it ever has
 	err         error     // why it is of no use now
 	since       time.Time // when that began
+
+	probeStarted time.Time     // zero unless a probe is under way
+	quickest     time.Duration // of the probes so far
+	slowUntil    time.Time
 }
+
+// late reports whether a probe should have been answered by now. It stays so while a frozen server
+// is being given up on.
+func (s memberState) late() bool {
+	return !s.probeStarted.IsZero() && time.Since(s.probeStarted) > lateAfter+2*s.quickest
+}
+
+// slow reports whether calls should go to a replica if there is one.
+func (s memberState) slow() bool { return s.late() || time.Now().Before(s.slowUntil) }
 
 var errUnheard = errors.New("it has not answered yet")
 
@@ -67,11 +87,13 @@ func newMember(c *Cluster, address string) (*member, error) {
 	}
 	m := &member{
 		cluster: c, hostPort: u.Host, prefix: strings.TrimRight(u.EscapedPath(), "/"), secure: u.Scheme == "https",
-		busy: map[*connection]struct{}{}, state: memberState{err: errUnheard, since: time.Now()},
+		state: memberState{err: errUnheard, since: time.Now()},
 	}
 	if m.url = u.Scheme + "://" + u.Host + m.prefix; u.Port() == "" {
 		m.hostPort = net.JoinHostPort(u.Hostname(), map[bool]string{false: "80", true: "443"}[m.secure])
 	}
+	m.http = newHostClient(m.hostPort)
+	m.line, m.endLine = context.WithCancelCause(c.life)
 	return m, nil
 }
 
@@ -92,13 +114,19 @@ func (m *member) markUp(self wire.Member) {
 	if m.state.err != nil {
 		m.announce(nil)
 	}
-	m.state = memberState{Member: self, known: true}
+	m.state.Member, m.state.known, m.state.err = self, true, nil
+}
+
+func (m *member) markSlow() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.slowUntil = time.Now().Add(slowFor)
 }
 
 func (m *member) markDown(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// A server that was only absent may turn out to refuse this one, which is news too.
+	// A change of reason is announced too, as when an absent server comes back and refuses the token.
 	if was := m.state.err; was == nil || errors.Is(was, errUnheard) || isFinal(was) != isFinal(err) {
 		m.announce(err)
 	}
@@ -106,10 +134,24 @@ func (m *member) markDown(err error) {
 		m.state.since, m.probed = time.Now(), time.Time{}
 	}
 	m.state.err = err
-	m.closeIdle() // they lead to the process that has failed
+	m.http.CloseIdleConnections() // they lead to the process that has failed
 }
 
-// announce needs the member's mutex, which keeps the news in order.
+func (m *member) currentLine() context.Context {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.line
+}
+
+// hangUp fails every exchange that waits on the server.
+func (m *member) hangUp(reason error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.endLine(reason)
+	m.line, m.endLine = context.WithCancelCause(m.cluster.life)
+}
+
+// announce calls OnChange. It needs the member's mutex, which keeps those calls in order.
 func (m *member) announce(err error) {
 	if c := m.cluster; c.options.OnChange != nil && c.life.Err() == nil {
 		c.options.OnChange(m.url, err)
@@ -134,7 +176,7 @@ func (m *member) check(maxAge time.Duration) <-chan struct{} {
 		if time.Since(m.probed) < maxAge || c.life.Err() != nil {
 			return probeOver
 		}
-		m.probing = make(chan struct{})
+		m.probing, m.state.probeStarted = make(chan struct{}), time.Now()
 		c.probes.Go(m.probe)
 	}
 	return m.probing
@@ -142,7 +184,7 @@ func (m *member) check(maxAge time.Duration) <-chan struct{} {
 
 func (m *member) probe() {
 	var reply wire.Cluster
-	err := m.describe(m.cluster.life, "/cluster?self", &reply).err
+	err := m.describe(m.cluster.life, "/cluster?self", &reply, probeTimeout).err
 	if err == nil {
 		m.markUp(reply.Self)
 	} else {
@@ -155,24 +197,48 @@ func (m *member) probe() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	close(m.probing)
-	m.probing, m.probed = nil, time.Now()
+	if took := time.Since(m.state.probeStarted); err == nil {
+		m.state.quickest = min(cmp.Or(m.state.quickest, took), took)
+	}
+	m.probing, m.probed, m.state.probeStarted = nil, time.Now(), time.Time{}
 }
 
 // describe asks the server about itself, once; or twice, if it had closed an idle connection.
-func (m *member) describe(ctx context.Context, path string, reply *wire.Cluster) outcome {
-	call := &Call{Method: "GET", Path: path, Reply: reply, Timeout: probeTimeout}
-	result := m.exchange(ctx, call, nil)
-	if result.stale {
-		result = m.exchange(ctx, call, nil)
+func (m *member) describe(ctx context.Context, path string, reply *wire.Cluster, timeout time.Duration) outcome {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, silence(timeout))
+	defer cancel()
+	call := &Call{Method: "GET", Path: path, Reply: reply, Timeout: 2 * timeout}
+	result := m.send(ctx, call, noPayload).receive()
+	if result.again {
+		result = m.send(ctx, call, noPayload).receive()
 	}
 	if errors.Is(result.err, os.ErrDeadlineExceeded) {
-		result.err = silence{}
+		result.err = silence(timeout)
 	}
 	return result
 }
 
-// silence is the error of a probe that timed out.
-type silence struct{}
+// awaitProbes probes the servers, and waits until that is done or ctx ends.
+func awaitProbes(ctx context.Context, members []*member, chosen func(memberState) bool) {
+	var probes []<-chan struct{}
+	for _, m := range members {
+		if chosen(m.snapshot()) {
+			probes = append(probes, m.check(0))
+		}
+	}
+	for _, over := range probes {
+		select {
+		case <-over:
+		case <-ctx.Done():
+		}
+	}
+}
 
-func (silence) Error() string { return fmt.Sprintf("it has not answered for %s", probeTimeout) }
+// silence is the error of a probe that timed out.
+type silence time.Duration
+
+func (s silence) Error() string {
+	return fmt.Sprintf("it has not answered for %s", time.Duration(s).Round(time.Millisecond))
+}
+
 func (silence) Unwrap() error { return os.ErrDeadlineExceeded }

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"net"
 	"strings"
 	"time"
 )
@@ -17,6 +19,8 @@ type Options struct {
 	MapParts []int
 	Dir      string
 
+	// Dial, if set, makes the connections.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Following ends a call at any server with another import, for a caller that then moves on.
 	Following bool
 	// OnChange, if set, is told when a server starts to answer, with nil, and when it stops.

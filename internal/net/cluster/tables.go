@@ -23,7 +23,7 @@ func (c *Cluster) Table(ctx context.Context, task *workers.Task, part int, call 
 	if len(c.members) == 0 {
 		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
 	}
-	if err := c.CheckOneWriter(part); err != nil {
+	if err := c.CheckOneWriter(ctx, part); err != nil {
 		return err
 	}
 	pieces, err := frame.Encode(wire.PartCall{Part: part, Call: call.Call}, call.IDs, call.Data)
@@ -73,19 +73,13 @@ func (c *Cluster) IsMutable(column string) bool {
 
 // CheckOneWriter returns an error if two of the servers that answer, or of those and others, own a
 // part's tables. Each would take some of the pushes and miss the rest.
-func (c *Cluster) CheckOneWriter(part int, others ...wire.Member) error {
+func (c *Cluster) CheckOneWriter(ctx context.Context, part int, others ...wire.Member) error {
 	if c.twoWriters(part, others) == nil {
 		return nil
 	}
 	// A server with two addresses may have restarted, and been seen again at only one of them.
-	var probes []<-chan struct{}
-	for _, m := range c.members {
-		if slices.Contains(m.snapshot().Parts, part) {
-			probes = append(probes, m.check(0))
-		}
-	}
-	for _, over := range probes {
-		<-over
+	if awaitProbes(ctx, c.members, func(s memberState) bool { return slices.Contains(s.Parts, part) }); ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	return c.twoWriters(part, others)
 }
