@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -22,6 +23,11 @@ func (c *call) nextDeadline() time.Time {
 	return next
 }
 
+func (c *call) pastDeadline() bool {
+	last, _ := c.ctx.Deadline()
+	return !time.Now().Before(last)
+}
+
 // requestBody reads from the socket, within --max-body and --stall-timeout.
 type requestBody struct {
 	call        *call
@@ -29,6 +35,7 @@ type requestBody struct {
 	size        int64     // negative if it comes in chunks
 	read, paced int64     // bytes so far, and at which the deadline next moves
 	failed      bool
+	onEnd       func() // called once, when all has been read
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
@@ -46,7 +53,13 @@ func (b *requestBody) Read(p []byte) (int, error) {
 		return n, b.tooLarge()
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = c.server.stalled()
+		if err = c.server.stalled(); c.pastDeadline() {
+			err = context.DeadlineExceeded
+		}
+	}
+	if onEnd := b.onEnd; onEnd != nil && (b.read == b.size || errors.Is(err, io.EOF)) {
+		b.onEnd = nil
+		onEnd()
 	}
 	return n, err
 }
@@ -74,7 +87,7 @@ func (b *requestBody) abandon() {
 	b.call.http.SetConnectionClose()
 }
 
-// openBody is the ticket's Body, for one that is within --max-body.
+// openBody waits for the memory of a body that is within --max-body; see [admission.Ticket.Body].
 func (c *call) openBody(factor int64) (take func(bytes int64) error, err error) {
 	if c.body.size > int64(c.server.config.MaxBody) {
 		return nil, c.body.tooLarge()
@@ -82,8 +95,13 @@ func (c *call) openBody(factor int64) (take func(bytes int64) error, err error) 
 	return c.ticket.Body(c.ctx, c.body.size, factor)
 }
 
-// decode reads the body into a message.
+// decode reads the body into a message. From the body's end on, the call stops if its caller hangs up.
 func (c *call) decode(message any) error {
+	c.body.onEnd = c.stopOnHangUp
+	return c.readMessage(message)
+}
+
+func (c *call) readMessage(message any) error {
 	take, err := c.openBody([...]int64{wire.JSON: 4, wire.MessagePack: 2}[c.in])
 	if err != nil {
 		return err

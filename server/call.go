@@ -17,6 +17,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/admission"
+	"example.com/hopfeed/internal/net/inbound"
 	"example.com/hopfeed/internal/net/sharedmem"
 	"example.com/hopfeed/internal/net/wire"
 )
@@ -28,9 +29,13 @@ type call struct {
 	route       *route
 	wildcard    string // the part of the path that the route's wildcard matched
 	http        *fasthttp.RequestCtx
-	ctx         context.Context // ends with the request's deadline; not when the client leaves
+	ctx         context.Context // ends with the request's deadline, and as stopOnHangUp says
 	in, out     wire.Format
 	replyBuffer *sharedmem.ReplyBuffer // the client's shared memory, if it lent any
+
+	cancel       context.CancelFunc
+	stopWatching func() // set by stopOnHangUp
+	hungUp       bool
 
 	body     requestBody
 	ticket   admission.Ticket
@@ -72,21 +77,23 @@ func (s *Server) handle(http *fasthttp.RequestCtx) {
 	c.out = wire.FormatOf(header.Peek(fasthttp.HeaderAccept), c.in)
 	c.body = requestBody{call: c, stream: http.RequestBodyStream(), size: int64(header.ContentLength())}
 	timeout := cmp.Or(c.route.timeout, s.config.RequestTimeout)
-	ctx, cancel := context.WithTimeout(s.life, timeout)
-	c.ctx = ctx
-	c.afterReply(cancel)
+	c.ctx, c.cancel = context.WithTimeout(s.life, timeout)
+	c.afterReply(c.cancel)
 	http.SetUserValue(c.route, c) // so that fasthttp calls Close
 
 	reply := &http.Response.Header
 	reply.Set(wire.RequestIDHeader, c.task.ID)
 	reply.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
-	if c.err = fault.Guard(c.serve); c.err != nil {
-		if errors.Is(c.err, context.DeadlineExceeded) && fault.CodeOf(c.err) == fault.Internal {
-			c.err = fault.Bound{Name: "milliseconds", Value: timeout.Milliseconds(), Setting: "--request-timeout"}.Passed(
-				"the request took more than %s; ask for less, or raise --request-timeout", timeout)
-		}
+	err := fault.Guard(c.serve)
+	if c.stopWatching != nil {
+		c.stopWatching()
+	}
+	if err != nil {
+		c.err = c.explain(err, timeout)
 		c.fail(c.err)
 	}
+	// With a deadline of the handler's, fasthttp also flushes each reply, which OnHangUp relies on.
+	_ = http.SetWriteDeadline(time.Now().Add(s.config.StallTimeout))
 	if c.spent[queueing] = c.ticket.Queued; c.spent != [len(stages)]time.Duration{} {
 		var timing []byte
 		for stage, name := range stages {
@@ -94,17 +101,52 @@ func (s *Server) handle(http *fasthttp.RequestCtx) {
 		}
 		reply.SetBytesV("Server-Timing", timing[2:])
 	}
-	c.status = http.Response.StatusCode()
+	if c.status = http.Response.StatusCode(); c.hungUp {
+		c.status = statusHungUp
+	}
+}
+
+// statusHungUp stands in logs and metrics for a request whose caller did not wait, as in nginx.
+const statusHungUp = 499
+
+// stopOnHangUp ends the call's context if its caller hangs up. The body must have been read.
+func (c *call) stopOnHangUp() {
+	if c.stopWatching == nil {
+		c.stopWatching = inbound.OnHangUp(c.http.Conn(), func() {
+			c.hungUp = true
+			c.cancel()
+		})
+	}
+}
+
+// explain replaces the error of a context by what ended it.
+func (c *call) explain(err error, timeout time.Duration) error {
+	limit := fault.Bound{Name: "milliseconds", Value: timeout.Milliseconds(), Setting: "--request-timeout"}
+	switch {
+	case c.hungUp:
+		return errors.New("the caller hung up")
+	case !errors.Is(err, context.DeadlineExceeded) || !c.pastDeadline():
+		return err
+	case fault.CodeOf(err) == fault.Unavailable: // another try may find the peer back
+		return limit.As(fault.Unavailable, "the request took more than %s (--request-timeout): %w", timeout, err)
+	default:
+		return limit.Passed("the request took more than %s; ask for less, or raise --request-timeout", timeout)
+	}
 }
 
 func (c *call) serve() error {
 	s, header := c.server, &c.http.Request.Header
-	if c.route.needs != anyone && c.http.ConnRequestNum() == 1 && int(s.http.GetCurrentConcurrency()) > s.config.MaxConnections {
-		c.http.SetConnectionClose()
-		return fault.New(fault.Overloaded, "more than %d connections are open; try again, or raise --max-connections", s.config.MaxConnections)
-	}
 	if err := s.access.admit(header, c.route.needs); err != nil {
 		return err
+	}
+	if conn, _ := inbound.Of(c.http.Conn()); c.route.needs != anyone {
+		if err := conn.Admit(); err != nil {
+			c.http.SetConnectionClose()
+			return err
+		}
+	}
+	if chunked := c.body.size == -1; header.IsGet() && c.body.size <= 0 && !chunked && c.route.needs != anyone {
+		c.stopOnHangUp()
 	}
 	data, release, open := s.data.Get()
 	if !open {
@@ -143,8 +185,8 @@ func (s *Server) handleUnreadable(http *fasthttp.RequestCtx, cause error) {
 	if _, long := errors.AsType[*fasthttp.ErrSmallBuffer](cause); long {
 		err = fault.Invalidf("the request's headers are longer than %d bytes", s.http.ReadBufferSize)
 	} else if network, ok := errors.AsType[net.Error](cause); ok && network.Timeout() {
-		// fasthttp wraps the error once a byte has come. Before that, a client that dialled ahead
-		// could take an answer for that of its first request.
+		// The error is bare if no byte has come. Such a connection is closed without an answer, which a
+		// client that dialled ahead would take for that of its first request.
 		if errors.Is(network, cause) {
 			_ = http.Conn().Close()
 			return

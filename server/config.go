@@ -65,7 +65,7 @@ type Config struct {
 	MaxNodes       int           `group:"Limits" default:"33554432" help:"Of a result."`
 	MaxEdges       int           `group:"Limits" default:"67108864" help:"Of a result."`
 	MaxBytes       Size          `group:"Limits" default:"2GiB" help:"Of a result, with its rows."`
-	MaxConnections int           `group:"Limits" default:"4096" help:"Open at once."`
+	MaxConnections int           `group:"Limits" default:"4096" help:"In use at once; at most half of ulimit -n."`
 	MemoryBudget   Size          `group:"Limits" placeholder:"SIZE" help:"For all requests and results in flight (a quarter of the memory)."`
 	QueueWait      time.Duration `group:"Limits" default:"4s" help:"How long a request waits for memory and a worker before it gets a 503."`
 	RequestTimeout time.Duration `group:"Limits" default:"2m" help:"For a whole request, up to the last byte of its reply."`

@@ -39,7 +39,7 @@ func (c *call) describeHost() error {
 
 func (c *call) createHost() error {
 	var spec wire.HostSpec
-	if err := c.decode(&spec); err != nil {
+	if err := c.readMessage(&spec); err != nil {
 		return err
 	}
 	host, err := table.CreateHost(c.wildcard, spec.Fields...)
@@ -79,7 +79,7 @@ func (c *call) getEntries() error {
 
 func (c *call) putEntries() error {
 	var request wire.HostPut
-	if err := c.decode(&request); err != nil {
+	if err := c.readMessage(&request); err != nil {
 		return err
 	}
 	return withHost(request.Table, func(host *table.Host) error {
@@ -102,7 +102,7 @@ func (c *call) putEntries() error {
 
 func (c *call) deleteEntries() error {
 	var request wire.HostIDs
-	if err := c.decode(&request); err != nil {
+	if err := c.readMessage(&request); err != nil {
 		return err
 	}
 	if err := withHost(request.Table, func(host *table.Host) error { return host.Delete(request.IDs) }); err != nil {

@@ -56,11 +56,14 @@ func (c *call) partTable() error {
 	ids := request.IDs
 	switch request.Verb {
 	case store.VerbChanges:
+		c.stopOnHangUp()
 		err = c.longPoll(answer)
 	case store.VerbScan:
+		c.stopOnHangUp()
 		const page = 8 << 20
 		err = c.ticket.Work(c.ctx, page, answer)
 	case store.VerbPull:
+		c.stopOnHangUp()
 		request.IDs = nil // the wait for a step comes first
 		if err = c.longPoll(answer); err == nil && reply.Accepted && len(ids) > 0 {
 			request.IDs, request.Wait = ids, 0

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/cluster"
 )
 
 // profile serves what go tool pprof asks for. Package net/http/pprof would, but importing it also
@@ -31,9 +32,10 @@ func (c *call) profile() error {
 		return fault.New(fault.Conflict, "%w", err)
 	}
 	seconds := min(cmp.Or(query.GetUintOrZero("seconds"), 30), int(c.server.config.RequestTimeout.Seconds()/2))
-	recording, cancel := context.WithTimeout(c.server.draining, time.Duration(seconds)*time.Second)
-	defer cancel()
-	<-recording.Done()
+	_ = c.longPoll(func(ctx context.Context) error {
+		cluster.Pause(ctx, time.Duration(seconds)*time.Second)
+		return nil
+	})
 	pprof.StopCPUProfile()
 	return c.replyBytes(octetStream, out.Bytes())
 }

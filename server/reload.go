@@ -63,16 +63,17 @@ func (c *call) beginChange() error {
 	self := c.self
 	self.Address = "this one"
 	for _, part := range self.Parts {
-		if err := c.cluster.CheckOneWriter(part, self); err != nil {
+		if err := c.cluster.CheckOneWriter(c.ctx, part, self); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// decodeChange is decode for a request that changes tables.
+// decodeChange is decode for a request that changes tables. It goes on if its caller hangs up, so
+// that a change is not left half done.
 func (c *call) decodeChange(message any) error {
-	if err := c.decode(message); err != nil {
+	if err := c.readMessage(message); err != nil {
 		return err
 	}
 	return c.beginChange()

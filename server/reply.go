@@ -43,10 +43,16 @@ func (c *call) replyBytes(contentType string, data []byte) error {
 // stream answers with what write produces after the handler has returned: size bytes, or any
 // number if size is negative. An error of write can only cut the connection.
 func (c *call) stream(contentType string, size int64, write func(out io.Writer) error) error {
+	if c.stopWatching != nil && c.ctx.Err() != nil { // a change that was made is reported even so
+		return c.ctx.Err()
+	}
 	c.http.SetContentType(contentType)
 	c.http.SetBodyStream(&replyBody{call: c, write: write}, int(size))
 	return nil
 }
+
+// bufferedBytes of a reply fit the socket's buffer, so they are sent even at the request's deadline.
+const bufferedBytes = 16 << 10
 
 // replyBody is a fasthttp.BodyWriterTo, which is written to the socket without a copy.
 type replyBody struct {
@@ -61,7 +67,7 @@ func (b *replyBody) SupportsBodyWriteTo() bool { return true }
 func (b *replyBody) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 func (b *replyBody) WriteTo(out io.Writer) (int64, error) {
-	b.out, b.room = out, stallBytes
+	b.out, b.room = out, bufferedBytes
 	b.call.err = fault.Guard(func() error { return b.write(b) })
 	return b.call.sent, b.call.err
 }

@@ -26,7 +26,9 @@ import (
 	"golang.org/x/term"
 
 	"example.com/hopfeed/internal/base/lease"
+	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/net/admission"
+	"example.com/hopfeed/internal/net/inbound"
 	"example.com/hopfeed/internal/net/sharedmem"
 )
 
@@ -36,6 +38,7 @@ type Server struct {
 	log      zerolog.Logger
 	refusals zerolog.Logger // for what may happen thousands of times a second
 	listener net.Listener
+	inbound  *inbound.Listener // listener, below any TLS
 	http     *fasthttp.Server
 	access   *access
 	budget   *admission.Budget
@@ -82,7 +85,11 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if s.access, err = newAccess(c, s.listener.Addr()); err != nil {
 		return err
 	}
-	if s.access.serving != nil {
+	s.inbound = inbound.Listen(s.listener, c.MaxConnections, machine.OpenFiles())
+	s.inbound.OnDrop = func() {
+		s.refusals.Info().Str("limit", s.inbound.Limit.Setting).Msg("closed a connection without an authorized request, to make room")
+	}
+	if s.listener = s.inbound; s.access.serving != nil {
 		s.listener = tls.NewListener(s.listener, s.access.serving)
 	}
 	if s.budget, err = admission.New(int64(c.MemoryBudget), c.Workers, c.QueueWait); err != nil {
@@ -98,7 +105,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		Handler: s.handle, ErrorHandler: s.handleUnreadable, Logger: httpLog{&s.refusals},
 		// Bodies are streamed, so that tokens, limits and the budget come before any memory is taken.
 		StreamRequestBody: true, DisablePreParseMultipartForm: true,
-		Concurrency:    2 * c.MaxConnections, // the excess is told of the limit, and may check health
+		Concurrency:    2 * s.inbound.Room, // never reached, since the listener bounds the connections
 		ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
 		ReadTimeout: c.StallTimeout, WriteTimeout: c.StallTimeout, IdleTimeout: time.Minute,
 		CloseOnShutdown: true, NoDefaultServerHeader: true,
@@ -124,6 +131,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	data, release, _ := s.data.Get()
 	s.log.Info().Str("url", s.URL()).Str("data", s.config.Data).Str("data_set", data.header).Ints("parts", data.self.Parts).
 		Int("workers", s.config.Workers).Stringer("memory_budget", s.config.MemoryBudget).Msg("serving")
+	if limit := s.inbound.Limit.Value; limit < int64(s.config.MaxConnections) {
+		s.log.Info().Msgf("ulimit -n leaves room for %d connections, fewer than --max-connections", limit)
+	}
 	if s.access.tokensInClear {
 		s.log.Warn().Msg("tokens cross the network unencrypted; set --tls-cert and --tls-key")
 	}

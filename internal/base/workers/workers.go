@@ -48,7 +48,7 @@ func (p *Pool) Go(ctx context.Context, task *Task, work func() error, done func(
 	go func() { // Submit blocks, and cannot be cancelled
 		err := p.goroutines.Submit(func() {
 			if claim() {
-				done(task.run(p, work))
+				done(task.run(ctx, p, work))
 			}
 		})
 		if err != nil && claim() {
@@ -71,10 +71,17 @@ func (p *Pool) resize(by int) {
 }
 
 // retake waits in line for a free worker and retires it, so that the caller can compute in its place.
-func (p *Pool) retake() {
+// A cancelled task goes on at once, since all it has left to do is to return.
+func (p *Pool) retake(cancelled <-chan struct{}) {
 	retired := make(chan struct{})
-	if p.goroutines.Submit(func() { p.resize(-1); close(retired) }) == nil {
-		<-retired
+	go func() {
+		if p.goroutines.Submit(func() { p.resize(-1); close(retired) }) != nil {
+			close(retired)
+		}
+	}()
+	select {
+	case <-retired:
+	case <-cancelled:
 	}
 }
 
@@ -89,10 +96,11 @@ type Task struct {
 	// a worker again.
 	OnAway func(left, answered, resumed time.Time)
 
-	mu      sync.Mutex
-	pool    *Pool // set while the task runs
-	waiting int   // calls of Away in progress
-	left    time.Time
+	mu        sync.Mutex
+	pool      *Pool // set while the task runs
+	cancelled <-chan struct{}
+	waiting   int // calls of Away in progress
+	left      time.Time
 }
 
 // RequestID returns the task's ID.
@@ -103,9 +111,9 @@ func (t *Task) RequestID() string {
 	return t.ID
 }
 
-func (t *Task) run(pool *Pool, work func() error) (err error) {
+func (t *Task) run(ctx context.Context, pool *Pool, work func() error) (err error) {
 	t.mu.Lock()
-	t.pool, t.waiting = pool, 0
+	t.pool, t.cancelled, t.waiting = pool, ctx.Done(), 0
 	t.mu.Unlock()
 	defer func() {
 		if reason := recover(); reason != nil {
@@ -151,7 +159,7 @@ func (t *Task) resume() {
 	}
 	if t.waiting--; t.waiting == 0 {
 		answered := time.Now()
-		if t.pool.retake(); t.OnAway != nil {
+		if t.pool.retake(t.cancelled); t.OnAway != nil {
 			t.OnAway(t.left, answered, time.Now())
 		}
 	}

@@ -34,14 +34,14 @@ func (t *Ticket) Release() {
 	t.result.resize(0)
 }
 
-// queue returns the context of a wait for memory or a worker, which ends as overload unless served
-// is called in time. The context stays good after that.
+// queue starts a wait for memory or a worker. The context ends with an overload error unless served
+// is called within --queue-wait.
 func (t *Ticket) queue(ctx context.Context) (queued context.Context, served func()) {
 	queued, cancel := context.WithCancelCause(ctx)
 	b, started := t.Budget, time.Now()
 	b.Waiting.Add(1)
 	timer := time.AfterFunc(b.queueWait, func() {
-		cancel(fault.New(fault.Overloaded, "the server is too busy to start this request within %s; try again, "+
+		cancel(fault.Bound{Name: "queue_milliseconds", Value: b.queueWait.Milliseconds(), Setting: "--queue-wait"}.As(fault.Overloaded, "the server is too busy to start this request within %s; try again, "+
 			"or raise --queue-wait, --workers or --memory-budget", b.queueWait))
 	})
 	left := false
@@ -55,7 +55,8 @@ func (t *Ticket) queue(ctx context.Context) (queued context.Context, served func
 }
 
 // Body waits for the memory that a body of that size will take, at factor bytes for each of its
-// own. Tell take of the memory as it is allocated: it refuses what does not fit after all.
+// own. Tell take of the memory as it is allocated: it refuses what does not fit after all, and
+// everything once ctx has ended.
 func (t *Ticket) Body(ctx context.Context, size, factor int64) (take func(bytes int64) error, err error) {
 	from := &t.Budget.Bodies
 	if t.FromPeer {
@@ -69,6 +70,8 @@ func (t *Ticket) Body(ctx context.Context, size, factor int64) (take func(bytes 
 	var taken int64
 	return func(bytes int64) error {
 		switch taken += bytes; {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
 		case taken <= t.body.bytes+freeBytes:
 			return nil
 		case taken > max(from.Size, 2*size):
@@ -89,7 +92,8 @@ var errRedo = errors.New("the work must wait for more memory")
 // the true size calls Settle before it allocates, and returns any error of Settle or Draw at once;
 // it may then be run again.
 func (t *Ticket) Work(ctx context.Context, estimate int64, work func(ctx context.Context) error) error {
-	// An estimate may be far too high, and a request past a limit should not wait long to hear so.
+	// The first reservation is capped: an estimate may be far too high, and a request that will be
+	// refused should not wait long for that.
 	b := t.Budget
 	t.needs = min(estimate, b.largeBytes())
 	for {
@@ -125,9 +129,9 @@ func (t *Ticket) WorkExactly(ctx context.Context, bytes int64, work func(ctx con
 	})
 }
 
-// Draw runs the sampling within Work, which must stop before it passes the edges that it is given:
-// those that the reservation covers, up to limit. Work that meets hubs is run again as a large
-// request, then with all the memory that results have, and is then refused.
+// Draw runs the sampling within Work. It gives sample the number of edges that the reservation covers,
+// up to limit, and sample must stop before it passes them. A request that does is run again with a
+// quarter of the bulk lane, then with all of it, and is then refused.
 func (t *Ticket) Draw(limit int, sample func(edges int) error) error {
 	b := t.Budget
 	edges := int(min(max(t.needs, SmallBytes)/BytesPerEdge, int64(limit)))
@@ -160,6 +164,14 @@ func (t *Ticket) Settle(bytes int64) error {
 		return errRedo
 	}
 	return nil
+}
+
+// Grow is Settle for a result that has reached that many bytes and is still growing.
+func (t *Ticket) Grow(bytes int64) error {
+	if bytes <= t.needs {
+		return nil
+	}
+	return t.Settle(max(bytes, min(2*bytes, t.Budget.Bulk.Size))) // doubling keeps the reruns few
 }
 
 func (b *Budget) tooLarge(format string, need any) error {

@@ -29,7 +29,7 @@ TableFields:
     sync: {type: [object, "null"], additionalProperties: false, properties: {workers: {type: integer}, backup: {type: [integer, "null"]}, timeout: {type: [number, "null"]}}}
 TableSpec:
   allOf: [{$ref: "#/components/schemas/TableFields"}]
-  required: [dtype]
+  required: [dtype, shape]
   examples: [{dtype: float32, shape: [4], optimizer: {name: sgd, lr: 0.1}}]
 Table:
   allOf: [{$ref: "#/components/schemas/TableFields"}]

@@ -11,11 +11,13 @@ import (
 	"net"
 	"sync"
 
+	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/base/rawslice"
 )
 
-// maxLoans bounds the loans of all clients together. Replies past it use the socket.
-const maxLoans = 4096
+// maxLoans bounds the loans of all clients together, each of which takes a descriptor. Replies past
+// it use the socket.
+var maxLoans = min(4096, machine.OpenFiles()/16)
 
 // Address tells a client where to hand a buffer over.
 type Address struct {

@@ -26,7 +26,8 @@ const maxEntries = 1 << 16
 // Bounds limits what reading one message may take.
 type Bounds struct {
 	Nesting int // lists and objects within one another
-	// Reserve, if set, is asked before memory is taken, and refuses it by returning an error.
+	// Reserve, if set, is asked before memory is taken, and refuses it by returning an error. In a long
+	// message it is also asked for 0 bytes now and then, so that it can stop the reading.
 	Reserve func(bytes int64) error
 	// Lenient skips unknown fields, as a client must in the replies of a newer server.
 	Lenient bool
@@ -40,6 +41,7 @@ type Reader struct {
 	path    []step
 	err     error
 	scratch []byte
+	visited int // entries of lists and objects
 }
 
 // step is a field of an object, or the entry of a list if index is not negative.
@@ -268,6 +270,9 @@ func (r *Reader) entries(kind Kind, visit func(i int) bool) {
 	r.check(err)
 	r.path = append(r.path, step{index: -1})
 	for i := 0; r.err == nil; i++ {
+		if r.visited++; r.visited%(1<<14) == 0 && !r.reserve(0) {
+			break
+		}
 		if more, err := r.scan.more(kind, i, size); !r.check(err) || !more || !visit(i) {
 			break
 		}
