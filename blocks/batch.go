@@ -49,6 +49,9 @@ type Position struct {
 	Batch int `json:"batch"` // every batch before this one has been delivered
 	// Done lists the later batches that were delivered early, when order is off.
 	Done []int `json:"done,omitempty"`
+	// Settings records the data set and the options of the run, so that another loader can refuse
+	// the position. Without it, the position is taken on trust.
+	Settings string `json:"settings,omitempty"`
 }
 
 // NodeSet holds a batch's nodes of one type: the distinct seeds in the order given, then the

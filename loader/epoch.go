@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"example.com/hopfeed/blocks"
-	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/sample/compiled"
 )
 
@@ -95,7 +94,7 @@ func (e *Epoch) run(previous *Epoch) {
 
 func (e *Epoch) deliverAll(previous *Epoch) error {
 	l, at := e.loader, e.from
-	if err := checkPosition(at, l.Len()); err != nil {
+	if err := l.checkPosition(at); err != nil {
 		return err
 	}
 	if previous != nil {
@@ -140,8 +139,7 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 // offer waits for the consumer to take a batch, and gives up when anything else needs attention.
 func (e *Epoch) offer(j *job, next blocks.Position) (taken bool) {
 	l := e.loader
-	j.batch.Next = l.plan.Position(next.Epoch, next.Batch)
-	j.batch.Next.Done = slices.Clone(next.Done)
+	j.batch.Next = l.position(next)
 	busyUntil, awaited := l.meter.lastBusy(), false
 	select {
 	case e.out <- j.batch:
@@ -170,30 +168,4 @@ func (e *Epoch) notify() {
 	case e.wake <- struct{}{}:
 	default:
 	}
-}
-
-// advance returns the position once a batch has been delivered, and leaves at as it is.
-func advance(at blocks.Position, batch int) blocks.Position {
-	if batch > at.Batch {
-		index, _ := slices.BinarySearch(at.Done, batch)
-		at.Done = slices.Insert(slices.Clone(at.Done), index, batch)
-		return at
-	}
-	for at.Batch++; len(at.Done) > 0 && at.Done[0] == at.Batch; at.Batch++ {
-		at.Done = at.Done[1:]
-	}
-	if len(at.Done) == 0 {
-		at.Done = nil
-	}
-	return at
-}
-
-func checkPosition(at blocks.Position, batches int) error {
-	if at.Epoch < 0 {
-		return fault.Invalidf("the epoch is %d; epochs count from 0", at.Epoch)
-	}
-	if done := at.Done; at.Batch < 0 || at.Batch > batches || len(done) > 0 && (done[0] <= at.Batch || done[len(done)-1] >= batches) {
-		return fault.Invalidf("position %+v is not in an epoch of %d batches; was it saved with other options?", at, batches)
-	}
-	return nil
 }

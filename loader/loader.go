@@ -50,6 +50,9 @@ type Loader struct {
 	batches *blocks.Pool
 	meter   meter
 
+	settings runSettings
+	stamps   stamps
+
 	mu      sync.Mutex
 	current *Epoch
 	closed  bool
@@ -67,8 +70,11 @@ func New(src Source, o Options) (*Loader, error) {
 		return nil, err
 	}
 	var epochs *plan.Plan
+	var settings runSettings
 	err := readGraph(src, func(g *graph.Graph) (err error) {
-		epochs, err = plan.New(g, o.Seeds, o.Layers, o.settings())
+		if epochs, err = plan.New(g, o.Seeds, o.Layers, o.settings()); err == nil {
+			settings = settingsOf(g, &o, epochs.Seeds())
+		}
 		return err
 	})
 	if err != nil {
@@ -90,6 +96,7 @@ func New(src Source, o Options) (*Loader, error) {
 	o.PrefetchBytes = cmp.Or(o.PrefetchBytes, machine.Memory()/4)
 	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(o.PrefetchBytes)}
 	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
+	l.settings, l.stamps = settings, stamps{settings.String(), settings.ofRank(o.Rank).String()}
 	l.batches.OnRelease = l.meter.consumerIsBusy
 	return l, nil
 }
@@ -111,7 +118,8 @@ func (l *Loader) Epoch(ctx context.Context, n int) *Epoch {
 }
 
 // Resume is [Loader.Epoch] for the rest of an epoch. The position is the Next of the last batch
-// that was used, from a loader with the same options.
+// that was used. If it lies within an epoch and was saved with another data set, other seeds or
+// other options that decide the batches, the epoch ends at once with an error that names them.
 func (l *Loader) Resume(ctx context.Context, from blocks.Position) *Epoch {
 	e := newEpoch(ctx, l, from)
 	l.mu.Lock()

@@ -141,7 +141,7 @@ func TestResumeGoesOnWithTheNextBatch(t *testing.T) {
 	for batch := range first.Epoch(t.Context(), 2).C {
 		saved = append(saved, string(must(json.Marshal(batch.Next))))
 	}
-	if saved[7] != `{"epoch":2,"batch":8}` || saved[len(saved)-1] != `{"epoch":3,"batch":0}` {
+	if !strings.HasPrefix(saved[7], `{"epoch":2,"batch":8,`) || !strings.HasPrefix(saved[len(saved)-1], `{"epoch":3,"batch":0,`) {
 		t.Fatalf("the positions are %v", saved)
 	}
 	var from blocks.Position

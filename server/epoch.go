@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 
 	"example.com/hopfeed/internal/base/fault"
@@ -92,9 +93,58 @@ func (c *call) planStep() error {
 	if limit := c.server.config.MaxSeeds; seeds > limit {
 		return fault.Exceeded("seeds", int64(limit))
 	}
+	if e.Batches != 0 {
+		return c.replySteps(p, e)
+	}
 	var step plan.Step
 	if err := c.ticket.Work(c.ctx, 8*int64(seeds), func(context.Context) error { return p.Step(e.Number, *e.Batch, &step) }); err != nil {
 		return err
 	}
 	return c.reply(&wire.PlanStep{InputIndex: step.InputIndex, RNGSeed: step.RNGSeed, NumBatches: p.Len(), Next: step.Next})
+}
+
+// epochSteps is planStep for a plan that needs the seeds themselves, which then travel once an epoch.
+func (c *call) epochSteps(request *wire.Sample) error {
+	p, err := c.plans.Plan(request)
+	if err != nil {
+		return err
+	}
+	return c.replySteps(p, request.Epoch)
+}
+
+// replySteps lists consecutive batches. It stops early at the end of the epoch, and before their
+// seeds outnumber both the limit of one batch and those of the request.
+func (c *call) replySteps(p *plan.Plan, e *wire.Epoch) error {
+	if e.Batches < 0 {
+		return fault.Invalidf("epoch.batches is %d; it must be at least 1", e.Batches)
+	}
+	seeds, err := p.Size(e.Number, *e.Batch)
+	if err != nil {
+		return err
+	}
+	batches, most := 1, max(c.server.config.MaxSeeds, p.Seeds().Len())
+	for ; batches < min(e.Batches, p.Len()-*e.Batch); batches++ {
+		size, _ := p.Size(e.Number, *e.Batch+batches)
+		if seeds+size > most {
+			break
+		}
+		seeds += size
+	}
+	var reply wire.PlanSteps
+	err = c.ticket.Work(c.ctx, 8*int64(seeds+2*batches), func(ctx context.Context) error {
+		reply = wire.PlanSteps{InputIndex: make([]int64, 0, seeds), Indptr: []int64{0}}
+		var step plan.Step
+		for i := range batches {
+			if err := cmp.Or(ctx.Err(), p.Step(e.Number, *e.Batch+i, &step)); err != nil {
+				return err
+			}
+			reply.InputIndex = append(reply.InputIndex, step.InputIndex...)
+			reply.Indptr, reply.RNGSeeds = append(reply.Indptr, int64(len(reply.InputIndex))), append(reply.RNGSeeds, int64(step.RNGSeed))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(&reply)
 }

@@ -17,6 +17,9 @@ func (c *call) sample() error {
 	if request.Epoch != nil && request.Epoch.Batch == nil {
 		return c.epochSize(request)
 	}
+	if request.Epoch != nil && request.Epoch.Batches != 0 {
+		return c.epochSteps(request)
+	}
 	seeds, err := c.plans.Choose(request)
 	if err != nil {
 		return err

@@ -113,6 +113,7 @@ func TestAnEpochIsTheLoaders(t *testing.T) {
 		shape := &wire.Sample{Request: source.Request{Features: c.options.Features}, Epoch: new(wire.Epoch)}
 		count := 0
 		for batch := range l.Epoch(t.Context(), 3).C {
+			batch.Next.Settings = "" // over HTTP the caller keeps them
 			s.expect(200, string(wire.Marshal(wire.JSON, &wire.Batch{Batch: batch, Request: shape, NumBatches: l.Len()})), "POST /sample", request(count))
 			count++
 		}

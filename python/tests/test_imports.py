@@ -2,10 +2,9 @@
 
 import ast
 import graphlib
+import subprocess
 import sys
 from pathlib import Path
-
-from support import run
 
 PACKAGE = Path(__file__).parents[1] / "src" / "hopfeed"
 
@@ -34,6 +33,6 @@ def test_no_module_imports_itself_through_others():
 
 
 def test_the_package_alone_loads_no_framework():
-    loaded = run(sys.executable, "-c", "import sys, hopfeed; print(*sys.modules)").split()
+    loaded = subprocess.check_output([sys.executable, "-c", "import sys, hopfeed; print(*sys.modules)"], text=True).split()
     assert "numpy" in loaded
     assert not {"torch", "torch_geometric", "dgl", "ray", "pandas"} & set(loaded)

@@ -11,6 +11,7 @@ import pytest
 from support import ROOT, Server, digest, digests, run, script, wide_loader
 
 import hopfeed
+from hopfeed._codec import encode
 
 MANY = np.random.default_rng(0).integers(6000, size=9000)  # enough to stay with the client
 
@@ -127,8 +128,35 @@ def test_a_saved_position_resumes_with_the_next_batch(client):
         got += digests(second)
     assert got == expected
     assert (second.state_dict()["epoch"], second.state_dict()["batch"]) == (2, 0)
-    with pytest.raises(ValueError, match="this loader has 6"):
+    with pytest.raises(ValueError, match="batch_size was 50 and is now 100"):
         wide_loader(client).load_state_dict(first.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ("halves", {"seeds": MANY, "batch_size": 300, "shuffle": True, "own_part": True, "rank": 1, "world_size": 2}),
+        ("halves", {"pairs": MANY.reshape(-1, 2), "batch_size": 200, "own_part": True, "rank": 0, "world_size": 2}),
+        ("plain", {"seeds": MANY, "batch_edges": 1000}),
+        ("plain", {"seeds": np.tile(MANY, 10), "batch_size": 7000, "shuffle": True}),
+        ("plain", {"pairs": MANY[:600].reshape(-1, 2), "negatives": MANY.reshape(300, -1), "batch_size": 20}),
+        ("typed", {"seeds": {"user": MANY % 90, "item": MANY[:999] % 70}, "batch_size": 500, "shuffle": True}),
+    ],
+    ids=["own_part", "own_part of pairs", "batch_edges", "several plans", "candidates", "types"],
+)
+def test_a_long_list_does_not_travel_with_every_batch(request, monkeypatch, data, options):
+    with hopfeed.open(request.getfixturevalue(data)) as client:
+        loader, sent, call = hopfeed.Loader(client, fanouts=[2], **options), [], client._transport.call
+
+        def counting(method, path, message=None, **more):
+            sent.append(len(encode(message)))
+            return call(method, path, message, **more)
+
+        monkeypatch.setattr(client._transport, "call", counting)
+        got = digests(loader)
+        assert len(got) > 10 and sum(sent) < 3 * len(encode(options))
+        monkeypatch.setattr(hopfeed._loader, "_SHORT_LIST", 10**9)
+        assert got == digests(hopfeed.Loader(client, fanouts=[2], **options))
 
 
 def test_an_abandoned_iteration_says_so(client):
@@ -228,6 +256,30 @@ def test_ctrl_c_ends_a_wait_on_a_frozen_server(plain):
             trainer.wait(0.3)
         trainer.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in trainer.communicate(timeout=30)[0]
+
+
+def test_the_exit_waits_for_workers_that_run_the_callers_code(plain):
+    code = """
+        import atexit, sys, threading, time
+        inside, entered = [], threading.Event()
+        atexit.register(lambda: print(len(inside), len(list(loader))))  # runs after hopfeed's own handler
+        import hopfeed
+
+        def slow(hop):
+            if threading.current_thread().daemon and not hop.nodes[0] == 0:
+                inside.append(entered.set())
+                time.sleep(0.3)
+                inside.pop()
+            return []
+
+        fanouts = [hopfeed.Custom(slow, vectorized=True)]
+        loader = hopfeed.Loader(hopfeed.open(sys.argv[1]), range(9), fanouts=fanouts, batch_size=1)
+        for batch in loader:
+            entered.wait()
+            break
+    """
+    with script(code, plain) as trainer:
+        assert (trainer.communicate(timeout=60)[0], trainer.returncode) == ("0 9\n", 0)
 
 
 def test_a_silent_server_is_named_within_the_deadline():

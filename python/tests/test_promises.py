@@ -1,14 +1,23 @@
 """Pins the public names and signatures. They are read from the source, so no framework need be installed.
 
-After adding to the API, run this file to write promises.txt again. A line may never go.
+After adding to the API, run this file to add the new lines to promises.txt. It removes none, and
+never writes promises-0.1.0.txt, which is the API as it was released.
 """
 
 import ast
+import hashlib
+import re
 from pathlib import Path
 
+from test_imports import module_at
+
 PROMISES = Path(__file__).with_name("promises.txt")
-SOURCES = {path.stem: ast.parse(path.read_text("utf-8")) for path in PROMISES.parents[1].glob("src/hopfeed/*.py")}
-PUBLIC_MODULES = {"hopfeed": "__init__"} | {f"hopfeed.{name}": name for name in SOURCES if not name.startswith("_")}
+RELEASED = PROMISES.with_name("promises-0.1.0.txt").read_text()
+PACKAGE = PROMISES.parents[1] / "src" / "hopfeed"
+SOURCES = {path: ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
+PUBLIC_MODULES = {"hopfeed": PACKAGE / "__init__.py"} | {
+    f"hopfeed.{path.stem}": module_at(path.with_suffix("")) for path in PACKAGE.glob("[a-z]*") if path.suffix != ".typed"
+}
 PROTOCOLS = {"__init__", "__iter__", "__len__", "__getitem__", "__enter__"}
 # Users get these from hopfeed and do not build them.
 HANDLES = {"Client", "HostTable", "Node", "Table"}
@@ -18,7 +27,7 @@ def definition(module, name):
     """Returns the module and the statement that define a name there, or None if it is another package's."""
     for node in SOURCES[module].body:
         if isinstance(node, ast.ImportFrom) and node.level and any(each.name == name for each in node.names):
-            return definition(node.module, name)
+            return definition(module_at(module.parents[node.level - 1].joinpath(*node.module.split("."))), name)
         if getattr(node, "name", None) == name or ast.unparse(node).startswith(f"{name} = "):
             return module, node
     return None
@@ -32,7 +41,8 @@ def parameters(path, function):
     places = [*(f"{place}: {name}" for place, name in enumerate(positional)), *(each.arg for each in given.kwonlyargs)]
     yield path + ("" if function.decorator_list else "()")
     for place, default in zip(places, defaults + given.kw_defaults, strict=True):
-        yield f"{path}({place}{'=' + ast.unparse(default) if default else ''})"
+        for form in {place, place.rpartition(" ")[2]} if default else {place}:  # an option may gain a position
+            yield f"{path}({form}{'=' + ast.unparse(default) if default else ''})"
     if given.kwarg:
         yield f"{path}(**)"
 
@@ -75,10 +85,18 @@ def api():
             home, node = definition(module, name)
             path = f"{package}.{name}"
             yield from members(path, home, node) if isinstance(node, ast.ClassDef) else parameters(path, node)
-    for field in definition("_request", "SampleOptions")[1].body[1:]:
+    for field in definition(PACKAGE / "_request.py", "SampleOptions")[1].body[1:]:
         yield f"keyword of sample and the loaders: {field.target.id}"
-    for name in ast.literal_eval(definition("_adapters", "_OWN")[1].value):
+    for name in ast.literal_eval(definition(PACKAGE / "_adapters.py", "_OWN")[1].value):
         yield f"keyword of the adapters: {name}"
+
+
+def test_the_released_api_is_whole():
+    assert hashlib.sha256(RELEASED.encode()).hexdigest() == "97f545636e451760e8072e8cf4355b5637fae5a6441f72a6be99af80bbde90fe"
+    released, found = set(RELEASED.splitlines()), set(api())
+    assert sorted(released - found) == [], "these were released, and are gone or changed"
+    required = (re.fullmatch(r"(.*)\((\d+: )?\w+\)", line) for line in found - released)
+    assert [each[0] for each in required if each and f"{each[1]}()" in released] == [], "old calls lack these"
 
 
 def test_the_public_api_is_the_promised_one():
@@ -88,4 +106,4 @@ def test_the_public_api_is_the_promised_one():
 
 
 if __name__ == "__main__":
-    PROMISES.write_text("\n".join(sorted(set(api()))) + "\n")
+    PROMISES.write_text("\n".join(sorted({*PROMISES.read_text().splitlines(), *api()})) + "\n")

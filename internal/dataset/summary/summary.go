@@ -11,6 +11,8 @@ import (
 // Summary describes a data set. In a graph without types, each list has one entry, named "".
 type Summary struct {
 	Fingerprint string     `json:"fingerprint"`
+	Lineage     string     `json:"lineage"`
+	Version     int64      `json:"version"`
 	Assignment  string     `json:"assignment"`
 	Parts       int        `json:"parts"`
 	Nodes       int64      `json:"nodes"`
@@ -86,7 +88,10 @@ type Bin struct {
 
 // Of describes g without reading its arrays.
 func Of(g *graph.Graph) *Summary {
-	s := &Summary{Fingerprint: g.Fingerprint(), Assignment: g.Assignment(), Parts: g.Parts(), EdgeTypes: []EdgeType{}}
+	s := &Summary{
+		Fingerprint: g.Fingerprint(), Lineage: g.Lineage(), Version: g.Version(),
+		Assignment: g.Assignment(), Parts: g.Parts(), EdgeTypes: []EdgeType{},
+	}
 	for _, t := range g.NodeTypes {
 		nodes := NodeType{Name: t.Name, Count: int64(t.Count), TextIDs: t.HasTextIDs(), Columns: columns(t.Columns, int64(t.Count)), Splits: splits(t.Splits)}
 		for part := range g.Parts() {

@@ -76,6 +76,7 @@ Epoch:
   properties:
     number: {type: [integer, "null"], description: "The epoch, from 0"}
     batch: {type: [integer, "null"], description: "Left out, the reply is the epoch's size"}
+    batches: {type: [integer, "null"], description: "Sample nothing, and list the rows of the input in up to this many batches, from batch on"}
     batch_size: {type: [integer, "null"]}
     batch_edges: {type: [integer, "null"]}
     shuffle: {type: [boolean, "null"]}
@@ -155,7 +156,7 @@ Picks:
     keys: {$ref: "#/components/schemas/Numbers"}
     indptr: {$ref: "#/components/schemas/Numbers"}
     positions: {$ref: "#/components/schemas/Numbers"}
-SampleReply: {oneOf: [{$ref: "#/components/schemas/Batch"}, {$ref: "#/components/schemas/EpochSize"}, {$ref: "#/components/schemas/Listing"}]}
+SampleReply: {oneOf: [{$ref: "#/components/schemas/Batch"}, {$ref: "#/components/schemas/EpochSize"}, {$ref: "#/components/schemas/PlanSteps"}, {$ref: "#/components/schemas/Listing"}]}
 Batch:
   type: object
   required: [rng_seed, seed_index]
@@ -254,7 +255,16 @@ Plan:
   additionalProperties: false
   examples: [{count: 9, epoch: {batch: 1, batch_size: 4, shuffle: true}}]
   properties: {count: {type: integer, minimum: 0}, epoch: {$ref: "#/components/schemas/Epoch"}}
-PlanReply: {oneOf: [{$ref: "#/components/schemas/PlanStep"}, {$ref: "#/components/schemas/EpochSize"}]}
+PlanReply: {oneOf: [{$ref: "#/components/schemas/PlanStep"}, {$ref: "#/components/schemas/PlanSteps"}, {$ref: "#/components/schemas/EpochSize"}]}
+PlanSteps:
+  description: Batch i has the rows input_index[indptr[i]:indptr[i+1]] of the input, and rng_seeds[i].
+  type: object
+  required: [input_index, indptr, rng_seeds]
+  additionalProperties: false
+  properties:
+    input_index: {$ref: "#/components/schemas/Integers"}
+    indptr: {$ref: "#/components/schemas/Integers"}
+    rng_seeds: {$ref: "#/components/schemas/Integers"}
 PlanStep:
   type: object
   required: [input_index, rng_seed, num_batches, next]
@@ -296,6 +306,8 @@ Info:
   required: [fingerprint, assignment, parts, nodes, edges, node_types, edge_types]
   properties:
     fingerprint: {type: string}
+    lineage: {type: string, description: The import that the data set descends from}
+    version: {type: integer, description: The updates since that import}
     assignment: {type: string}
     parts: {type: integer}
     nodes: {type: integer}

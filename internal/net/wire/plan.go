@@ -15,3 +15,10 @@ type PlanStep struct {
 	NumBatches int             `json:"num_batches"`
 	Next       blocks.Position `json:"next"`
 }
+
+// PlanSteps answers an epoch that names several batches. Batch i has InputIndex[Indptr[i]:Indptr[i+1]].
+type PlanSteps struct {
+	InputIndex []int64 `json:"input_index"`
+	Indptr     []int64 `json:"indptr"`
+	RNGSeeds   []int64 `json:"rng_seeds"`
+}

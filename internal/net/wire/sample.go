@@ -28,7 +28,8 @@ func NewRNGSeed() uint64 { return rand.Uint64() >> 11 }
 // Epoch asks for one batch of an epoch over a request's seeds.
 type Epoch struct {
 	Number     int    `json:"number"`
-	Batch      *int   `json:"batch"` // nil asks for the epoch's size
+	Batch      *int   `json:"batch"`             // nil asks for the epoch's size
+	Batches    int    `json:"batches,omitempty"` // above 0, asks for the plan of so many batches from Batch on
 	BatchSize  int    `json:"batch_size"`
 	BatchEdges int64  `json:"batch_edges"`
 	Shuffle    bool   `json:"shuffle"`

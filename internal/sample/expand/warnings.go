@@ -186,7 +186,11 @@ func (p *probe) visibleTargets(ctx context.Context) (string, error) {
 		if visible, err := p.haveEdges(ctx, rule, sources, destinations); err != nil {
 			return "", err
 		} else if 2*visible > len(sources) {
-			return fmt.Sprintf("the batches hold the links that are to be predicted, turned round as edges of %q; set exclude, or hide their split", t), nil
+			as := ""
+			if t.Name != "" {
+				as = fmt.Sprintf(" as edges of %q", t)
+			}
+			return "the batches hold the links that are to be predicted, turned round" + as + "; set exclude, or hide their split", nil
 		}
 	}
 	return "", nil

@@ -127,7 +127,7 @@ func TestSeedAndEpochDoNotStandInForEachOther(t *testing.T) {
 	if slices.Equal(a[0][0].InputIndex, b[0][0].InputIndex) || a[0][0].RNGSeed == b[0][0].RNGSeed {
 		t.Fatalf("seed 1 at epoch 0 repeats seed 0 at epoch 1: %+v", a[0][0])
 	}
-	if got := fmt.Sprint(a[0][0].Next, a[0][1].Next); got != "{0 1 []} {1 0 []}" {
+	if got := fmt.Sprint(a[0][0].Next, a[0][1].Next); got != "{0 1 [] } {1 0 [] }" {
 		t.Fatalf("the positions are %s", got)
 	}
 }

@@ -32,6 +32,7 @@ class NodeSet(Generic[A]):
     seed_index: A  # the position of each seed given
     features: dict[str, A]  # a row per node
     labels: dict[str, A]  # a row per distinct seed
+    seed_labels: dict[str, A] = dataclasses.field(default_factory=dict)  # the split's own: a row per seed given
     rows: A | None  # with rows=True: each node's row at import
     times: A | None  # with time: the seed time under which each node was reached
     trees: A | None  # with disjoint=True: the number of each node's seed or pair
@@ -118,6 +119,11 @@ class Batch(Generic[A]):
     @property
     def labels(self) -> dict[str, A]:
         return self.node_set.labels
+
+    @property
+    def seed_labels(self) -> dict[str, A]:
+        """The labels that a split lists, with a row per seed given. With types, those of the split's type."""
+        return next((each.seed_labels for each in self.node_sets.values() if each.seed_labels), {})
 
     @property
     def blocks(self) -> list[Block[A]]:
@@ -207,6 +213,7 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             seed_index=seed_index,
             features=of("features", name, {}),
             labels=of("labels", name, {}),
+            seed_labels=of("seed_labels", name, {}),
             rows=of("rows", name),
             times=of("node_times", name),
             trees=of("trees", name),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -39,6 +40,12 @@ def as_ids(values: Any) -> Array:
     return ids
 
 
+def iso_text(dates: Array) -> Any:
+    """Returns datetime64 of any unit as text in UTC, in lists of the same shape."""
+    coarse = np.datetime_data(dates.dtype)[0] in ("Y", "M", "W", "D", "h", "m")
+    return np.datetime_as_string(dates, "s" if coarse else None, "UTC").tolist()
+
+
 def encode(message: Any) -> bytes:
     packed: bytes = msgpack.packb(message, default=_plain)
     return packed
@@ -47,13 +54,19 @@ def encode(message: Any) -> bytes:
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, np.generic):
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds()}s"
+    if isinstance(value, np.timedelta64):
+        return f"{value / np.timedelta64(1, 's')}s"
+    if isinstance(value, np.generic) and not isinstance(value, np.datetime64):
         return value.item()
     if isinstance(value, int):
         raise OverflowError(f"{value} does not fit in 64 bits")
     if not isinstance(value, range) and not hasattr(value, "__array__"):
         raise TypeError(f"a request cannot hold {value!r}")
     array = as_array(value)
+    if array.dtype.kind == "M":
+        return iso_text(array)  # as numbers, they would be taken in whatever unit the column has
     if array.ndim == 0 or array.dtype.kind not in "biuf":
         return array.tolist()
     array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))

@@ -1,5 +1,7 @@
 """The exceptions, and how a server's error becomes one."""
 
+import inspect
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -66,3 +68,11 @@ def error_of_reply(reply: Mapping[str, Any]) -> Error:
 
 def invalid(message: str) -> Error:
     return error_of("invalid_request", message)
+
+
+def warn(message: str) -> None:
+    """Issues a UserWarning at the first line of the stack that is outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("hopfeed."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(f"hopfeed: {message}", stacklevel=level)

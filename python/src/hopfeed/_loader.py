@@ -8,7 +8,8 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -16,7 +17,11 @@ import numpy as np
 from ._batch import Batch
 from ._client import Client
 from ._codec import Array
-from ._request import PER_SEED, Request, SampleOptions
+from ._errors import invalid, warn
+from ._exits import interpreter_exit
+from ._plan import SeedList, Steps, needs_seeds
+from ._position import differences, settings_of
+from ._request import Request, SampleOptions
 from ._threads import Threads
 from ._transport import Caller
 
@@ -26,11 +31,32 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MOST_DEFAULT_WORKERS = 4
-_SHORT_LIST = 4096  # of seeds, which may as well travel with every request
+_PROBED_SEEDS = 32  # as many as the server looks at for its warnings
+_SHORT_LIST = 4096  # of ids and times, which may as well travel with every request
+
+
+@dataclass
+class Run:
+    """One iteration over a loader."""
+
+    epoch: int
+    first: int  # batch
+    caller: Caller
+    settings: dict[str, Any] = field(default_factory=dict)  # the field "epoch" of its requests
+    steps: Any = None  # gives each batch's Step, if the seeds stay with the client
+    pending: deque[tuple[int, Future[Any]]] = field(default_factory=deque)
+    finished: bool = False
+
+    def cancel(self) -> None:
+        self.caller.cancelled.set()
+        while self.pending:
+            self.pending.pop()[1].cancel()
 
 
 class BaseLoader(Generic[T]):
     """Everything of a loader but the form of its batches, which `_convert` gives on the workers' threads."""
+
+    _one_epoch_at_a_time = True
 
     def __init__(
         self,
@@ -75,19 +101,18 @@ class BaseLoader(Generic[T]):
             "own_part": own_part,
             "all_nodes": not self._request.fields.keys() & {"seeds", "pairs", "split"},
         }
-        self._count = None if own_part or batch_edges else _length_of_list(self._request.fields)
+        self._seeds = SeedList(client, self._request.fields)
         self._epoch = self._batch = 0  # where the next iteration starts
         self._delivered = (0, 0)  # the position after the last batch delivered
         self._start()
-        self._measure()
+        self._length = self._measure()
 
     def _start(self) -> None:
-        self._threads = Threads(self._workers)
-        self._caller = Caller()
-        self._pending: deque[Future[T]] = deque()
+        self._threads = Threads(self._workers, outwaited=True)
+        self._run = Run(0, 0, Caller())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_threads", "_caller", "_pending")}
+        return {name: value for name, value in vars(self).items() if name not in ("_threads", "_run")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -103,19 +128,31 @@ class BaseLoader(Generic[T]):
         if epoch != self._epoch:
             self._move_to(epoch, 0)
 
-    def state_dict(self) -> dict[str, int]:
+    def state_dict(self) -> dict[str, Any]:
         """Returns the position after the last batch delivered, whatever has been fetched ahead."""
         epoch, batch = self._delivered
-        return {"epoch": epoch, "batch": batch, "seed": self._settings["seed"], "num_batches": len(self)}
+        position = {"epoch": epoch, "batch": batch, "seed": self._settings["seed"], "num_batches": len(self)}
+        return {**position, "settings": self._saved_settings}
 
-    def load_state_dict(self, state: Mapping[str, int]) -> None:
-        """Makes the next iteration go on from a saved position, with the seed that it had."""
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next iteration go on from a saved position, with the seed that it had.
+
+        A position within an epoch is refused if it was saved with another data set, other seeds or other
+        settings that decide the batches. The start of an epoch fits every loader.
+        """
         epoch, batch, length = state["epoch"], state["batch"], state.get("num_batches", len(self))
-        if length != len(self) or epoch < 0 or not 0 <= batch < max(1, len(self)):
-            raise ValueError(f"the state is at batch {batch} of {length} in epoch {epoch}; this loader has {len(self)}")
-        self._cancel(self._caller, self._pending)
+        if batch and (found := differences(state.get("settings", self._saved_settings), self._saved_settings)):
+            remedy = f"Restore that, or start epoch {epoch} again with set_epoch"
+            raise invalid(f"the position is from another run: {'; '.join(found)}. {remedy}")
+        if epoch < 0 or (batch and (length != len(self) or not 0 < batch < length)):
+            raise invalid(f"the state is at batch {batch} of {length} in epoch {epoch}; this loader has {len(self)}")
+        self._run.cancel()
         self._settings["seed"] = state.get("seed", self._settings["seed"])
         self._move_to(epoch, batch)
+
+    @cached_property
+    def _saved_settings(self) -> str:
+        return settings_of(self.client.info, self._settings, self._request.fields)
 
     def warm_cache(self, timeout: float = 3600.0) -> None:
         """Has the server simulate two epochs, and fill its cache with the remote rows that they need most."""
@@ -124,84 +161,83 @@ class BaseLoader(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """Starts the next epoch, and ends the one before."""
-        self._cancel(self._caller, self._pending)
-        self._caller, self._pending = Caller(self._caller.reply_bytes), deque()
+        if self._one_epoch_at_a_time:
+            self._run.cancel()
         epoch, first = self._delivered = self._epoch, self._batch
         self._epoch, self._batch = epoch + 1, 0
-        return self._run(epoch, first, self._caller, self._pending)
+        run = self._run = Run(epoch, first, Caller(self._run.caller.reply_bytes))
+        run.settings = {**self._settings, "number": epoch, "batch": first}
+        if self._keeps_seeds():
+            run.steps = Steps(self.client, self._seeds, self._request.fields, run.settings)
+        return self._batches(run)
 
     def _move_to(self, epoch: int, batch: int) -> None:
         self._epoch, self._batch = self._delivered = epoch, batch
 
-    def _run(self, epoch: int, first: int, caller: Caller, pending: deque[Future[T]]) -> Iterator[T]:
-        numbers = iter(range(first, len(self)))
+    def _numbers(self, run: Run) -> Iterator[int]:
+        """Yields the numbers of the batches that are still to come, on the consumer's thread."""
+        return iter(range(run.first, len(self)))
+
+    def _batches(self, run: Run) -> Iterator[T]:
+        numbers = self._numbers(run)
         pushes = self.client._background.pushes_so_far
 
         def refill() -> None:
-            while len(pending) < self._prefetch and (number := next(numbers, None)) is not None:
-                pending.append(self._threads.submit(partial(self._make, epoch, number, caller, pushes())))
+            while len(run.pending) < self._prefetch and (number := next(numbers, None)) is not None:
+                make = partial(self._make, run, number, pushes())
+                run.pending.append((number, Future() if interpreter_exit.begun else self._threads.submit(make)))
 
-        def deliver(number: int) -> T:
+        def deliver() -> T:
             # Not in the generator, whose variables would hold a batch's memory during the next wait.
-            if caller.cancelled.is_set():
-                raise RuntimeError(f"epoch {epoch} was ended by a later iteration of the same loader")
+            number, future = run.pending.popleft()
+            batch = self._make(run, number, pushes()) if interpreter_exit.begun else future.result()
             refill()
-            batch = pending.popleft().result()
-            refill()
-            self._delivered = (epoch, number + 1) if number + 1 < len(self) else (epoch + 1, 0)
+            run.finished = not run.pending
+            if run is self._run:
+                self._delivered = (run.epoch + 1, 0) if run.finished else (run.epoch, number + 1)
             return batch
 
         try:
-            for number in range(first, len(self)):
-                yield deliver(number)
+            if not run.caller.cancelled.is_set():
+                refill()
+                run.finished = not run.pending
+            while not run.finished:
+                if run.caller.cancelled.is_set():
+                    raise RuntimeError(f"epoch {run.epoch} was ended by a later iteration of the same loader")
+                yield deliver()
         finally:
-            self._cancel(caller, pending)
+            run.cancel()
 
-    @staticmethod
-    def _cancel(caller: Caller, pending: deque[Future[T]]) -> None:
-        caller.cancelled.set()
-        while pending:
-            pending.pop().cancel()
+    def _keeps_seeds(self) -> bool:
+        """Reports whether each request brings only its own batch's seeds."""
+        return self._seeds.size > _SHORT_LIST and bool(self._request.fields.keys() & {"seeds", "pairs"})
 
-    def _call(self, path: str, message: dict[str, Any]) -> Any:
-        return self.client._transport.call("POST", path, message)
-
-    def _measure(self) -> None:
-        """Has the server check the request, and count the batches."""
-        if self._count is None:
-            self._length: int = self._call("/sample", {**self._request.fields, "epoch": self._settings})["num_batches"]
+    def _measure(self) -> int:
+        """Has the server check the request and count the batches, and passes its warnings on."""
+        fields, transport = self._request.fields, self.client._transport
+        if self._keeps_seeds() and not needs_seeds(self._settings):
+            size = transport.call("POST", "/plan", {"count": self._seeds.count, "epoch": self._settings})
+            first = self._seeds.take(np.arange(min(_PROBED_SEEDS, self._seeds.count)))
+            checked = self._request.call(transport, {**fields, **first, "epoch": {"batch_size": 1}}, Caller())
         else:
-            self._length = self._call("/plan", {"count": self._count, "epoch": self._settings})["num_batches"]
-            self._call("/sample", {**self._take(np.arange(1)), "epoch": {"batch_size": 1}})
+            size = checked = self._request.call(transport, {**fields, "epoch": self._settings}, Caller())
+        for warning in checked.get("warnings", []):
+            warn(warning)
+        return int(size["num_batches"])
 
-    def _make(self, epoch: int, number: int, caller: Caller, earlier_pushes: threading.Event) -> T:
-        earlier_pushes.wait()
-        return self._convert(self._fetch({**self._settings, "number": epoch, "batch": number}, caller))
+    def _make(self, run: Run, number: int, earlier_pushes: threading.Event) -> T:
+        with interpreter_exit.ignores():
+            earlier_pushes.wait()
+        return self._convert(self._fetch(run, number))
 
-    def _fetch(self, epoch: dict[str, Any], caller: Caller) -> Batch[Array]:
-        return self._fetch_with(epoch, caller)
-
-    def _fetch_with(self, epoch: dict[str, Any], caller: Caller, **changes: Any) -> Batch[Array]:
-        transport = self.client._transport
-        if self._count is None:
-            return self._request.send(transport, {**self._request.fields, **changes, "epoch": epoch}, caller)
-        step = transport.call(
-            "POST", "/plan", {"count": self._count, "epoch": epoch}, caller=Caller(0, caller.cancelled)
-        )
-        fields = {**self._take(step["input_index"]), **changes, "rng_seed": step["rng_seed"]}
-        batch = self._request.send(transport, fields, caller)
-        batch.input_index = step["input_index"]
+    def _fetch(self, run: Run, number: int, **changes: Any) -> Batch[Array]:
+        fields, transport = self._request.fields | changes, self.client._transport
+        if run.steps is None:
+            return self._request.send(transport, {**fields, "epoch": {**run.settings, "batch": number}}, run.caller)
+        index, rng_seed = run.steps.get(number, run.caller)
+        batch = self._request.send(transport, {**fields, **self._seeds.take(index), "rng_seed": rng_seed}, run.caller)
+        batch.input_index = index
         return batch
-
-    def _take(self, index: Array) -> dict[str, Any]:
-        """Returns the request for these rows of the input alone."""
-
-        def rows(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: rows(each) for key, each in value.items()}
-            return value[index] if value.ndim else value
-
-        return {name: rows(value) if name in PER_SEED else value for name, value in self._request.fields.items()}
 
     def _convert(self, batch: Batch[Array]) -> T:
         raise NotImplementedError
@@ -218,19 +254,6 @@ class Loader(BaseLoader[Batch[Array]]):
 
     def _convert(self, batch: Batch[Array]) -> Batch[Array]:
         return batch
-
-
-def _length_of_list(fields: dict[str, Any]) -> int | None:
-    """Returns the number of seeds or pairs, if they are one long list that is worth keeping here."""
-    lists = {name: fields[name] for name in PER_SEED if name in fields}
-    if "split" in fields or any(isinstance(each, dict) and len(each) != 1 for each in lists.values()):
-        return None
-    arrays = {name: next(iter(each.values())) if isinstance(each, dict) else each for name, each in lists.items()}
-    lengths = {name: len(each) for name, each in arrays.items() if each.ndim}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(f"the arguments with a row per seed or pair differ in length: {lengths}")
-    count = max(lengths.values(), default=0)
-    return count if count > _SHORT_LIST and fields.keys() & {"seeds", "pairs"} else None
 
 
 def _cpu_count() -> int:

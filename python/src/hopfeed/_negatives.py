@@ -1,4 +1,4 @@
-"""PyG's negatives, which unlike hopfeed's own may draw both ends of a pair."""
+"""PyG's negatives, which unlike hopfeed's own may draw both ends of a pair, and by the caller's weights."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ._adapters import check_indexed_by_id
 from ._client import Client
 from ._codec import Array, as_array
 from ._errors import invalid
@@ -18,13 +17,16 @@ class Candidates:
     """The nodes of one type, to draw by weight among those that exist by a time."""
 
     def __init__(self, client: Client, node_type: str, weights: Any, time: str | None) -> None:
+        """`weights` has an entry per node, by ascending id."""
         self._ids = client.node_ids(node_type)
         self._times = self._sums = None
-        weights = None if weights is None else as_array(weights).astype(np.float64)
         if weights is not None:
-            check_indexed_by_id(self._ids, weights, "a list of weights")
-            if weights.ndim != 1 or not (weights >= 0).all() or not weights.any():
-                raise invalid("the weights of negatives are one number per node, none below 0 and some above")
+            weights = as_array(weights)
+            if weights.shape != self._ids.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+                raise invalid(f"the weights of negatives are {len(self._ids)} numbers, one per node and none below 0")
+            self._ids, weights = self._ids[weights > 0], weights[weights > 0].astype(np.float64)
+        if not len(self._ids):
+            raise invalid("no node can be a negative: there is none, or none with a weight above 0")
         if any(column["name"] == time for column in client._describe("node_types", node_type)["columns"]):
             name = f"{node_type}:{time}" if node_type else f"{time}"
             pieces = np.array_split(self._ids, len(self._ids) // _IDS_PER_PULL + 1)
@@ -35,12 +37,15 @@ class Candidates:
         if weights is not None:
             self._sums = np.cumsum(weights)
 
-    def draw(self, rng: np.random.Generator, count: int, times: Array | None) -> Array:
+    def draw(self, rng: np.random.Generator, count: int, times: Array | None, *, inclusive: bool) -> tuple[Array, bool]:
+        """Returns ids, and whether some time was before every node. That one gets the oldest, as in PyG."""
         existing: Any = len(self._ids)
         if self._times is not None and times is not None:
-            existing = np.maximum(1, np.searchsorted(self._times, times, "right"))  # the oldest, if none exists yet
+            if self._times.dtype.kind == "f":
+                times = times.astype(self._times.dtype)  # or a node could count as earlier than itself
+            existing = np.searchsorted(self._times, times, "right" if inclusive else "left")
+        too_early, existing = not np.all(existing), np.maximum(1, existing)
         if self._sums is None:
-            return self._ids[rng.integers(existing, size=count)]
+            return self._ids[rng.integers(existing, size=count)], too_early
         places = np.searchsorted(self._sums, rng.random(count) * self._sums[existing - 1], "right")
-        drawn: Array = self._ids[np.minimum(places, existing - 1)]
-        return drawn
+        return self._ids[np.minimum(places, existing - 1)], too_early

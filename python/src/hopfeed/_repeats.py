@@ -45,6 +45,7 @@ def _spread_nodes(nodes: NodeSet[Array], spread: _Spread) -> NodeSet[Array]:
         seed_index=np.arange(seeds),
         features={name: rows[order] for name, rows in nodes.features.items()},
         labels={name: rows[nodes.seed_index] for name, rows in nodes.labels.items()},
+        seed_labels=nodes.seed_labels,
         rows=_take(nodes.rows, order),
         times=_take(nodes.times, order),
         trees=_take(nodes.trees, order),

@@ -8,6 +8,8 @@ from typing import Any, Literal, TypedDict
 from ._batch import Batch, read_batch
 from ._codec import Array, as_array, as_ids
 from ._custom import Samplers
+from ._exits import interpreter_exit
+from ._times import as_times
 from ._transport import Caller, Transport
 
 Columns = list[str] | tuple[str, ...] | Mapping[Any, list[str]]
@@ -36,11 +38,13 @@ class SampleOptions(TypedDict, total=False):
     unknown_seeds: Literal["refuse", "isolated"]
     time: str | None
     time_inclusive: bool
+    time_window: Any
+    causal: bool
     seed_times: Any
     hide: list[str]
     exclude: bool
     negatives: Any
-    negative_sampling: Literal["uniform", "degree"]
+    negative_sampling: Literal["uniform", "degree", "historical"]
     filter_negatives: bool
     pair_labels: Any
     pair_edge_ids: Any
@@ -53,7 +57,7 @@ PER_SEED = {
     "negatives": as_ids,
     "pair_edge_ids": as_ids,
     "pair_labels": as_array,
-    "seed_times": as_array,
+    "seed_times": as_times,
 }
 
 
@@ -92,10 +96,14 @@ class Request:
 
     def send(self, transport: Transport, fields: dict[str, Any], caller: Caller) -> Batch[Array]:
         """Samples with these fields, picking for one hop after another if samplers are custom."""
-        reply = transport.call("POST", "/sample", fields, caller=caller)
+        reply = self.call(transport, fields, caller)
         while "frontiers" in reply:
             fields = {**fields, "picks": [*fields.get("picks", []), self._samplers.answer(reply)]}
             if "epoch" not in fields:
                 fields["rng_seed"] = reply["rng_seed"]
-            reply = transport.call("POST", "/sample", fields, caller=caller)
+            reply = self.call(transport, fields, caller)
         return read_batch(reply)
+
+    def call(self, transport: Transport, fields: dict[str, Any], caller: Caller) -> Any:
+        with interpreter_exit.ignores():
+            return transport.call("POST", "/sample", fields, caller=caller)

@@ -148,7 +148,7 @@ def _storable(values: Any, what: str, *, of_ids: bool) -> Any:
     try:
         array = as_array(values.to_dense() if getattr(values, "is_sparse", False) else values)
     except (TypeError, ValueError) as error:  # bfloat16, or ragged lists
-        hint = "; convert it with .float() or .half()" if "BFloat16" in str(error) else ""
+        hint = "; convert it with .float() or .half()" if str(getattr(values, "dtype", "")) == "torch.bfloat16" else ""
         raise invalid(f"{what}: {error}{hint}") from None
     if array.dtype == object and all(isinstance(each, str) for each in array.flat):
         array = array.astype(str)

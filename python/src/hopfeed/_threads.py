@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from ._exits import interpreter_exit
 from ._forks import ForkAware
 
 T = TypeVar("T")
@@ -18,11 +20,12 @@ _IDLE_SECONDS = 2.0
 class Threads(ForkAware):
     """Runs calls in the order submitted, on up to `count` threads that end when idle.
 
-    ThreadPoolExecutor joins its threads at exit, so Ctrl-C would wait for a stalled server.
+    ThreadPoolExecutor joins its threads at exit, so Ctrl-C would wait for a stalled server. Calls that
+    may run PyTorch need `outwaited`, and mark their own waits with `interpreter_exit.ignores`.
     """
 
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self, count: int, *, outwaited: bool = False) -> None:
+        self._count, self._outwaited = count, outwaited
         super().__init__()
 
     def _start(self) -> None:
@@ -41,12 +44,13 @@ class Threads(ForkAware):
         return future
 
     def _work(self) -> None:
-        while self._run_next():
-            pass
+        with interpreter_exit.outwaits() if self._outwaited else contextlib.nullcontext():
+            while self._run_next():
+                pass
 
     def _run_next(self) -> bool:
         # A function of its own, so that a waiting thread holds no reference to its last result.
-        with self._changed:
+        with interpreter_exit.ignores(), self._changed:
             self._idle += 1
             found = self._changed.wait_for(lambda: bool(self._queue), _IDLE_SECONDS)
             self._idle -= 1

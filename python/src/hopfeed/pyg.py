@@ -23,7 +23,6 @@ from ._negatives import Candidates
 from ._repeats import keep_repeated_seeds
 from ._request import type_name
 from ._tensors import TensorLoader, ToTensor
-from ._transport import Caller
 
 __all__ = ["LinkNeighborLoader", "NeighborLoader"]
 
@@ -231,11 +230,11 @@ class LinkNeighborLoader(_SubgraphLoader):
     def _keyed(self, value: Any) -> Any:
         return {self._edge_type: value} if self._edge_type else value
 
-    def _fetch(self, epoch: dict[str, Any], caller: Caller) -> Batch[Array]:
+    def _fetch(self, run: Any, number: int, **changes: Any) -> Batch[Array]:
         if self._negatives is None:
-            return super()._fetch(epoch, caller)
+            return super()._fetch(run, number)
         # A batch without hops tells which pairs are due; the negatives join them in a second request.
-        bare = self._fetch_with(epoch, caller, fanouts=[], features=[], edge_features=[], overlay=[])
+        bare = super()._fetch(run, number, fanouts=[], features=[], edge_features=[], overlay=[])
         assert bare.pairs is not None
         ends = self.client._describe("edge_types", self._edge_type)
         sources, destinations = bare.node_sets[ends["src"]], bare.node_sets[ends["dst"]]
@@ -246,16 +245,16 @@ class LinkNeighborLoader(_SubgraphLoader):
         fields = {name: value for name, value in self._request.fields.items() if name not in ("split", "pair_labels")}
         if self._negatives.is_triplet():
             each = None if times is None else np.repeat(times, count // len(pairs))
-            fields["negatives"] = self._destinations.draw(rng, count, each).reshape(len(pairs), -1)
+            fields["negatives"] = self._destinations.draw(rng, count, each, inclusive=True)[0].reshape(len(pairs), -1)
         else:
             each = None if times is None else np.resize(times, count)
             labels = np.ones(len(pairs), np.float32) if labels is None else labels
             fields["pair_labels"] = np.concatenate([labels, np.zeros((count, *labels.shape[1:]), labels.dtype)])
             times = None if times is None else np.resize(times, len(pairs) + count)
-            drawn = _side_by_side(self._sources.draw(rng, count, each), self._destinations.draw(rng, count, each))
-            pairs = np.concatenate([pairs, drawn])
+            drawn = [end.draw(rng, count, each, inclusive=True)[0] for end in (self._sources, self._destinations)]
+            pairs = np.concatenate([pairs, _side_by_side(*drawn)])
         fields |= {"pairs": self._keyed(pairs), "seed_times": times, "rng_seed": bare.rng_seed}
-        batch = self._request.send(self.client._transport, fields, caller)
+        batch = self._request.send(self.client._transport, fields, run.caller)
         batch.input_index = bare.input_index
         return batch
 
