@@ -16,6 +16,8 @@ type Kind string
 const (
 	// Dates are seconds since 1970, in UTC.
 	Dates Kind = format.Dates
+	// Lists have several lengths, and are padded to the longest with NaN, or with class -1.
+	Lists Kind = format.Padded
 	// Text is kept apart, and read with [Column.Text]. The column's own numbers are int32: the
 	// length of each row's text in bytes, or -1 for a gap.
 	Text Kind = format.Text

@@ -15,7 +15,7 @@ import (
 
 type importCommand struct {
 	Dir  string `arg:"" help:"The folder to create."`
-	From string `arg:"" optional:"" help:"A schema.yaml, or a folder or zip with a whole data set: OGB's, GraphBolt's, or that of hopfeed export."`
+	From string `arg:"" optional:"" help:"A schema.yaml, an SQLite file, a postgres:// URL, or a folder or zip with a whole data set: RelBench's, OGB's, GraphBolt's, or that of hopfeed export."`
 
 	Edges     []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST=]FILE" help:"An edge list. Any FILE may be a folder or glob of shards, ARCHIVE/MEMBER, or - for standard input."`
 	Nodes     []string `group:"Files" sep:"none" placeholder:"[TYPE=]FILE" help:"The node ids, in the order of the node arrays' rows. Further columns become node columns."`
@@ -34,10 +34,12 @@ type importCommand struct {
 	DropSelfLoops  bool     `group:"Graph" help:"Drop edges from a node to itself."`
 	Fill           *float64 `group:"Graph" placeholder:"VALUE" help:"The value of nodes that a table keyed by id omits."`
 	Encode         []string `group:"Graph" sep:"none" placeholder:"[TYPE:]NAME=ENCODING" help:"Store a node or edge column as float16, bfloat16, int8 or int4. It is delivered as float32."`
+	Like           string   `group:"Graph" placeholder:"OLD" help:"Keep the class numbers of this earlier data set, and append new names."`
 
 	Hints hintFlags `embed:"" group:"Reading (detected unless given; write FILE=VALUE to set one file alone)"`
 
 	buildFlags
+	databaseFlags
 	DryRun bool `help:"Say what is understood from the first rows, and write nothing."`
 	JSON   bool `help:"Print JSON, for programs."`
 }
@@ -51,7 +53,7 @@ func (c *importCommand) Validate() error {
 
 func (c *importCommand) Run(ctx context.Context) error {
 	debug.SetMemoryLimit(min(int64(c.Memory), debug.SetMemoryLimit(-1)))
-	report, err := ingest.Import(ctx, c.Dir, ingest.Options{Options: c.options(), From: c.From, Amend: c.amend, Stdin: os.Stdin, DryRun: c.DryRun})
+	report, err := ingest.Import(ctx, c.Dir, ingest.Options{Options: c.options(), From: c.From, Amend: c.amend, Stdin: os.Stdin, DryRun: c.DryRun, Patience: c.DatabaseTimeout})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted; nothing was written")

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
@@ -25,7 +24,7 @@ type hintFlags struct {
 	DateOrder  []string          `sep:"none" placeholder:"dmy|mdy" help:"Whether 01/02/2024 starts with the day or the month."`
 	EdgeLayout []string          `sep:"none" placeholder:"rows|columns" help:"Whether an array's edges are its rows, [E,2], or its columns, [2,E]."`
 	SkipColumn []string          `sep:"none" placeholder:"NAME" help:"A column to leave out, in any file."`
-	ColumnType map[string]string `mapsep:"none" placeholder:"NAME=TYPE" help:"A column's type, in any file: text, date or a dtype such as float32."`
+	ColumnType map[string]string `mapsep:"none" placeholder:"NAME=TYPE" help:"A column's type, in any file: text, category, date, seconds, list or a dtype such as float32."`
 }
 
 // hintFlag says how one flag sets a hint.
@@ -78,8 +77,8 @@ func (f *hintFlags) check(inputs []string) error {
 		}
 	}
 	for name, wanted := range f.ColumnType {
-		if err := new(blocks.DType).UnmarshalText([]byte(wanted)); err != nil && wanted != "text" && wanted != "date" {
-			return fmt.Errorf("--column-type %s: %w, or text or date", name, err)
+		if err := schema.CheckType(wanted); err != nil {
+			return fmt.Errorf("--column-type %s: %w", name, err)
 		}
 	}
 	return nil
@@ -95,6 +94,20 @@ func (f *hintFlags) apply(s *schema.Schema) {
 	}
 	for _, source := range s.Sources() {
 		f.applyTo(source, tabular.Members)
+	}
+	toTable := func(origin schema.Origin, reading *schema.Reading) {
+		source := schema.Source{File: origin.File, Reading: *reading}
+		if len(source.File) == 0 {
+			source.File = []string{s.Database}
+		}
+		f.applyTo(&source, tabular.Members)
+		*reading = source.Reading
+	}
+	for _, t := range s.Tables {
+		toTable(t.Origin, &t.Reading)
+	}
+	for _, split := range s.Splits {
+		toTable(split.Origin, &split.Reading)
 	}
 	for _, t := range s.Nodes {
 		f.applyTo(&t.Source, tabular.NodeList)

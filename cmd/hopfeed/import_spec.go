@@ -73,7 +73,7 @@ func (c *importCommand) amend(s *schema.Schema) error {
 		s.Encode = map[string]string{}
 	}
 	maps.Copy(s.Encode, encodings)
-	s.Fill = cmp.Or(c.Fill, s.Fill)
+	s.Fill, s.Like = cmp.Or(c.Fill, s.Fill), cmp.Or(c.Like, s.Like)
 	c.Hints.apply(s)
 	return nil
 }

@@ -9,7 +9,8 @@ import (
 )
 
 type commands struct {
-	Import     importCommand    `cmd:"" help:"Make a data set from text, Parquet or NumPy files, or from an OGB or GraphBolt folder."`
+	Import     importCommand    `cmd:"" help:"Make a data set from text, Parquet or NumPy files, from a database, or from a RelBench, OGB or GraphBolt folder."`
+	Schema     schemaCommand    `cmd:"" help:"Propose the keys, references and times of some tables, as a schema for import."`
 	Generate   generateCommand  `cmd:"" help:"Make a heavy-tailed graph with communities, features, labels and splits."`
 	Info       infoCommand      `cmd:"" help:"Describe a data set."`
 	Sample     sampleCommand    `cmd:"" help:"Print one batch, as POST /sample returns it."`

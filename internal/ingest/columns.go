@@ -13,6 +13,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/format"
 	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
 )
@@ -40,19 +41,30 @@ func (im *importer) convert(in *input, c *tabular.Column, name string) (build.Co
 	classes, gap := spec.Classes, "NaN"
 	if c.Text != nil {
 		var err error
-		if classes, err = c.Classes(); err != nil {
+		if classes, err = im.classes(in.Name, c, name); err != nil {
 			return build.Column{}, err
 		}
-		if gap = "class -1"; len(classes) > manyClasses {
-			im.warn("%s: column %q has %d different texts, which all go into the manifest; --skip-column leaves it out", in.Name, name, len(classes))
-		} else if a, b := lookalikes(classes); a != b {
-			im.warn("%s: in column %q, %.40q and %.40q are different classes", in.Name, name, a, b)
-		}
+		gap = "class -1"
 	}
 	if c.Missing > 0 && !spec.Labels {
 		im.warn("%s: column %q lacks %d of its values; each gap is stored as %s", in.Name, name, c.Missing, gap)
 	}
-	return build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c}, nil
+	column := build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c}
+	if c.IsDate() {
+		column.Kind = format.Dates
+	}
+	return column, nil
+}
+
+// classes numbers a column's texts in their order, and returns them.
+func (im *importer) classes(file string, c *tabular.Column, name string) ([]string, error) {
+	classes, err := c.Classes()
+	if len(classes) > manyClasses {
+		im.warn("%s: column %q has %d different texts, which all go into the manifest; --skip-column leaves it out", file, name, len(classes))
+	} else if a, b := lookalikes(classes); a != b {
+		im.warn("%s: in column %q, %.40q and %.40q are different classes", file, name, a, b)
+	}
+	return classes, err
 }
 
 // lookalikes returns two classes that may be one, typed in two ways.
@@ -101,7 +113,7 @@ func (im *importer) dataColumn(in *input) (build.Column, error) {
 	if dtype == blocks.Float64 && (in.column.Narrow || width > 1 && in.IsText()) && !slices.ContainsFunc(parts, (*tabular.Column).IsDate) {
 		dtype = blocks.Float32
 	}
-	if wanted, ok := im.hints(in.source).ColumnType[name]; ok {
+	if wanted, ok := im.hints(in.source, nil).ColumnType[name]; ok {
 		_ = dtype.UnmarshalText([]byte(wanted)) // "text" and "date" are for the reader
 	}
 	for _, c := range parts {
@@ -111,7 +123,7 @@ func (im *importer) dataColumn(in *input) (build.Column, error) {
 	}
 	column, err := im.convert(in, parts[0], name)
 	if len(parts) > 1 {
-		column.Shape, column.Data = []int{width}, &sideBySide{parts: parts, rowBytes: column.DType.Size() * width}
+		column.Kind, column.Shape, column.Data = "", []int{width}, &sideBySide{parts: parts, rowBytes: column.DType.Size() * width}
 		if parts[0].Missing == 0 && slices.ContainsFunc(parts, func(c *tabular.Column) bool { return c.Missing > 0 }) {
 			im.warn("%s lacks some values; each gap is stored as NaN", in.Name)
 		}
@@ -184,7 +196,7 @@ func (im *importer) asClasses(column build.Column, c *tabular.Column) (build.Col
 	})
 	if whole {
 		column.DType, column.Data = blocks.Int64, out
-		im.report.Notes = append(im.report.Notes, fmt.Sprintf("column %q is stored as int64, with -1 for its %d NaN", column.Name, unlabelled))
+		im.note("column %q is stored as int64, with -1 for its %d NaN", column.Name, unlabelled)
 	}
 	return column, err
 }
@@ -200,7 +212,8 @@ func (im *importer) nodeColumn(n *nodeSet, in *input) (build.Column, error) {
 	case keyed == nil && column.Rows != n.count:
 		return column, fmt.Errorf("%s has %d rows, but there are %d nodes (%s)", in.Name, column.Rows, n.count, n.origin)
 	case keyed == nil:
-		return column, nil
+		column.Data, err = im.inKeyOrder(n.table, column.Data, column.RowBytes())
+		return column, err
 	case keyed.Rows != column.Rows:
 		return column, fmt.Errorf("%s has %d rows, but %s has %d", in.Name, column.Rows, keyed.Name, keyed.Rows)
 	}

@@ -78,7 +78,9 @@ func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
 		out.Splits = append(out.Splits, build.EdgeSplit{Name: in.name(), IDs: ids})
 	}
 	for _, in := range r.heldOut {
-		im.holdOut(r, in, out)
+		if err := im.holdOut(r, in, out); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -127,7 +129,7 @@ func writeKept(to *spool.Spool, rows []byte, size int, first int64, dropped buil
 }
 
 // holdOut appends pairs as new edges, and makes a split of them.
-func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) {
+func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) error {
 	before, earlier, added := edges.Count, edges.Ends, r.endsOf(in)
 	edges.Count += in.Rows
 	edges.Ends = func(first int64, src, dst []uint32) error {
@@ -135,21 +137,14 @@ func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) {
 		return cmp.Or(earlier(min(first, before), src[:n], dst[:n]), added(first+int64(n)-before, src[n:], dst[n:]))
 	}
 	for i := range edges.Columns {
-		column := &edges.Columns[i]
-		joined := &concatenation{head: column.Data, headSize: before * int64(column.RowBytes())}
-		at := slices.IndexFunc(in.Columns, func(c *tabular.Column) bool {
-			return c.Name == column.Name && c.Text == nil && column.Classes == nil && c.Width()*column.DType.Size() == column.RowBytes()
-		})
-		if at >= 0 {
-			in.Columns[at].Cast(column.DType)
-			joined.tail = in.Columns[at]
-		} else {
-			if column.Classes != nil {
-				joined.filler = 0xff
-			}
-			im.warn("%s has no numbers for column %q, so its edges get 0, or class -1", in.Name, column.Name)
+		if err := im.extend(&edges.Columns[i], in); err != nil {
+			return err
 		}
-		column.Rows, column.Data = edges.Count, joined
+	}
+	for _, c := range in.Columns {
+		if !slices.ContainsFunc(edges.Columns, func(column build.Column) bool { return column.Name == c.Name }) {
+			im.warn("%s: column %q is left out, as %s has none of that name", in.Name, c.Name, r.list.Name)
+		}
 	}
 	ids := make([]int64, in.Rows)
 	for i := range ids {
@@ -157,6 +152,36 @@ func (im *importer) holdOut(r *relation, in *input, edges *build.Edges) {
 	}
 	edges.Splits = append(edges.Splits, build.EdgeSplit{Name: in.name(), IDs: ids})
 	im.warn("the pairs of split %q are now edges of the graph; hide that split when you train", in.name())
+	return nil
+}
+
+// extend appends the values that some held-out pairs have to a column of the edges.
+func (im *importer) extend(column *build.Column, in *input) error {
+	joined := new(concatenation)
+	switch at := slices.IndexFunc(in.Columns, func(c *tabular.Column) bool { return c.Name == column.Name }); {
+	case at < 0 || in.Columns[at].Missing == in.Rows && column.Classes != nil:
+		if column.Classes != nil {
+			joined.filler = 0xff
+		}
+		im.warn("%s has no values for column %q, so its edges get 0, or class -1", in.Name, column.Name)
+	case in.Columns[at].IsText() != (column.Classes != nil) || in.Columns[at].Width()*column.DType.Size() != column.RowBytes():
+		return fmt.Errorf("%s: column %q does not hold what that of the edges does; if both hold names, give --column-type %q", in.Name, column.Name, column.Name+"=text")
+	default:
+		added, err := im.convert(in, in.Columns[at], column.Name)
+		if err != nil {
+			return err
+		}
+		if column.Classes != nil {
+			classes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(column.Classes, added.Classes))))
+			renumberClasses(column, classes)
+			renumberClasses(&added, classes)
+		}
+		in.Columns[at].Cast(column.DType)
+		joined.tail = added.Data
+	}
+	joined.head, joined.headSize = column.Data, column.Rows*int64(column.RowBytes())
+	column.Rows, column.Data = column.Rows+in.Rows, joined
+	return nil
 }
 
 // concatenation reads head, then tail, or else filler bytes.

@@ -12,10 +12,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/summary"
+	"example.com/hopfeed/internal/ingest/database"
 	"example.com/hopfeed/internal/ingest/layouts"
 	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
@@ -24,8 +27,8 @@ import (
 // Options are the settings of an import.
 type Options struct {
 	build.Options
-	// Schema describes the import, and is changed by it. Without it, From does: a schema's file, or
-	// a folder or archive that holds a whole data set. Both may be empty.
+	// Schema describes the import, and is changed by it. Without it, From does: a schema's file, a
+	// database, or a folder or archive that holds a whole data set. Both may be empty.
 	Schema *schema.Schema
 	From   string
 	// Amend adds to the description.
@@ -33,68 +36,101 @@ type Options struct {
 	// DryRun reads only the first rows, and keeps nothing.
 	DryRun bool
 	Stdin  io.Reader
+	// Patience is how long a database may be silent or locked.
+	Patience time.Duration
 }
 
 // importer holds the state of one import.
 type importer struct {
 	Options
-	ctx    context.Context
-	folder *build.Folder
-	reader *tabular.Reader
-	schema *schema.Schema
-	nodes  []*nodeSet
-	edges  []*relation
-	inputs []*input
-	report *Report
+	ctx      context.Context
+	dir      string
+	folder   *build.Folder
+	reader   *tabular.Reader
+	schema   *schema.Schema
+	database *database.DB // nil until it is needed
+	like     earlier
+	tables   []*table
+	seeds    []*seeds
+	nodes    []*nodeSet
+	edges    []*relation
+	inputs   []*input
+	report   *Report
 }
 
-// Import writes the data set to dir.
-func Import(ctx context.Context, dir string, options Options) (*Report, error) {
-	if options.DryRun {
+// run takes the steps with a folder that will appear at dir, or else with a temporary one.
+func (im *importer) run(dir string, steps ...func() error) (err error) {
+	if dir == "" {
 		temporary, err := os.MkdirTemp("", "hopfeed-")
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer os.RemoveAll(temporary)
 		dir = filepath.Join(temporary, "preview")
 	}
-	folder, err := build.Create(dir, options.Options)
-	if err != nil {
-		return nil, err
+	if im.folder, err = build.Create(dir, im.Options.Options); err != nil {
+		return err
 	}
-	defer folder.Close()
-	im := &importer{Options: options, ctx: ctx, folder: folder, report: &Report{Warnings: []string{}}}
+	defer im.folder.Close()
+	im.dir, im.report = dir, &Report{Warnings: []string{}}
 	im.reader = &tabular.Reader{
-		Context: ctx, Scratch: folder.Scratch, Workers: folder.Workers, Progress: options.Progress, Stdin: options.Stdin, Preview: options.DryRun,
+		Context: im.ctx, Scratch: im.folder.Scratch, Workers: im.folder.Workers, Progress: im.Progress, Stdin: im.Stdin, Preview: im.DryRun,
 	}
 	defer im.reader.Close()
-	for _, step := range []func() error{im.describe, im.plan, im.open, im.load, im.write} {
+	defer im.disconnect()
+	for _, step := range steps {
 		if err := step(); err != nil {
-			return nil, cmp.Or(context.Cause(ctx), err)
+			return cmp.Or(context.Cause(im.ctx), err)
 		}
 	}
-	if im.report.Partial {
-		return im.report, nil
+	return nil
+}
+
+// Import writes the data set to dir.
+func Import(ctx context.Context, dir string, options Options) (*Report, error) {
+	if dir = cmp.Or(dir, "."); options.DryRun {
+		dir = ""
 	}
-	g, err := graph.Open(dir)
+	im := &importer{Options: options, ctx: ctx}
+	err := im.run(dir, im.describe, im.readEarlier, im.planTables, im.plan, im.openTables, im.open, im.loadTables, im.load, im.makeTables, im.write, im.summarise)
 	if err != nil {
 		return nil, err
 	}
+	return im.report, nil
+}
+
+func (im *importer) summarise() error {
+	if im.report.Partial {
+		return nil
+	}
+	g, err := graph.Open(im.dir)
+	if err != nil {
+		return err
+	}
 	im.report.DataSet = summary.Of(g)
-	return im.report, g.Close()
+	return g.Close()
 }
 
 func (im *importer) warn(format string, args ...any) {
 	im.report.Warnings = append(im.report.Warnings, fmt.Sprintf(format, args...))
 }
 
+func (im *importer) note(format string, args ...any) {
+	im.report.Notes = append(im.report.Notes, fmt.Sprintf(format, args...))
+}
+
 // describe settles the schema, with every node type listed.
 func (im *importer) describe() (err error) {
 	layout := &layouts.Layout{Schema: cmp.Or(im.Schema, new(schema.Schema))}
-	if im.Schema == nil && im.From != "" {
-		if layout, err = layouts.Read(im.reader, filepath.ToSlash(im.From)); err != nil {
-			return err
-		}
+	switch {
+	case im.Schema != nil || im.From == "":
+	case database.Recognizes(im.From):
+		layout, err = im.readCatalog()
+	default:
+		layout, err = layouts.Read(im.reader, filepath.ToSlash(im.From))
+	}
+	if err != nil {
+		return err
 	}
 	s := layout.Schema
 	im.schema, im.report.Notes, im.report.Warnings = s, layout.Notes, append(im.report.Warnings, layout.Warnings...)
@@ -120,10 +156,23 @@ func (im *importer) describe() (err error) {
 	return s.Check()
 }
 
-// plan settles the types.
+func (im *importer) readCatalog() (*layouts.Layout, error) {
+	if err := im.connect(im.From); err != nil {
+		return nil, err
+	}
+	s, err := im.database.Schema()
+	if err != nil {
+		return nil, err
+	}
+	return &layouts.Layout{Schema: s, Notes: slices.Collect(strings.Lines(s.Comment))}, nil
+}
+
+// plan settles the types that are no tables.
 func (im *importer) plan() error {
-	for i, t := range im.schema.Nodes {
-		im.nodes = append(im.nodes, &nodeSet{Nodes: t, index: i, text: t.TextIDs || im.schema.TextIDs})
+	for _, t := range im.schema.Nodes {
+		if im.schema.Table(t.Type) == nil {
+			im.nodes = append(im.nodes, &nodeSet{Nodes: t, index: len(im.nodes), text: t.TextIDs || im.schema.TextIDs})
+		}
 	}
 	switch {
 	case len(im.nodes) == 0:
@@ -145,22 +194,33 @@ func (im *importer) nodesOf(name string) *nodeSet {
 	return nil
 }
 
-func (im *importer) write() error {
-	in := &build.Input{Nodes: make([]build.Nodes, len(im.nodes)), Edges: make([]build.Edges, len(im.edges))}
+func (im *importer) write() (err error) {
+	in := &build.Input{Nodes: make([]build.Nodes, len(im.nodes))}
 	for i, n := range im.nodes {
 		if err := im.makeNodes(n, &in.Nodes[i]); err != nil {
 			return err
 		}
 	}
-	for i, r := range im.edges {
-		if err := im.makeEdges(r, &in.Edges[i]); err != nil {
+	im.addTables(in)
+	references := len(in.Edges)
+	for _, r := range im.edges {
+		var edges build.Edges
+		if err := im.makeEdges(r, &edges); err != nil {
 			return err
 		}
-		if err := im.drop(r, in, &in.Edges[i]); err != nil {
+		if err := im.drop(r, in, &edges); err != nil {
 			return err
 		}
+		in.Edges = append(in.Edges, edges)
 	}
 	in.Encode = im.schema.Encode
+	if err := im.keepClasses(in); err != nil {
+		return err
+	}
+	if in.Schema, err = im.decidedSchema(); err != nil {
+		return err
+	}
+	im.disconnect()
 	result, err := build.Write(im.ctx, im.folder, in)
 	if err != nil {
 		return err
@@ -168,11 +228,15 @@ func (im *importer) write() error {
 	for i, n := range im.nodes {
 		im.report.Nodes = append(im.report.Nodes, NodeCounts{Type: n.Type, Count: n.count, Isolated: result.Isolated[i]})
 		reaches := func(r *relation) bool { return r.ends[1] == n || r.Undirected && r.ends[0] == n }
-		if n.Type != "" && !slices.ContainsFunc(im.edges, reaches) {
+		if n.Type != "" && n.table == nil && !slices.ContainsFunc(im.edges, reaches) {
 			im.warn("no edge reaches the nodes of type %q, so they have no neighbours to sample; --undirected adds reverse edges", n.Type)
 		}
 	}
+	for i := range references {
+		im.report.Edges = append(im.report.Edges, EdgeCounts{Type: in.EdgeType(i), Count: in.Edges[i].Count, SelfLoops: result.Edges[i].SelfLoops})
+	}
 	for i, r := range im.edges {
+		i += references
 		r.counts.Type, r.counts.Count = r.Type, in.Edges[i].Count
 		r.counts.SelfLoops, r.counts.Repeats = result.Edges[i].SelfLoops, result.Edges[i].Repeats
 		if im.report.Edges = append(im.report.Edges, r.counts); r.counts.Count == 0 {

@@ -18,8 +18,9 @@ type input struct {
 	subset  *schema.Subset // if it holds a split
 	role    tabular.Role
 	purpose string
-	types   []*nodeSet // of its keys
-	ids     *input     // the keys, if they are in files of their own
+	types   []*nodeSet        // of its keys
+	kinds   map[string]string // the types that its columns must have to go with others
+	ids     *input            // the keys, if they are in files of their own
 }
 
 // name returns that of the column or split, or "" for a list.
@@ -33,23 +34,39 @@ func (in *input) name() string {
 	return ""
 }
 
+// textKinds returns the types that keep a number a name, in the columns that have names here.
+func (in *input) textKinds() map[string]string {
+	kinds := map[string]string{}
+	if in.Table != nil && in.IsText() {
+		for _, c := range in.Columns {
+			if c.IsText() {
+				kinds[c.Name] = schema.Category
+			}
+		}
+	}
+	return kinds
+}
+
 // open looks at the start of every file, so that most mistakes show before the long work.
 func (im *importer) open() error {
 	o := &opener{importer: im}
 	for _, r := range im.edges {
 		title := summary.Title("edges", r.Type)
-		r.list = o.open(&input{source: &r.Source, role: tabular.EdgeList, purpose: title, types: r.ends})
-		r.heldOut = o.subsets(r.HeldOut, tabular.EdgeList, title+", held-out split ", r.ends...)
+		r.list = o.open(&input{source: &r.Source, role: tabular.EdgeList, purpose: title, types: r.ends, kinds: im.like.types(owner{"edges", r.Type})})
+		for _, s := range r.HeldOut {
+			in := &input{source: &s.Source, subset: s, role: tabular.EdgeList, purpose: title + ", held-out split " + s.Name, types: r.ends, kinds: r.list.textKinds()}
+			r.heldOut = append(r.heldOut, o.open(in))
+		}
 		r.columns = o.columns(r.Columns, tabular.Plain, title)
-		r.splits = o.subsets(r.Splits, tabular.Members, title+", split ", r.ends...)
+		r.splits = o.subsets(r.Splits, title+", split ", r.ends...)
 	}
 	for _, n := range im.nodes {
 		title := summary.Title("nodes", n.Type)
 		if len(n.File) > 0 {
-			n.list = o.open(&input{source: &n.Source, role: tabular.NodeList, purpose: title, types: []*nodeSet{n}})
+			n.list = o.open(&input{source: &n.Source, role: tabular.NodeList, purpose: title, types: []*nodeSet{n}, kinds: im.like.types(owner{"nodes", n.Type})})
 		}
 		n.columns = o.columns(n.Columns, tabular.NodeData, title, n)
-		n.splits = o.subsets(n.Splits, tabular.Members, title+", split ", n)
+		n.splits = o.subsets(n.Splits, title+", split ", n)
 	}
 	if o.err != nil {
 		return o.err
@@ -57,6 +74,9 @@ func (im *importer) open() error {
 	var names []string
 	for _, in := range im.inputs {
 		names = append(append(names, in.Names()...), in.name())
+	}
+	for _, s := range im.sheets() {
+		names = append(names, s.Names()...)
 	}
 	if name, found := unknownColumn(im.schema.Choices, names); found {
 		return fmt.Errorf("no file has the column %q that --skip-column or --column-type names", name)
@@ -91,9 +111,9 @@ func (o *opener) columns(columns []*schema.Column, role tabular.Role, title stri
 	return inputs
 }
 
-func (o *opener) subsets(subsets []*schema.Subset, role tabular.Role, title string, types ...*nodeSet) (inputs []*input) {
+func (o *opener) subsets(subsets []*schema.Subset, title string, types ...*nodeSet) (inputs []*input) {
 	for _, s := range subsets {
-		inputs = append(inputs, o.open(&input{source: &s.Source, subset: s, role: role, purpose: title + s.Name, types: types}))
+		inputs = append(inputs, o.open(&input{source: &s.Source, subset: s, role: tabular.Members, purpose: title + s.Name, types: types}))
 	}
 	return inputs
 }
@@ -109,7 +129,7 @@ func (im *importer) openList(in *input) (err error) {
 	if len(in.source.File) == 0 {
 		return fmt.Errorf("%s: no file is named", in.purpose)
 	}
-	hints := im.hints(in.source)
+	hints := im.hints(in.source, in.kinds)
 	for _, n := range in.types {
 		hints.Words, hints.Samples = append(hints.Words, n.Type), append(hints.Samples, n.samples...)
 	}
@@ -129,17 +149,18 @@ func (im *importer) openList(in *input) (err error) {
 		in.types = nil
 	}
 	for i, n := range in.types {
-		n.text = n.text || in.Keys[i].IsText() && in.role != tabular.Members
+		n.text = n.text || in.Keys[i].IsText() && in.role != tabular.Members && n.table == nil
 		n.samples = append(n.samples, in.Samples...)
 	}
 	im.inputs = append(im.inputs, in)
 	return nil
 }
 
-// hints adds what the schema says of every file to what it says of one.
-func (im *importer) hints(source *schema.Source) tabular.Hints {
+// hints adds what the schema says of every file to what it says of one. Both overrule types.
+func (im *importer) hints(source *schema.Source, types map[string]string) tabular.Hints {
 	hints := tabular.HintsOf(source)
 	hints.SkipColumn, hints.ColumnType = slices.Concat(im.schema.Skip, source.Skip), map[string]string{}
+	maps.Copy(hints.ColumnType, types)
 	maps.Copy(hints.ColumnType, im.schema.Types)
 	maps.Copy(hints.ColumnType, source.Types)
 	return hints

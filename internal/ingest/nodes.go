@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ const blockRows = 1 << 16
 type nodeSet struct {
 	*schema.Nodes
 	index           int
+	table           *table // if it is one
 	text            bool
 	samples         []string
 	list            *input
@@ -62,7 +64,8 @@ func (im *importer) eachInt(c *tabular.Column, visit func(first int64, values []
 	})
 }
 
-func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
+// settleNodes decides which nodes a type has that is no table.
+func (im *importer) settleNodes(n *nodeSet) error {
 	if err := im.chooseNodes(n); err != nil {
 		return err
 	}
@@ -75,6 +78,15 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 	n.tabulate()
 	if n.text && n.ids != nil {
 		im.warnOfTwins(n.ids)
+	}
+	return nil
+}
+
+func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
+	if n.table == nil {
+		if err := im.settleNodes(n); err != nil {
+			return err
+		}
 	}
 	*out = build.Nodes{Name: n.Type, Count: n.count, IDs: n.ids}
 	if n.list != nil {
@@ -286,27 +298,56 @@ var idBuffers = sync.Pool{New: func() any { return new([]int64) }}
 // rowReader fills rows with the nodes that a key column names, from its row first on.
 type rowReader func(first int64, rows []uint32) error
 
-// rowsOf returns a reader that is safe for concurrent use.
+// rowsOf is matcher for ids that must all be nodes.
 func (n *nodeSet) rowsOf(in *input, key *tabular.Column) rowReader {
+	match := n.matcher(key)
+	return func(first int64, rows []uint32) error {
+		for piece := range slices.Chunk(rows, blockRows) {
+			if err := match(first, piece); err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(piece, func(row uint32) bool { return row >= noValue }); i >= 0 {
+				var id [1]int64
+				row := first + int64(i)
+				return cmp.Or(key.Ints(row, id[:]), n.unknown(in.Where(row), quoteID(key, id[0])))
+			}
+			first += int64(len(piece))
+		}
+		return nil
+	}
+}
+
+// matcher returns a reader, safe for concurrent use, of the nodes that a column of ids names. It
+// gives noValue for a gap, and blocks.NoRow for an id that is no node.
+func (n *nodeSet) matcher(from *tabular.Column) rowReader {
 	var byText []uint32
-	if key.Text != nil {
-		byText = make([]uint32, key.Text.Len())
+	if from.Text != nil {
+		byText = make([]uint32, from.Text.Len())
 		for i := range byText {
-			byText[i] = n.findText(string(key.Text.TextOf(uint32(i))))
+			byText[i] = n.findText(string(from.Text.TextOf(uint32(i))))
 		}
 	}
 	return func(first int64, rows []uint32) error {
 		buffer := idBuffers.Get().(*[]int64)
 		defer idBuffers.Put(buffer)
-		for piece := range slices.Chunk(rows, blockRows) {
-			*buffer = rawslice.Resize(*buffer, len(piece))
-			if err := key.Ints(first, *buffer); err != nil {
-				return err
+		*buffer = rawslice.Resize(*buffer, len(rows))
+		if err := from.Ints(first, *buffer); err != nil {
+			return err
+		}
+		if from.Text == nil && !n.text {
+			if n.translate(rows, *buffer); from.Missing == 0 {
+				return nil
 			}
-			if i := n.translate(piece, *buffer, byText); i >= 0 {
-				return n.unknown(in.Where(first+int64(i)), quoteID(key, (*buffer)[i]))
+		}
+		for i, id := range *buffer {
+			switch {
+			case isGap(from, id):
+				rows[i] = noValue
+			case from.Text != nil:
+				rows[i] = byText[id]
+			case n.text:
+				rows[i] = n.findText(strconv.FormatInt(id, 10))
 			}
-			first += int64(len(piece))
 		}
 		return nil
 	}
@@ -316,9 +357,8 @@ func (n *nodeSet) findText(text string) uint32 {
 	if n.ids == nil || !n.text {
 		if id, err := strconv.ParseInt(text, 10, 64); err == nil && !n.text {
 			row := []uint32{blocks.NoRow}
-			if n.translate(row, []int64{id}, nil) < 0 {
-				return row[0]
-			}
+			n.translate(row, []int64{id})
+			return row[0]
 		}
 	} else if row, found := n.ids.FindText(text); found {
 		return row
@@ -326,13 +366,9 @@ func (n *nodeSet) findText(text string) uint32 {
 	return blocks.NoRow
 }
 
-// translate returns the index of the first id that is no node, or -1.
-func (n *nodeSet) translate(rows []uint32, ids []int64, byText []uint32) int {
+// translate gives blocks.NoRow for an id that is no node.
+func (n *nodeSet) translate(rows []uint32, ids []int64) {
 	switch count := uint64(n.count); {
-	case byText != nil:
-		for i, id := range ids {
-			rows[i] = byText[id]
-		}
 	case n.direct != nil:
 		for i, id := range ids {
 			if rows[i] = blocks.NoRow; uint64(id-n.lowest) < uint64(len(n.direct)) {
@@ -342,14 +378,12 @@ func (n *nodeSet) translate(rows []uint32, ids []int64, byText []uint32) int {
 	case n.ids == nil:
 		for i, id := range ids {
 			if rows[i] = uint32(id); uint64(id) >= count {
-				return i
+				rows[i] = blocks.NoRow
 			}
 		}
-		return -1
 	default:
 		n.ids.FindInts(rows, ids)
 	}
-	return slices.Index(rows, blocks.NoRow)
 }
 
 func (n *nodeSet) unknown(place, id string) error {

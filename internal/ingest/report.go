@@ -13,11 +13,12 @@ import (
 
 // Report says what an import understood and made.
 type Report struct {
-	Notes    []string     `json:"notes,omitempty"`
-	Files    []FileReport `json:"files"`
-	Nodes    []NodeCounts `json:"nodes"`
-	Edges    []EdgeCounts `json:"edges"`
-	Warnings []string     `json:"warnings"`
+	Notes    []string      `json:"notes,omitempty"`
+	Files    []FileReport  `json:"files"`
+	Tables   []TableCounts `json:"tables,omitempty"`
+	Nodes    []NodeCounts  `json:"nodes"`
+	Edges    []EdgeCounts  `json:"edges"`
+	Warnings []string      `json:"warnings"`
 	// Partial says that a dry run left rows unread. The counts then cover only the first edges.
 	Partial bool             `json:"partial"`
 	DataSet *summary.Summary `json:"data_set,omitempty"`
@@ -29,6 +30,23 @@ type FileReport struct {
 	Purpose    string   `json:"purpose"`
 	Rows       int64    `json:"rows"`
 	Understood []string `json:"understood"`
+}
+
+// TableCounts counts the rows of a schema's table, and those that lack something.
+type TableCounts struct {
+	Name       string            `json:"name"`
+	Rows       int64             `json:"rows"`
+	ShortRows  int64             `json:"short_rows"`
+	EmptyTimes int64             `json:"empty_times"`
+	References []ReferenceCounts `json:"references"`
+}
+
+// ReferenceCounts counts the rows for which a reference gives no edge.
+type ReferenceCounts struct {
+	Name     string `json:"name"`
+	Table    string `json:"table"`
+	Empty    int64  `json:"empty"`
+	Dangling int64  `json:"dangling"`
 }
 
 // NodeCounts counts the nodes of a type.
@@ -81,6 +99,28 @@ func (r *Report) add(in *input) {
 	r.Warnings, r.Partial = append(r.Warnings, in.Warnings...), r.Partial || in.Partial
 }
 
+// addSheet leaves the columns to the summary of the data set.
+func (r *Report) addSheet(s *sheet) {
+	r.Files = append(r.Files, FileReport{Name: s.Name, Purpose: s.kind + " " + s.name, Rows: s.Rows, Understood: append([]string{}, s.Notes...)})
+	r.Warnings, r.Partial = append(r.Warnings, s.Warnings...), r.Partial || s.Partial
+}
+
+// flaws lists what the rows lack.
+func (t *TableCounts) flaws() (flaws []string) {
+	add := func(n int64, noun, rest string) {
+		if n > 0 {
+			flaws = append(flaws, counted(n, noun)+rest)
+		}
+	}
+	add(t.ShortRows, "short row", ", with gaps for the rest")
+	add(t.EmptyTimes, "row", " without a time, never sampled by time")
+	for _, r := range t.References {
+		add(r.Empty, "empty reference", " in "+r.Name)
+		add(r.Dangling, "dangling reference", " in "+r.Name)
+	}
+	return flaws
+}
+
 func listColumns(columns []*tabular.Column) string {
 	var names []string
 	for _, c := range columns[:min(shownColumns, len(columns))] {
@@ -103,7 +143,14 @@ func (r *Report) String() string {
 	}
 	for _, f := range r.Files {
 		line("%s: %s, %s", f.Purpose, f.Name, counted(f.Rows, "row"))
-		line("  %s", strings.Join(f.Understood, "; "))
+		if len(f.Understood) > 0 {
+			line("  %s", strings.Join(f.Understood, "; "))
+		}
+	}
+	for _, t := range r.Tables {
+		if flaws := t.flaws(); len(flaws) > 0 && !r.Partial {
+			line("table %s: %s", t.Name, strings.Join(flaws, "; "))
+		}
 	}
 	if line(""); r.Partial {
 		line("in these first edges:")

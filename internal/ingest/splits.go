@@ -44,7 +44,7 @@ func (im *importer) nodeSplit(n *nodeSet, in *input) ([]uint32, error) {
 	}
 	rows := make([]uint32, len(selected))
 	for i, row := range selected {
-		rows[i] = uint32(row)
+		rows[i] = n.table.place(uint32(row))
 	}
 	return rows, err
 }

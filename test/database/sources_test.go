@@ -27,13 +27,13 @@ func TestSources(t *testing.T) {
 
 func open(t *testing.T, address string) *database.DB {
 	db := must(database.Open(t.Context(), address, time.Minute))
-	t.Cleanup(func() { _ = db.Close() })
+	t.Cleanup(db.Close)
 	return db
 }
 
 // read returns up to limit rows of a table, with bars between the cells.
 func read(t *testing.T, db *database.DB, table string, limit int) (lines []string) {
-	rows := must(db.Rows(t.Context(), table, nil))
+	rows := must(db.Rows(table, nil))
 	for len(lines) < limit {
 		cells, err := rows.Next()
 		if errors.Is(err, io.EOF) {
@@ -107,7 +107,7 @@ tables:
 	if got := strings.Join(append(read(t, db, described.Tables[0].Name, 9), read(t, db, "codes", 9)...), " "); got != "1|x| 2|y|1 y " {
 		t.Errorf("the rows are %q", got)
 	}
-	if _, err := db.Rows(t.Context(), "items; DROP TABLE items", nil); err == nil || !strings.Contains(err.Error(), `"ns:slots"`) {
+	if _, err := db.Rows("items; DROP TABLE items", nil); err == nil || !strings.Contains(err.Error(), `"ns:slots"`) {
 		t.Errorf("a table that is not there: %v", err)
 	}
 }

@@ -50,7 +50,7 @@ func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
 	if len(in.Edges) == 0 && in.Nodes[0].Name == "" {
 		in = &Input{Nodes: in.Nodes, Edges: []Edges{{}}, Schema: in.Schema}
 	}
-	b := &builder{ctx: ctx, folder: folder, in: in, plain: map[string]format.Column{}}
+	b := &builder{ctx: ctx, folder: folder, in: in, plain: map[string]format.Column{}, counting: map[int]format.Lists{}}
 	m := &format.Manifest{Parts: 1}
 	result := &Result{Manifest: m}
 	for i := range in.Nodes {
@@ -62,12 +62,12 @@ func Write(ctx context.Context, folder *Folder, in *Input) (*Result, error) {
 		stored, digest, stats := b.edges(i)
 		ends[stored.Name()] = digest
 		m.EdgeTypes, result.Edges = append(m.EdgeTypes, stored), append(result.Edges, stats)
-		if t := &in.Edges[i]; t.Undirected && t.Src != t.Dst {
+		if in.Edges[i].hasReverse() {
 			m.EdgeTypes = append(m.EdgeTypes, reverseOf(stored))
 		}
 	}
 	if in.Schema != nil {
-		m.Schema = b.file("shared/schema.yaml", in.Schema)
+		m.Schema = b.file(format.SchemaPath, in.Schema)
 	}
 	if err := cmp.Or(b.err, context.Cause(ctx)); err != nil {
 		return nil, err
@@ -87,7 +87,9 @@ type builder struct {
 	in     *Input
 	linked []Bits                   // for each node type, the rows that have an edge
 	plain  map[string]format.Column // each encoded column as it would be otherwise, by its path
-	err    error
+	// counting has, for a node type, the lists that have one edge per row, without their neighbours.
+	counting map[int]format.Lists
+	err      error
 }
 
 func (b *builder) fail(err error) { b.err = cmp.Or(b.err, err) }
@@ -159,6 +161,12 @@ func (in *Input) edgeType(t *Edges) format.EdgeType {
 	}
 }
 
+// EdgeType returns the full name of one of Edges.
+func (in *Input) EdgeType(index int) string {
+	t := in.edgeType(&in.Edges[index])
+	return t.Name()
+}
+
 func reverseOf(t format.EdgeType) format.EdgeType {
 	return format.EdgeType{
 		Src: t.Dst, Relation: "rev_" + t.Relation, Dst: t.Src, Count: t.Count, ReverseOf: t.Name(),
@@ -184,7 +192,9 @@ func (b *builder) edges(index int) (stored format.EdgeType, digest string, stats
 	}
 	repeats := s.newRepeats(func(int64) { stats.Repeats++ })
 	stored.In = b.lists(s, incoming, prefix+"in.", b.linked[t.Dst], repeats.visit)
-	if stored.Out = stored.In; !stored.Undirected {
+	if stored.Out = stored.In; t.ByRow {
+		stored.Out = b.rowLists(t, prefix+"out.")
+	} else if !stored.Undirected {
 		stored.Out = b.lists(s, outgoing, prefix+"out.", b.linked[t.Src], func(*window) {})
 	}
 	for i, split := range t.Splits {
@@ -202,7 +212,10 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	_, _ = offsets.Write(make([]byte, 8))
 	degrees := b.folder.NewFile(strings.Replace(prefix, "part-0", "shared", 1) + "degrees")
 	var lengths []uint32
-	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), b.folder.NewFile(prefix + "edge-ids")}
+	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), nil}
+	if !s.edges.ByRow { // or the ids are the neighbours
+		files[1] = b.folder.NewFile(prefix + "edge-ids")
+	}
 	var listed []Column
 	for i, column := range s.edges.Columns {
 		if column.Encoding == "" && column.RowBytes() <= format.MaxListedBytes {
@@ -223,15 +236,64 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 			_, err = offsets.Write(rawslice.Bytes(w.offsets[1:]))
 		}
 		for i := 0; i < len(files) && err == nil; i++ {
-			_, err = files[i].Write(w.fields[i])
+			if files[i] != nil {
+				_, err = files[i].Write(w.fields[i])
+			}
 		}
 		return err
 	}))
-	a := format.Adjacency{Offsets: b.finish(offsets), Neighbors: b.finish(files[0]), EdgeIDs: b.finish(files[1]), Columns: map[string]format.File{}}
+	a := format.Adjacency{Offsets: b.finish(offsets), Neighbors: b.finish(files[0]), Columns: map[string]format.File{}}
+	if a.EdgeIDs = a.Neighbors; files[1] != nil {
+		a.EdgeIDs = b.finish(files[1])
+	}
 	for i, column := range listed {
 		a.Columns[column.Name] = b.finish(files[2+i])
 	}
 	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees)}
+}
+
+// rowLists writes the outgoing lists of edges that go by row. Only their neighbours differ from
+// those of other such edges of the type.
+func (b *builder) rowLists(t *Edges, prefix string) format.Lists {
+	shared, found := b.counting[t.Src]
+	if !found {
+		shared.Degrees = progression[uint32](b, strings.Replace(prefix, "part-0", "shared", 1)+"degrees", t.Count, 1, 0)
+		shared.Parts = []format.Adjacency{{
+			Offsets: progression[uint64](b, prefix+"offsets", t.Count+1, 0, 1), EdgeIDs: progression[uint32](b, prefix+"edge-ids", t.Count, 0, 1),
+		}}
+		b.counting[t.Src] = shared
+		for row := range t.Count {
+			b.linked[t.Src].Set(row)
+		}
+	}
+	var src []uint32
+	lists := shared.Parts[0]
+	lists.Neighbors = generate(b, prefix+"neighbors", t.Count, func(first int64, dst []uint32) error {
+		src = rawslice.Resize(src, len(dst))
+		return t.Ends(first, src, dst)
+	})
+	return format.Lists{Parts: []format.Adjacency{lists}, Degrees: shared.Degrees}
+}
+
+func progression[T uint32 | uint64](b *builder, path string, count int64, start, step T) format.File {
+	return generate(b, path, count, func(first int64, values []T) error {
+		for i := range values {
+			values[i] = start + (T(first)+T(i))*step
+		}
+		return nil
+	})
+}
+
+// generate writes a file of count numbers, which fill makes a piece at a time.
+func generate[T uint32 | uint64](b *builder, path string, count int64, fill func(first int64, values []T) error) format.File {
+	const piece = writeUnit / 4
+	w, values := b.folder.NewFile(path), make([]T, min(count, piece))
+	for first := int64(0); first < count && b.err == nil; first += piece {
+		values = values[:min(count-first, piece)]
+		b.fail(cmp.Or(fill(first, values), context.Cause(b.ctx)))
+		_, _ = w.Write(rawslice.Bytes(values))
+	}
+	return b.finish(w)
 }
 
 // edgeSplit looks up the ends in the order of the ids, so that it reads the edges once at most.

@@ -33,7 +33,7 @@ func (b *builder) eachPiece(c Column, visit func(piece []byte) error) {
 }
 
 func (b *builder) column(path string, c Column) format.Column {
-	stored := format.Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, TextOffsets: c.textOffsets, Text: c.text}
+	stored := format.Column{Name: c.Name, DType: c.DType, Shape: append([]int{}, c.Shape...), Classes: c.Classes, Kind: c.Kind, TextOffsets: c.textOffsets, Text: c.text}
 	var seen moments
 	measure := func(piece []byte) {
 		if c.Measure {
@@ -54,8 +54,6 @@ func (b *builder) column(path string, c Column) format.Column {
 	stored.Stats = seen.stats()
 	if c.Texts != nil {
 		stored.Kind = format.Text
-	} else if c.Dates {
-		stored.Kind = format.Dates
 	}
 	return stored
 }

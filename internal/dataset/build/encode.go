@@ -77,7 +77,7 @@ func (c *Column) CheckEncodable() error {
 		return nil
 	case len(c.Classes) > 0:
 		holds = "classes"
-	case c.Dates:
+	case c.Kind == format.Dates:
 		holds = "dates"
 	case !c.DType.IsFloat() && c.RowBytes() == c.DType.Size():
 		holds = "a text or a whole number in each row, and these must stay exact"

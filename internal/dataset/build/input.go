@@ -43,9 +43,15 @@ type Edges struct {
 	Ends func(first int64, src, dst []uint32) error
 	// Undirected lists each edge both ways, or between two types adds the relation rev_Relation.
 	Undirected bool
-	Columns    []Column
-	Splits     []EdgeSplit
+	// Reversed adds the relation rev_Relation, even within one type.
+	Reversed bool
+	// ByRow says that edge i starts at row i, for every row of Src. Such edges have no columns.
+	ByRow   bool
+	Columns []Column
+	Splits  []EdgeSplit
 }
+
+func (t *Edges) hasReverse() bool { return t.Reversed || t.Undirected && t.Src != t.Dst }
 
 // Column is a value per node or edge.
 type Column struct {
@@ -55,7 +61,7 @@ type Column struct {
 	Classes []string
 	Rows    int64
 	Data    io.ReaderAt // little-endian, row after row
-	Dates   bool        // the numbers are seconds since 1970
+	Kind    string      // format.Dates, format.Padded or none
 	// Texts makes it a column of text. Data then has an int64 per row: an entry of Texts, or -1.
 	Texts Texts
 	// Measure asks for the statistics of a column of one number per row.
@@ -173,10 +179,10 @@ func (in *Input) check() error {
 		if err := seen.add("edge type", stored.Name()); typed && err != nil {
 			return err
 		}
-		if t.Undirected && t.Src != t.Dst {
+		if t.hasReverse() {
 			reverse := reverseOf(stored)
 			if err := seen.add("edge type", reverse.Name()); err != nil {
-				return fmt.Errorf("%w, once as the reverse of undirected edges", err)
+				return fmt.Errorf("%w, once as the reverse of undirected edges or of a reference", err)
 			}
 		}
 		if err := t.check(); err != nil {

@@ -39,7 +39,7 @@ func NewPlan(g *graph.Graph, asked map[string]string) (*Plan, error) {
 	add := func(columns []*graph.Column, stored []format.Column, prefix string, rows int64, typeNames ...string) {
 		for i, c := range columns {
 			plain := build.Column{
-				Name: c.String(), DType: c.DType, Shape: c.Shape, Classes: c.Classes, Dates: c.Kind == graph.Dates,
+				Name: c.String(), DType: c.DType, Shape: c.Shape, Classes: c.Classes, Kind: string(c.Kind),
 				Rows: rows, Data: inImportOrder{c}, Encoding: encodings.For(c.Name, typeNames...),
 			}
 			switch {

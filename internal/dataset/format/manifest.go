@@ -19,6 +19,8 @@ const (
 	Version = 2
 	// ManifestName is the manifest's file name within the folder.
 	ManifestName = "manifest.json"
+	// SchemaPath is where a data set keeps the schema of its import.
+	SchemaPath = "shared/schema.yaml"
 	// MaxNodes bounds the nodes of one type. Rows above it stand for seeds outside the graph.
 	MaxNodes = math.MaxUint32 - 1<<26
 	// MaxParts bounds the parts of a data set.
@@ -141,8 +143,9 @@ type Adjacency struct {
 
 // The kinds of column whose numbers stand for something else.
 const (
-	Dates = "date" // seconds since 1970
-	Text  = "text" // int32: the length of each row's text in bytes, or -1 for a gap
+	Dates  = "date" // seconds since 1970
+	Padded = "list" // rows of several lengths, padded with NaN or with class -1
+	Text   = "text" // int32: the length of each row's text in bytes, or -1 for a gap
 )
 
 // Stats describes the numbers of a column, without its gaps and infinities.

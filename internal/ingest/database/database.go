@@ -18,7 +18,8 @@ import (
 // DefaultPatience is how long a database may be silent or locked.
 const DefaultPatience = 10 * time.Minute
 
-// DB is one snapshot of a database. It implements schema.Database, for one goroutine at a time.
+// DB is one snapshot of a database. Its tables are read one at a time, in any order, and each may
+// be read again.
 type DB struct {
 	address string
 	driver  driver
@@ -63,14 +64,11 @@ func Open(ctx context.Context, address string, patience time.Duration) (_ *DB, e
 func (db *DB) Address() string { return db.address }
 
 // Close ends the snapshot.
-func (db *DB) Close() error {
-	db.driver.close()
-	return nil
-}
+func (db *DB) Close() { db.driver.close() }
 
 // Rows starts to read a table or view. A table with a key of one column comes in its order, and
-// any other as it is stored.
-func (db *DB) Rows(_ context.Context, name string, skip []string) (schema.Rows, error) {
+// any other as it is stored. The columns in skip are listed, but empty.
+func (db *DB) Rows(name string, skip []string) (schema.Rows, error) {
 	t, err := db.find(name)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
 // Package layouts compiles what describes a whole data set to a schema: a schema's own file, or
-// the folder of OGB, GraphBolt or an export.
+// the folder of RelBench, OGB, GraphBolt or an export.
 package layouts
 
 import (
@@ -13,7 +13,12 @@ import (
 	"example.com/hopfeed/internal/ingest/tabular"
 )
 
-const schemaName = "schema.yaml"
+// SchemaName is the file that describes the folder which it is in.
+const SchemaName = "schema.yaml"
+
+// ErrUnknown follows the name of a folder that has none of the layouts.
+var ErrUnknown = fmt.Errorf("holds neither a %s, RelBench's db folder, OGB's raw folder, GraphBolt's %s nor an export's %s; "+
+	"name its files with --edges and the other flags, or let hopfeed schema describe its tables", SchemaName, graphBoltName, export.SpecName)
 
 // Layout is the schema of a whole data set, and what the user should know of it.
 type Layout struct {
@@ -35,18 +40,23 @@ func Read(reader *tabular.Reader, from string) (*Layout, error) {
 		l := &Layout{reader: reader, root: dir}
 		return l, l.readSchema(name)
 	}
+	root, task := cutTask(from)
+	if _, err := reader.List(root + "/db"); err == nil {
+		from = root
+	}
 	files, err := reader.List(from)
 	if err != nil {
 		return nil, fmt.Errorf("%w (a single edge list goes after --edges)", err)
 	}
 	for _, known := range []struct {
-		marks []string
-		read  func(*Layout) error
+		is   func(*Layout) bool
+		read func(*Layout) error
 	}{
-		{[]string{export.SpecName}, (*Layout).readExport},
-		{[]string{graphBoltName}, (*Layout).readGraphBolt},
-		{ogbMarks, (*Layout).readOGB},
-		{[]string{schemaName}, func(l *Layout) error { return l.readSchema(schemaName) }},
+		{marked(export.SpecName), (*Layout).readExport},
+		{marked(graphBoltName), (*Layout).readGraphBolt},
+		{marked(ogbMarks...), (*Layout).readOGB},
+		{marked(SchemaName), func(l *Layout) error { return l.readSchema(SchemaName) }},
+		{(*Layout).isRelBench, func(l *Layout) error { return l.readRelBench(task) }},
 	} {
 		for _, folder := range []string{"", strings.Split(files[0], "/")[0] + "/"} { // an archive wraps its files in one
 			l := &Layout{Schema: new(schema.Schema), reader: reader, root: strings.TrimSuffix(from, "/") + "/" + folder}
@@ -55,13 +65,16 @@ func Read(reader *tabular.Reader, from string) (*Layout, error) {
 					l.files = append(l.files, inner)
 				}
 			}
-			if slices.ContainsFunc(known.marks, l.has) {
+			if known.is(l) {
 				return l, known.read(l)
 			}
 		}
 	}
-	return nil, fmt.Errorf("%s holds neither a %s, OGB's raw folder, GraphBolt's %s nor an export's %s; name its files with --edges and the other flags, or let hopfeed schema describe its tables",
-		from, schemaName, graphBoltName, export.SpecName)
+	return nil, fmt.Errorf("%s %w", from, ErrUnknown)
+}
+
+func marked(files ...string) func(*Layout) bool {
+	return func(l *Layout) bool { return slices.ContainsFunc(files, l.has) }
 }
 
 func (l *Layout) readSchema(name string) error {

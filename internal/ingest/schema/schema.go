@@ -119,11 +119,9 @@ const (
 
 // Nodes is a node type made of a list of ids, a count, or else the ids that are in use.
 type Nodes struct {
-	Type   string `yaml:"type,omitempty"`
-	Source `yaml:",inline"`
-	Count  *int64 `yaml:"count,omitempty"`
-	// FirstID is the id of the first of Count nodes, or of the first row of an array.
-	FirstID int64     `yaml:"first_id,omitempty"`
+	Type    string `yaml:"type,omitempty"`
+	Source  `yaml:",inline"`
+	Count   *int64    `yaml:"count,omitempty"`
 	TextIDs bool      `yaml:"text_ids,omitempty"`
 	Columns []*Column `yaml:"columns,omitempty"`
 	Splits  []*Subset `yaml:"splits,omitempty"`
@@ -131,11 +129,9 @@ type Nodes struct {
 
 // Edges is a relation with an edge per row of a list.
 type Edges struct {
-	Type   string `yaml:"type,omitempty"` // "src:relation:dst"
-	Source `yaml:",inline"`
-	// Relation is a column, each of whose values makes an edge type of its own.
-	Relation   string `yaml:"relation,omitempty"`
-	Undirected bool   `yaml:"undirected,omitempty"`
+	Type       string `yaml:"type,omitempty"` // "src:relation:dst"
+	Source     `yaml:",inline"`
+	Undirected bool `yaml:"undirected,omitempty"`
 	// Count is the number of edges that the list must have.
 	Count   *int64    `yaml:"count,omitempty"`
 	Columns []*Column `yaml:"columns,omitempty"`

@@ -3,6 +3,8 @@ package tabular
 import (
 	"math"
 	"slices"
+
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 // NoID is what a gap reads as in a key of integers. In a key of text it reads as -1.
@@ -44,9 +46,9 @@ type Hints struct {
 // describesTable reports whether the hints come from a schema's table, which has a header.
 func (h *Hints) describesTable() bool { return h.ShortRows || len(h.Keys) > 0 }
 
-// Decided returns the hints with what was detected filled in. They read the files the same way.
-func (t *Table) Decided() Hints {
-	h := t.hints
+// Record writes what was detected into the schema's description of the files, which then reads
+// them the same way.
+func (t *Table) Record(h *schema.Source) {
 	if t.text != nil && t.text.separator != 0 {
 		if len(t.fields) > 1 && h.Separator == "" {
 			if h.Separator = separatorNames[t.text.separator]; h.Separator == "" {
@@ -84,5 +86,12 @@ func (t *Table) Decided() Hints {
 	default:
 		h.ID = "none"
 	}
-	return h
+}
+
+// HintsOf returns what a schema says of how to read some files.
+func HintsOf(s *schema.Source) Hints {
+	return Hints{
+		Separator: s.Separator, Header: s.Header, SkipRows: s.SkipRows, Encoding: s.Encoding, Decimal: s.Decimal, DateOrder: s.DateOrder,
+		EdgeLayout: s.EdgeLayout, Src: s.Src, Dst: s.Dst, ID: s.ID, Columns: s.Names, SkipColumn: s.Skip, ColumnType: s.Types,
+	}
 }

@@ -96,10 +96,19 @@ func expect(t *testing.T, path string, role Role, hints Hints, want string) *Tab
 		}
 	} else if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
-	} else if again, err := load(t, path, role, table.Decided()); show(t, again, err) != want {
-		t.Errorf("with the hints %+v, got %s", table.Decided(), show(t, again, err))
+	} else if again, err := load(t, path, role, decided(table)); show(t, again, err) != want {
+		t.Errorf("with the hints %+v, got %s", decided(table), show(t, again, err))
 	}
 	return table
+}
+
+func decided(table *Table) Hints {
+	var source schema.Source
+	table.Record(&source)
+	h, d := table.hints, HintsOf(&source)
+	h.Separator, h.Header, h.SkipRows, h.Decimal, h.DateOrder = d.Separator, d.Header, d.SkipRows, d.Decimal, d.DateOrder
+	h.Src, h.Dst, h.ID = d.Src, d.Dst, d.ID
+	return h
 }
 
 func TestTablesOfASchema(t *testing.T) {
