@@ -1,10 +1,12 @@
 """What the peers' processes share: they load a graph once, then time the cases that they are sent.
 
-Each line of standard input is a JSON order, and is answered by one line of JSON.
+Each line of standard input is a JSON order, and is answered by one line of JSON. The arguments are
+the graph's folder, and the names of any arrays to leave in their files.
 """
 
 import gc
 import json
+import mmap
 import os
 import sys
 import time
@@ -23,14 +25,18 @@ Batches = Generator[tuple[int, int], None, None]
 class Arrays:
     """Loads a graph's arrays, and keeps what the latest case used."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, on_disk: list[str]) -> None:
+        self.folder, self.on_disk = folder, on_disk
         self.held: dict[tuple[str, torch.dtype | None], torch.Tensor] = {}
         self.used: set[tuple[str, torch.dtype | None]] = set()
 
     def __call__(self, name: str, dtype: torch.dtype | None = None) -> torch.Tensor:
         key = (name, dtype)
         self.used.add(key)
+        if name in self.on_disk:
+            array = np.load(self.folder / f"{name}.npy", mmap_mode="c")
+            array.base.madvise(mmap.MADV_RANDOM)  # or each row would bring 100 pages along
+            self.held[key] = torch.from_numpy(array)
         if key not in self.held:
             # A copy in the peer's own memory, since its tuned allocator gives that huge pages.
             mapped = self.mapped(name)
@@ -45,13 +51,13 @@ class Arrays:
         self.used = set()
 
 
-def measure(batches: Batches, warmup: int, seconds: float) -> dict[str, float]:
-    """Times whole batches: at least three, and an even number so that two workers count alike."""
+def measure(batches: Batches, warmup: int, seconds: float, least: int) -> dict[str, float]:
+    """Times whole batches: an even number, so that two workers count alike."""
     for _ in range(warmup):
         next(batches)
     sizes: list[tuple[int, int]] = []
     began = time.perf_counter()
-    while len(sizes) < 3 or len(sizes) % 2 or time.perf_counter() - began < seconds:
+    while len(sizes) < least or len(sizes) % 2 or time.perf_counter() - began < seconds:
         sizes.append(next(batches))
     elapsed = time.perf_counter() - began
     batches.close()
@@ -67,7 +73,7 @@ def serve(loaders: dict[str, Callable[[Case, Arrays, int], Callable[[], Batches]
     """Answers orders. A loader builds its graph once per case, and returns a way to start it."""
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the libraries print too
-    arrays = Arrays(Path(sys.argv[1]))
+    arrays = Arrays(Path(sys.argv[1]), sys.argv[2:])
     built: dict[tuple[str, str], Callable[[], Batches]] = {}
     for line in sys.stdin:
         order = json.loads(line)
@@ -79,8 +85,8 @@ def serve(loaders: dict[str, Callable[[Case, Arrays, int], Callable[[], Batches]
         torch.set_num_threads(order["cores"])
         if (case.name, peer) not in built:
             built[case.name, peer] = loaders[peer](case, arrays, order["cores"])
-        warmup = 2 * order["cores"] if peer == "pyg" else 2
-        result = measure(built[case.name, peer](), warmup, order["seconds"])
+        warmup = order.get("warmup", 2 * order["cores"] if peer == "pyg" else 2)
+        result = measure(built[case.name, peer](), warmup, order["seconds"], order.get("least", 3))
         print(json.dumps(result), file=answers, flush=True)
 
 

@@ -52,6 +52,10 @@ type Options struct {
 	Samplers   sampler.Registry
 	Limits     sampler.Limits
 
+	// FeatureMemory is the memory for the columns that are mapped; see [source.Options]. If it is 0
+	// and they do not fit, their servers read them, once for all the trainers on the host.
+	FeatureMemory int64
+
 	MaxPendingBytes int64         // of asynchronous calls; see [source.Options]
 	Tables          table.Options // for a folder that [Open] opens; servers have their own
 }
@@ -70,8 +74,8 @@ func connect(ctx context.Context, address string, o Options, following bool) (*s
 	if err != nil {
 		return nil, err
 	}
-	options := source.Options{CacheBytes: o.CacheBytes, Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes}
-	src, _, err := source.NewInCluster(servers.Graph(), options, peer.Role{Remote: servers, Delegate: !o.SampleHere})
+	options := source.Options{CacheBytes: o.CacheBytes, FeatureMemory: o.FeatureMemory, Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes}
+	src, _, err := source.NewInCluster(servers.Graph(), options, peer.Role{Remote: servers, Delegate: !o.SampleHere, Guest: o.Dir == ""})
 	if err != nil {
 		return nil, errors.Join(err, servers.Close(), servers.Graph().Close())
 	}
@@ -83,7 +87,9 @@ func Open(ctx context.Context, target string, o Options) (*source.Source, error)
 	if IsURL(target) {
 		return Connect(ctx, target, o)
 	}
-	return source.Open(target, source.Options{Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes, Tables: o.Tables})
+	return source.Open(target, source.Options{
+		FeatureMemory: o.FeatureMemory, Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes, Tables: o.Tables,
+	})
 }
 
 // IsURL reports whether target names servers and not a folder.

@@ -3,6 +3,7 @@ package graph
 import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/dataset/format"
 )
 
 // PartAtRandom is [Column.Part] for a reader that jumps about. Cold says that the rows cannot stay
@@ -12,6 +13,17 @@ func (c *Column) PartAtRandom(part int) (rows []byte, cold bool) {
 		return rows, true
 	}
 	return c.parts[part], false
+}
+
+// MappedFile is for package source. Its result is internal, so other programs cannot use it, and it
+// may change.
+func (c *Column) MappedFile(part int) format.MappedFile {
+	c.files.mu.Lock()
+	defer c.files.mu.Unlock()
+	if len(c.parts[part]) == 0 {
+		return format.MappedFile{}
+	}
+	return c.files.origins[&c.parts[part][0]]
 }
 
 // mapCold maps the columns that outgrow a budget a second time. The huge pages around each row

@@ -27,6 +27,7 @@ type files struct {
 	mu      sync.Mutex
 	loaded  map[string][]byte
 	mapped  []mappedFile
+	origins map[*byte]format.MappedFile // by the first byte of each mapping
 }
 
 type mappedFile struct {
@@ -107,6 +108,7 @@ func (f *files) read(dir string, file format.File) ([]byte, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.mapped = append(f.mapped, mappedFile{data, opened.Name(), info, fault.Mapped(opened.Name(), data)})
+	f.origins[&data[0]] = format.MappedFile{Path: opened.Name(), Info: info}
 	return data, nil
 }
 

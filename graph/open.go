@@ -45,7 +45,7 @@ func OpenAt(at format.Location) (*Graph, error) {
 			return nil, fault.Invalidf("there is no part %d: the data set has parts 0 to %d", part, manifest.Parts-1)
 		}
 	}
-	g := &Graph{manifest: manifest, rawManifest: at.Manifest, files: &files{Location: at, loaded: map[string][]byte{}}}
+	g := &Graph{manifest: manifest, rawManifest: at.Manifest, files: &files{Location: at, loaded: map[string][]byte{}, origins: map[*byte]format.MappedFile{}}}
 	o := opener{Graph: g}
 	for i := range manifest.NodeTypes {
 		g.NodeTypes = append(g.NodeTypes, o.nodeType(i))

@@ -9,6 +9,9 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/disk"
+	"example.com/hopfeed/internal/sample/plan"
+	"example.com/hopfeed/source"
 )
 
 // maxEarly bounds how many batches may overtake a slow one, since every position lists them.
@@ -26,7 +29,8 @@ type Epoch struct {
 	cancel  context.CancelCauseFunc
 	from    blocks.Position
 	request *compiled.Request
-	wake    chan struct{} // the window has changed
+	ahead   *disk.Lookahead // nil unless rows come from a disk
+	wake    chan struct{}   // the window has changed
 	jobs    sync.WaitGroup
 
 	err     error
@@ -87,6 +91,7 @@ func (e *Epoch) run(previous *Epoch) {
 		<-previous.drained
 	}
 	e.jobs.Wait()
+	e.ahead.Stop()
 	for _, j := range e.loader.window.clear() {
 		j.batch.Release()
 	}
@@ -113,6 +118,7 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 		return fmt.Errorf("epoch %d: %w", at.Epoch, err)
 	}
 	l.warn(e.ctx)
+	e.ahead = disk.NewLookahead(e.ctx, e.future(), l.Len())
 	l.window.open(at, l.Len())
 	l.meter.start()
 	for at.Batch < l.Len() {
@@ -134,6 +140,20 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 		}
 	}
 	return nil
+}
+
+// future returns the epoch's steps for reading their rows ahead, or nil if none come from a disk.
+func (e *Epoch) future() disk.Future {
+	l := e.loader
+	src, ok := l.source.(interface {
+		Future(context.Context, *source.Request, *plan.Plan, int, func(context.Context, *source.Request, *blocks.Batch) error) disk.Future
+	})
+	if !ok || l.Len() == 0 {
+		return nil
+	}
+	request, _ := l.options.firstRequest(l.plan) // New has made it once
+	request.Call().Request = e.request
+	return src.Future(e.ctx, &request, l.plan, e.from.Epoch, l.source.Expand)
 }
 
 // offer waits for the consumer to take a batch, and gives up when anything else needs attention.

@@ -6,6 +6,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/internal/sample/plan"
 	"example.com/hopfeed/source"
 )
@@ -21,7 +22,8 @@ type job struct {
 	offered bool          // the batch has had to wait for the consumer
 
 	timeline Timeline
-	share    Stats         // this batch's part of the totals
+	share    Stats // this batch's part of the totals
+	usage    disk.Meter
 	away     time.Duration // time without a worker in the current stage
 
 	// The window guards these.
@@ -51,6 +53,7 @@ func (e *Epoch) launch() {
 func (j *job) run() error {
 	ctx, l := j.epoch.ctx, j.epoch.loader
 	j.timeline.Batch = l.window.start(j)
+	j.epoch.ahead.Reach(j.timeline.Batch)
 	j.batch = l.batches.Get()
 
 	j.begin(&j.timeline.Sampling)
@@ -58,7 +61,7 @@ func (j *job) run() error {
 		return err
 	}
 	j.request = l.options.request(&j.step)
-	*j.request.Call() = compiled.Call{Request: j.epoch.request, Task: j.task}
+	*j.request.Call() = compiled.Call{Request: j.epoch.request, Task: j.task, Usage: &j.usage}
 	if err := l.source.Expand(ctx, &j.request, j.batch); err != nil {
 		return err
 	}
@@ -75,16 +78,35 @@ func (j *job) run() error {
 	}
 
 	j.begin(&j.timeline.Features)
+	earlierWaits := len(j.timeline.Network)
 	if err := l.source.Attach(ctx, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Features = j.end(&j.timeline.Features)
-	for _, wait := range j.timeline.Network {
-		j.share.Network += wait.End.Sub(wait.Start)
-	}
+	j.countWaits(earlierWaits)
 	j.batch.InputIndex = append(j.batch.InputIndex[:0], j.step.InputIndex...)
 	j.share.Nodes, j.share.Edges, j.share.Bytes = int64(j.batch.NumNodes()), int64(j.batch.NumEdges()), j.batch.Bytes()
 	return nil
+}
+
+// countWaits divides the batch's waits between the network and the disks. Those from ofRows on were
+// for rows, and the timeline shows them as whichever took the larger share.
+func (j *job) countWaits(ofRows int) {
+	t, usage := &j.timeline, j.usage.Total()
+	forRows := duration(t.Network[ofRows:])
+	j.share.Disk = min(usage.Waited, forRows) // several servers wait side by side
+	j.share.Network = duration(t.Network) - j.share.Disk
+	j.share.DiskRows, j.share.DiskMisses, j.share.DiskBytes = usage.Rows, usage.Misses, usage.Bytes
+	if 2*j.share.Disk > forRows {
+		t.Network, t.Disk = t.Network[:ofRows], t.Network[ofRows:]
+	}
+}
+
+func duration(spans []Span) (total time.Duration) {
+	for _, span := range spans {
+		total += span.End.Sub(span.Start)
+	}
+	return total
 }
 
 func (j *job) begin(stage *Span) { stage.Start, j.away = time.Now(), 0 }

@@ -43,8 +43,8 @@ type Options struct {
 	// the process, or its container, may use. A batch that waits on the network needs no worker.
 	Workers int
 	// Prefetch bounds the batches that are begun and not yet delivered. 0 means one more than the
-	// workers, or than twice the workers once a batch has waited on the network; and up to eight
-	// per worker while they fit in 256 MiB.
+	// workers, or than twice the workers once a batch has waited on the network or a disk; and up to
+	// eight per worker while they fit in 256 MiB.
 	Prefetch int
 	// PrefetchBytes bounds their size too, except that the oldest is always admitted. 0 means a
 	// quarter of the memory that the process, or its container, may use.

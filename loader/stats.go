@@ -24,6 +24,11 @@ type Stats struct {
 	// Sampling and Features are the time for which the batches held a worker, and Network that
 	// for which they waited on servers. Batches overlap, so each can exceed Elapsed.
 	Sampling, Features, Network time.Duration
+	// Disk is the time for which they waited on a disk, here or on a server; Network leaves it out.
+	// DiskRows were asked of columns that exceed their memory, DiskMisses of those were not in it,
+	// and DiskBytes were read for them.
+	Disk                            time.Duration
+	DiskRows, DiskMisses, DiskBytes int64
 	// HeldBack counts the deliveries before which PrefetchBytes kept a batch from going ahead.
 	HeldBack int64
 
@@ -36,7 +41,7 @@ type Stats struct {
 type Timeline struct {
 	Epoch, Batch       int
 	Sampling, Features Span
-	Network            []Span // the waits within those two; valid only during the call
+	Network, Disk      []Span // the waits within those two; valid only during the call
 	Delivered          time.Time
 }
 
@@ -63,6 +68,10 @@ func (s *Stats) add(other Stats, sign int64) {
 	s.Nodes += sign * other.Nodes
 	s.Edges += sign * other.Edges
 	s.Bytes += sign * other.Bytes
+	s.DiskRows += sign * other.DiskRows
+	s.DiskMisses += sign * other.DiskMisses
+	s.DiskBytes += sign * other.DiskBytes
+	s.Disk += time.Duration(sign) * other.Disk
 	s.HeldBack += sign * other.HeldBack
 	s.Elapsed += time.Duration(sign) * other.Elapsed
 	s.Waited += time.Duration(sign) * other.Waited
@@ -85,6 +94,7 @@ const (
 	StageSampling Stage = "sampling"
 	StageFeatures Stage = "features"
 	StageNetwork  Stage = "network"
+	StageDisk     Stage = "disk"     // the columns exceed their memory
 	StagePrefetch Stage = "prefetch" // the workers idle because they may not run further ahead
 )
 
@@ -95,6 +105,10 @@ func (s Stats) Limit() (stage Stage, advice string) {
 	switch {
 	case s.WaitShare() < 0.05:
 		return StageConsumer, "The loader keeps up, so no setting of it would help."
+	case s.Disk > working && s.Disk > s.Network:
+		return StageDisk, fmt.Sprintf("Only %.0f%% of the rows are in memory, and each batch reads %v from disk. Store the features "+
+			"as int8 (hopfeed encode), raise FeatureMemory where they are read, or spread them over more hosts.",
+			100*float64(s.DiskRows-s.DiskMisses)/float64(max(1, s.DiskRows)), bytesize.Size(s.DiskBytes/max(1, s.Batches)))
 	case 2*s.Starting > s.Waited && s.WaitShare() < 0.9: // an earlier start needs compute to overlap with
 		return StageStart, "Most of the wait is for each epoch's first batch, which no setting shortens; start an epoch before its batches are needed."
 	case busy > 0.75:
@@ -127,8 +141,12 @@ func (s Stats) String() string {
 	each := func(total time.Duration) time.Duration {
 		return (total / time.Duration(max(1, s.Batches))).Round(time.Microsecond)
 	}
-	return fmt.Sprintf("%d batches in %v, waited %.1f%%; per batch: sampling %v, features %v, network %v; limit: %s. %s",
-		s.Batches, s.Elapsed.Round(time.Millisecond), 100*s.WaitShare(), each(s.Sampling), each(s.Features), each(s.Network), stage, advice)
+	onDisk := ""
+	if s.DiskRows > 0 {
+		onDisk = fmt.Sprint(", disk ", each(s.Disk))
+	}
+	return fmt.Sprintf("%d batches in %v, waited %.1f%%; per batch: sampling %v, features %v, network %v%s; limit: %s. %s",
+		s.Batches, s.Elapsed.Round(time.Millisecond), 100*s.WaitShare(), each(s.Sampling), each(s.Features), each(s.Network), onDisk, stage, advice)
 }
 
 // meter keeps the totals.

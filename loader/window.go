@@ -27,7 +27,7 @@ type window struct {
 	next     int    // the batch to start next
 	skip     []int  // later batches that were delivered before a resume
 	left     int    // batches not yet admitted
-	remote   bool   // some batch has waited on the network
+	remote   bool   // some batch has waited on the network or a disk
 	pinched  bool   // the bytes have held a batch back since the last delivery
 }
 
@@ -59,7 +59,7 @@ func (w *window) depthLocked() int {
 	}
 	least := w.workers + 1
 	if w.remote {
-		least += w.workers // to wait on the network while the others compute
+		least += w.workers // to wait while the others compute
 	}
 	return max(least, min(8*w.workers, int(smallBatchesBytes/max(1, w.estimate))))
 }
@@ -171,7 +171,7 @@ func (w *window) remove(delivered *job) (pinched bool) {
 			j.room <- struct{}{}
 		}
 	}
-	w.remote = w.remote || delivered.share.Network > 0
+	w.remote = w.remote || delivered.share.Network+delivered.share.Disk > 0
 	pinched, w.pinched = w.pinched, false
 	return pinched
 }

@@ -27,10 +27,11 @@ type Config struct {
 	Data   string `arg:"" optional:"" help:"The data set's folder; or the URL of a cluster, to be a gateway to it."`
 	Listen string `default:"127.0.0.1:7070" placeholder:"HOST:PORT" help:"Where to listen; port 0 picks a free one (${default})."`
 
-	Workers  int    `placeholder:"N" help:"Large requests that compute at once (one per core)."`
-	NoVerify bool   `help:"Be ready without checking the files against their checksums."`
-	LogLevel string `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}; debug logs every request."`
-	Pprof    bool   `help:"Serve Go's profiles under /debug/pprof/."`
+	Workers       int    `placeholder:"N" help:"Large requests that compute at once (one per core)."`
+	FeatureMemory Size   `placeholder:"SIZE" help:"Memory for columns. Rows beyond it are read from disk, ahead of each epoch (what the machine or container leaves)."`
+	NoVerify      bool   `help:"Be ready without checking the files against their checksums."`
+	LogLevel      string `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}; debug logs every request."`
+	Pprof         bool   `help:"Serve Go's profiles under /debug/pprof/."`
 
 	Part        []int         `group:"Cluster" placeholder:"N" help:"The parts to hold (all)."`
 	Peers       []string      `group:"Cluster" placeholder:"HOST:PORT" help:"The cluster's servers, in any order; this one and replicas may be among them."`

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/dataset/summary"
@@ -23,17 +25,19 @@ import (
 
 // dataSet is one import, as the server has opened it. A request keeps to the one it began with.
 type dataSet struct {
-	src      *source.Source
-	owner    peer.Owner
-	graph    *graph.Graph
-	cluster  *cluster.Cluster // without members if there are no peers
-	header   string           // the value of wire.DataSetHeader
-	self     wire.Member
-	summary  func() *summary.Summary
-	plans    epochs.Plans
-	aliases  aliases
-	damage   atomic.Pointer[error] // set for good by checkFiles
-	replaced bool                  // by a reload; guarded by Server.changing
+	src         *source.Source
+	owner       peer.Owner
+	graph       *graph.Graph
+	cluster     *cluster.Cluster // without members if there are no peers
+	header      string           // the value of wire.DataSetHeader
+	self        wire.Member
+	summary     func() *summary.Summary
+	plans       epochs.Plans
+	streams     *epochs.Streams
+	diskReplies *semaphore.Weighted // see rowsFromDisk
+	aliases     aliases
+	damage      atomic.Pointer[error] // set for good by checkFiles
+	replaced    bool                  // by a reload; guarded by Server.changing
 }
 
 func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
@@ -63,14 +67,18 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 		_ = described.AddDegrees(g) // they are left out where the lists are elsewhere
 		return described
 	})
-	role := peer.Role{Remote: peers, Delegate: c.isGateway()}
+	role := peer.Role{Remote: peers, Delegate: c.isGateway(), Guest: c.isGateway()}
 	if !d.self.ReadOnly {
 		role.TableParts = d.self.Parts
 	}
-	options := source.Options{CacheBytes: int64(c.Cache), Samplers: c.Samplers, Limits: c.limits(), Tables: c.tables()}
+	options := source.Options{CacheBytes: int64(c.Cache), FeatureMemory: int64(c.FeatureMemory), Samplers: c.Samplers, Limits: c.limits(), Tables: c.tables()}
 	d.src, d.owner, err = source.NewInCluster(g, options, role)
 	if err != nil {
 		return nil, errors.Join(err, peers.Close(), g.Close())
+	}
+	d.streams, d.diskReplies = epochs.NewStreams(d.src, c.lookaheadBytes()), semaphore.NewWeighted(c.diskReplyBytes())
+	if d.self.OnDisk = d.owner.Disk().Overflows() && !c.isGateway(); d.self.OnDisk {
+		s.log.Info().Msg("the columns exceed the memory for them (--feature-memory), so rows may be read from disk")
 	}
 	s.announceTables(d)
 	return d, nil
@@ -104,7 +112,10 @@ func (s *Server) logPeer(address string, err error) {
 	}
 }
 
-func (d *dataSet) Close() error { return d.src.Close() }
+func (d *dataSet) Close() error {
+	d.streams.Close()
+	return d.src.Close()
+}
 
 // checkFiles returns an error if a mapped file has ever been found truncated or damaged.
 func (d *dataSet) checkFiles() error {

@@ -39,6 +39,7 @@ func (c *call) epochSize(request *wire.Sample) error {
 	size := &wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len()}
 	if p.Len() > 0 {
 		size.Warnings, _ = c.src.Warnings(c.ctx, &request.Request) // the first batch reports what is wrong
+		size.OnDisk = c.src.Future(c.ctx, &request.Request, p, request.Epoch.Number, c.src.Expand) != nil
 	}
 	return c.reply(size)
 }

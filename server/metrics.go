@@ -33,6 +33,10 @@ var families = []family{
 	{"hopfeed_remote_bytes_total", "counter", "Bytes of arrays received from peers."},
 	{"hopfeed_remote_rows_total", "counter", "Column rows received from peers."},
 	{"hopfeed_cache_hits_total", "counter", "Remote rows that the cache supplied."},
+	{"hopfeed_disk_rows_total", "counter", "Rows asked of columns that exceed --feature-memory."},
+	{"hopfeed_disk_misses_total", "counter", "Those of them that were not in memory."},
+	{"hopfeed_disk_read_bytes_total", "counter", "Bytes read from disk for those."},
+	{"hopfeed_disk_wait_seconds_total", "counter", "Time that requests waited for them."},
 	{"hopfeed_data_set_info", "gauge", "The import that is being served."},
 	{"go_goroutines", "gauge", "Goroutines that exist."},
 	{"go_memstats_heap_inuse_bytes", "gauge", "Heap in use, garbage included."},
@@ -101,6 +105,11 @@ func (c *call) writeReadings(out io.Writer) {
 	write(stats.RemoteBytes, "hopfeed_remote_bytes_total")
 	write(stats.RemoteRows, "hopfeed_remote_rows_total")
 	write(stats.CacheHits, "hopfeed_cache_hits_total")
+	usage := c.owner.Disk().Usage.Total()
+	write(usage.Rows, "hopfeed_disk_rows_total")
+	write(usage.Misses, "hopfeed_disk_misses_total")
+	write(usage.Bytes, "hopfeed_disk_read_bytes_total")
+	fmt.Fprintln(out, "hopfeed_disk_wait_seconds_total", usage.Waited.Seconds())
 	write(1, "hopfeed_data_set_info{fingerprint=%q,assignment=%q}", c.graph.Fingerprint(), c.graph.Assignment())
 }
 

@@ -97,10 +97,13 @@ func (c *call) rows() error {
 	if err != nil {
 		return err
 	}
+	if c.self.OnDisk || request.Usage {
+		return c.rowsFromDisk(&request, buffers)
+	}
 	gather := func(indexes []uint64) error {
 		ask := request
 		ask.Indexes = indexes
-		return c.timed(gathering, func() error { return c.owner.Rows(c.ctx, nil, &ask, &buffers.rows) })
+		return c.timed(gathering, func() error { return c.owner.Rows(c.ctx, nil, &ask, nil, &buffers.rows) })
 	}
 	// If the highest index is good, all are; afterwards it is too late for a status.
 	var highest []uint64

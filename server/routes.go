@@ -33,6 +33,7 @@ var routes = []route{
 
 	{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
 	{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},
+	{method: "POST", path: "/peer/announce", needs: mayRead, handle: (*call).announce, readsFiles: true, fromPeer: true},
 	{method: "POST", path: "/peer/table", needs: mayRead, handle: (*call).partTable, fromPeer: true},
 	{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
 	{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},

@@ -36,6 +36,9 @@ func (c *call) sample() error {
 	if lister != nil {
 		return c.listNeighbors(request, seeds, lister)
 	}
+	if seeds.Plan != nil && len(request.Picks) == 0 {
+		c.streams.Reach(c.ctx, request, seeds)
+	}
 	reply, err := c.batch(request, seeds)
 	if err != nil {
 		return err

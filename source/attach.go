@@ -106,11 +106,6 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		if err != nil {
 			return err
 		}
-		if turn := request.call.Announce; turn != nil {
-			return s.eachWanted(ctx, request.call.Task, c, batch, func(ask rows.Ask, _ *blocks.Columns) error {
-				return rows.Announce(ctx, s.graph, &s.readers.chain, ask, turn)
-			})
-		}
 		for i := range batch.NodeSets {
 			set := &batch.NodeSets[i]
 			set.Features, set.Labels = set.Features[:0], set.Labels[:0]
@@ -123,7 +118,7 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		err = s.eachWanted(ctx, request.call.Task, c, batch, func(ask rows.Ask, list *blocks.Columns) error {
 			*list = rawslice.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
-			column.Name = ask.Column.Name
+			column.Name, ask.Usage = ask.Column.Name, request.call.Usage
 			if request.call.Allocate != nil {
 				column.Data = request.call.Allocate(int(ask.Bytes()))
 			}

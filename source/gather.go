@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/base/machine"
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables"
 )
@@ -12,13 +14,18 @@ import (
 type readers struct {
 	chain rows.Chain
 	cache rows.Cache
+	disk  *rows.Disk
 	peers rows.Peers // its Local reads the parts at hand, also for other servers
 }
 
 // linkReaders lists the places where a row can be, in the order that they are tried.
 func (s *Source) linkReaders() {
 	r := &s.readers
-	r.peers.Local, r.peers.Remote = rows.ReaderFunc(rows.Mapped), s.role.Remote
+	r.disk = rows.NewDisk(s.graph, disk.Budget{Given: s.options.FeatureMemory, Spare: machine.Spare})
+	r.peers.Local, r.peers.Remote = rows.Chain{r.disk, rows.ReaderFunc(rows.Mapped)}, s.role.Remote
+	if s.role.Guest && s.options.FeatureMemory == 0 {
+		r.peers.Defers = r.disk.Use // one sweep of a server's serves all the trainers on its host
+	}
 	r.chain = rows.Chain{rows.ReaderFunc(s.readOverlay), rows.ReaderFunc(rows.Unknown), rows.ReaderFunc(s.readTable), &r.cache, &r.peers}
 }
 

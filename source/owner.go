@@ -7,6 +7,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables"
@@ -32,7 +33,28 @@ func (s owner) PullFor(ctx context.Context, task *workers.Task, pull table.Pull)
 	return run(ctx, s.Source, func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, task, &pull) })
 }
 
-func (s owner) Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, into *blocks.Tensor) error {
+func (s owner) Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, usage *disk.Meter, into *blocks.Tensor) error {
+	return s.withColumn(ask, func(column *graph.Column) error {
+		return rows.Answer(ctx, s.graph, s.readers.peers.Local, rows.Ask{Column: column, Task: task, Usage: usage}, ask, s.Limits().Bytes, into)
+	})
+}
+
+func (s owner) Hear(ctx context.Context, announcement *rows.Announcement) (receipt rows.Receipt, err error) {
+	if announcement.Column == "" {
+		s.readers.disk.Forget(announcement.Turn)
+		return receipt, nil
+	}
+	err = s.withColumn(&announcement.PartAsk, func(column *graph.Column) error {
+		receipt, err = rows.Hear(ctx, s.graph, s.readers.peers.Local, column, announcement)
+		return err
+	})
+	return receipt, err
+}
+
+func (s owner) Disk() *rows.Disk { return s.readers.disk }
+
+// withColumn runs a function that reads the column of a peer's ask from its files.
+func (s *Source) withColumn(ask *rows.PartAsk, read func(*graph.Column) error) error {
 	return s.reading(func() error {
 		column := s.columnNamed(ask.Column, ask.OfEdges)
 		switch {
@@ -41,7 +63,7 @@ func (s owner) Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, 
 		case !ask.OfEdges && s.tables.IsMutable(column):
 			return fault.New(fault.Conflict, "column %q has become mutable; connect again, and give every server the same --mutable", ask.Column)
 		}
-		return rows.Answer(ctx, task, s.graph, s.readers.peers.Local, column, ask, s.Limits().Bytes, into)
+		return read(column)
 	})
 }
 

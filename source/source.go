@@ -41,6 +41,10 @@ type Options struct {
 
 	// CacheBytes is the budget for copies of remote rows. See [Source.WarmCache].
 	CacheBytes int64
+	// FeatureMemory is the memory for the columns at hand; 0 means what the machine or its container
+	// leaves. If those in use exceed it, their hottest rows stay in memory and the rest are read from
+	// disk, ahead of a loader. No batch changes for it.
+	FeatureMemory int64
 
 	Tables table.Options // for the tables and mutable columns that the source owns
 	// MaxPendingBytes bounds what asynchronous calls have copied and not finished with; 1 GiB
@@ -105,6 +109,9 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 	if l := options.Limits; min(int64(min(l.Seeds, l.Hops, l.Nodes, l.Edges)), l.Bytes, options.CacheBytes, options.MaxPendingBytes) < 0 {
 		return nil, nil, fault.Invalidf("neither a limit (%+v) nor the cache's size (%d) can be negative", l, options.CacheBytes)
 	}
+	if options.FeatureMemory < 0 {
+		return nil, nil, fault.Invalidf("the memory for features is %d; use 0 to have it chosen", options.FeatureMemory)
+	}
 	s := &Source{graph: g, options: options, role: role, batches: blocks.NewPool(idleBytes)}
 	s.expander = expand.New(sampler.NewKernel(g, options.Samplers, options.Limits))
 	for _, t := range g.NodeTypes {
@@ -162,7 +169,7 @@ func (s *Source) Close() error {
 	}
 	s.calls.Wait()
 	s.batches.Drain()
-	return errors.Join(err, s.tables.Close(), s.hosts.close(), s.graph.Close())
+	return errors.Join(err, s.tables.Close(), s.hosts.close(), s.readers.disk.Close(), s.graph.Close())
 }
 
 // reading runs a function that reads the graph, which stays mapped meanwhile.

@@ -113,22 +113,6 @@ func TestTheCacheKeepsAHubThatEveryTreeNeeds(t *testing.T) {
 	t.Fatal("no hub was remote")
 }
 
-func TestAnnouncingRowsChangesNoBatch(t *testing.T) {
-	whole := open(t, harness.Open(t, harness.Generate(t, generate.Options{Nodes: 2000})), source.Options{})
-	src, _ := beside(t, whole.Graph(), 2, source.Options{})
-	request, batch := twoHops(1), new(blocks.Batch)
-	request.Call().Announce = &rows.Turn{Stream: 1}
-	if err := errors.Join(src.Expand(t.Context(), request, batch), src.Attach(t.Context(), request, batch)); err != nil {
-		t.Fatal(err)
-	}
-	if len(batch.NodeSets[0].Features) > 0 || src.Stats().RemoteRows > 0 {
-		t.Errorf("an announcement gathered rows: %+v", src.Stats())
-	}
-	if err := src.Attach(t.Context(), twoHops(1), batch); err != nil || dump(batch) != dump(sampleOrSkip(t, whole, twoHops(1))) {
-		t.Errorf("the batch differs, or %v", err)
-	}
-}
-
 func TestAColumnLargerThanMemoryGivesTheSameRows(t *testing.T) {
 	dir := harness.Generate(t, generate.Options{Nodes: 5000, Features: 1000, Degree: 2})
 	warm := open(t, harness.Open(t, dir), source.Options{})
@@ -243,10 +227,10 @@ func TestAsksFromAPeerAreChecked(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if err := owner.Rows(t.Context(), nil, &rows.PartAsk{Part: 1, Column: "feat"}, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
+	if err := owner.Rows(t.Context(), nil, &rows.PartAsk{Part: 1, Column: "feat"}, nil, new(blocks.Tensor)); !errors.Is(err, graph.ErrNotAtHand) {
 		t.Errorf("rows of another part: %v", err)
 	}
-	if err := owner.Rows(t.Context(), nil, &rows.PartAsk{Column: "feat", Indexes: []uint64{100}}, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
+	if err := owner.Rows(t.Context(), nil, &rows.PartAsk{Column: "feat", Indexes: []uint64{100}}, nil, new(blocks.Tensor)); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("a row past the end: %v", err)
 	}
 }

@@ -272,11 +272,13 @@ func (o owners) Pick(ctx context.Context, _ *workers.Task, part int, asks []draw
 
 func (o owners) Rows(ctx context.Context, _ *workers.Task, ask *rows.PartAsk, read func(io.Reader) error) error {
 	var rows blocks.Tensor
-	if err := o.parts[ask.Part].Rows(ctx, nil, ask, &rows); err != nil {
+	if err := o.parts[ask.Part].Rows(ctx, nil, ask, nil, &rows); err != nil {
 		return err
 	}
 	return read(bytes.NewReader(rows.Data))
 }
+
+func (owners) OnDisk(int) bool { return false }
 
 func (owners) IsMutable(string) bool { return false }
 

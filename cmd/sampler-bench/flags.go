@@ -43,6 +43,8 @@ type rowFlags struct {
 	EdgeIDs      bool     `name:"edge-ids" help:"Attach edge ids."`
 	Half         bool     `help:"Deliver float32 features as float16."`
 	Raw          bool     `help:"Deliver encoded features as they are stored."`
+
+	FeatureMemory bytesize.Size `placeholder:"SIZE" help:"Each trainer's memory for the columns that it maps; rows beyond it are read from disk. Default: what the machine or container leaves."`
 }
 
 type walkFlags struct {

@@ -3,6 +3,8 @@ package main
 import (
 	"runtime/metrics"
 	"time"
+
+	"example.com/hopfeed/internal/base/machine"
 )
 
 // watchMemory follows the memory that the process holds, mapped files aside. The function that it
@@ -26,5 +28,5 @@ func watchMemory() (stop func() int64) {
 func heldMemory() int64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+	return max(int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()), machine.Held()) // hot rows lie outside the heap
 }

@@ -32,13 +32,15 @@ type result struct {
 	EdgesPerBatch      float64 `json:"edges_per_batch"`
 	BytesPerBatch      float64 `json:"bytes_per_batch"`
 
-	Latency   percentiles `json:"latency_ms"` // from a batch's start until it is ready
-	Wait      percentiles `json:"wait_ms"`    // of the consumer, for one batch
-	WaitShare float64     `json:"wait_share"`
-	Stages    struct {
+	Latency    percentiles `json:"latency_ms"`     // from a batch's start until it is ready
+	Wait       percentiles `json:"wait_ms"`        // of the consumer, for one batch
+	FirstBatch float64     `json:"first_batch_ms"` // the longest wait of a trainer for its first batch
+	WaitShare  float64     `json:"wait_share"`
+	Stages     struct {
 		Sampling float64 `json:"sampling"`
 		Features float64 `json:"features"`
 		Network  float64 `json:"network"`
+		Disk     float64 `json:"disk"`
 	} `json:"stage_ms"`
 	PeakMemoryBytes int64 `json:"peak_memory_bytes"` // mapped files aside
 
@@ -46,6 +48,11 @@ type result struct {
 	RemoteBytesPerBatch float64 `json:"remote_bytes_per_batch"`
 	RemoteRowsPerBatch  float64 `json:"remote_rows_per_batch"`
 	CacheHitRate        float64 `json:"cache_hit_rate"`
+
+	// These are of the columns that exceed their memory.
+	DiskRowsPerBatch  float64 `json:"disk_rows_per_batch"` // that were not in it
+	DiskBytesPerBatch float64 `json:"disk_bytes_per_batch"`
+	MemoryHitRate     float64 `json:"memory_hit_rate"`
 
 	Limit  loader.Stage `json:"limit"`
 	Advice string       `json:"advice"`
@@ -69,7 +76,7 @@ func (p percentiles) String() string {
 
 // flagNames turns the options that the loader's advice names into this command's flags.
 var flagNames = strings.NewReplacer("PrefetchBytes", "--prefetch-bytes", "Prefetch", "--prefetch", "Workers", "--workers",
-	"CacheBytes", "--cache", "Half", "--half", "Unordered", "--unordered")
+	"CacheBytes", "--cache", "FeatureMemory", "--feature-memory", "Half", "--half", "Unordered", "--unordered")
 
 func summarise(s setting, trainers []*trainer, peakMemory int64) result {
 	r := result{BatchSize: s.batchSize, Trainers: s.trainers, PeakMemoryBytes: peakMemory}
@@ -77,7 +84,7 @@ func summarise(s setting, trainers []*trainer, peakMemory int64) result {
 		r.Batches += t.batches
 	}
 	latency, wait, neediest := newHistogram(), newHistogram(), trainers[0]
-	var hits float64
+	var hits, memoryHits float64
 	for _, t := range trainers {
 		perSecond := func(total int64) float64 { return float64(total) / max(t.elapsed.Seconds(), 1e-9) }
 		perBatch := func(total int64) float64 { return float64(total) / float64(r.Batches) }
@@ -91,6 +98,11 @@ func summarise(s setting, trainers []*trainer, peakMemory int64) result {
 		r.Stages.Sampling += perBatch(int64(t.stages.Sampling)) / 1e6
 		r.Stages.Features += perBatch(int64(t.stages.Features)) / 1e6
 		r.Stages.Network += perBatch(int64(t.stages.Network)) / 1e6
+		r.Stages.Disk += perBatch(int64(t.stages.Disk)) / 1e6
+		r.DiskRowsPerBatch += perBatch(t.stages.DiskMisses)
+		r.DiskBytesPerBatch += perBatch(t.stages.DiskBytes)
+		memoryHits += perBatch(t.stages.DiskRows - t.stages.DiskMisses)
+		r.FirstBatch = max(r.FirstBatch, t.untilFirst.Seconds()*1e3)
 		r.RoundsPerBatch += perBatch(t.remote.Rounds)
 		r.RemoteBytesPerBatch += perBatch(t.remote.RemoteBytes)
 		r.RemoteRowsPerBatch += perBatch(t.remote.RemoteRows)
@@ -103,6 +115,9 @@ func summarise(s setting, trainers []*trainer, peakMemory int64) result {
 	}
 	if hits > 0 {
 		r.CacheHitRate = hits / (hits + r.RemoteRowsPerBatch)
+	}
+	if memoryHits > 0 {
+		r.MemoryHitRate = memoryHits / (memoryHits + r.DiskRowsPerBatch)
 	}
 	r.Latency, r.Wait = percentilesOf(latency), percentilesOf(wait)
 	r.Workers, r.Prefetch, r.PrefetchBytes = neediest.stages.Workers, neediest.stages.Prefetch, neediest.stages.PrefetchBytes
@@ -121,7 +136,7 @@ func number(x float64) string {
 
 type cell struct{ label, value string }
 
-func (r result) cells(remote bool) []cell {
+func (r result) cells(remote, onDisk bool) []cell {
 	percent := func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 	cells := []cell{
 		{"batch size", strconv.Itoa(r.BatchSize)},
@@ -132,6 +147,7 @@ func (r result) cells(remote bool) []cell {
 		{"edges/s", number(r.EdgesPerSecond)},
 		{"MB/s", number(r.MegabytesPerSecond)},
 		{"consumer waited", percent(r.WaitShare)},
+		{"first batch, ms", number(r.FirstBatch)},
 		{"peak memory, mapped files aside", bytesize.Size(r.PeakMemoryBytes).String()},
 		{},
 		{"nodes per batch", number(r.NodesPerBatch)},
@@ -152,15 +168,24 @@ func (r result) cells(remote bool) []cell {
 			cell{"cache hit rate", percent(r.CacheHitRate)},
 			cell{})
 	}
+	if onDisk {
+		cells = append(cells,
+			cell{"disk, ms per batch", number(r.Stages.Disk)},
+			cell{"read from disk per batch", bytesize.Size(r.DiskBytesPerBatch).String()},
+			cell{"rows from disk per batch", number(r.DiskRowsPerBatch)},
+			cell{"memory hit rate", percent(r.MemoryHitRate)},
+			cell{})
+	}
 	return append(cells, cell{"limited by", string(r.Limit)})
 }
 
 // printTable gives each run a column, and ends with the advice for the fastest.
 func printTable(out io.Writer, results []result) error {
 	remote := slices.ContainsFunc(results, func(r result) bool { return r.RoundsPerBatch > 0 || r.CacheHitRate > 0 })
-	lines, fastest := make([]string, len(results[0].cells(remote))), 0
+	onDisk := slices.ContainsFunc(results, func(r result) bool { return r.DiskRowsPerBatch > 0 })
+	lines, fastest := make([]string, len(results[0].cells(remote, onDisk))), 0
 	for run, r := range results {
-		for i, c := range r.cells(remote) {
+		for i, c := range r.cells(remote, onDisk) {
 			if run == 0 {
 				lines[i] = c.label
 			}

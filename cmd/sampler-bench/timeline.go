@@ -115,4 +115,7 @@ func (k *track) addBatch(t loader.Timeline) {
 	for _, wait := range t.Network {
 		k.span("network", firstBatchRow+free, wait, args)
 	}
+	for _, wait := range t.Disk {
+		k.span("disk", firstBatchRow+free, wait, args)
+	}
 }

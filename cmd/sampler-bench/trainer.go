@@ -23,7 +23,7 @@ type trainer struct {
 	timing atomic.Bool // between the warm-up and the end of the measurement
 
 	batches, nodes, edges, bytes int64
-	elapsed, waited              time.Duration
+	elapsed, waited, untilFirst  time.Duration
 	stages                       loader.Stats
 	remote                       source.Stats
 	latency, wait                *hdrhistogram.Histogram // of microseconds
@@ -103,6 +103,9 @@ func (t *trainer) run(ctx context.Context, bar *progress.Task, measured func()) 
 			batch.Release()
 			wait := arrived.Sub(idleSince)
 			idleSince = time.Now()
+			if taken == 0 {
+				t.untilFirst = wait
+			}
 			if taken++; taken == t.Warmup {
 				begin()
 			} else if t.timing.Load() {

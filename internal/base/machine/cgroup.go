@@ -16,11 +16,16 @@ import (
 func cgroupMemory(root fs.FS) int64 {
 	limit := int64(math.MaxInt64)
 	for group := range groups(root, "memory") {
-		if bytes := numbers(root, group, "memory.max", "memory.limit_in_bytes"); len(bytes) == 1 {
-			limit = min(limit, bytes[0])
-		}
+		limit = min(limit, groupMemory(root, group))
 	}
 	return limit
+}
+
+func groupMemory(root fs.FS, group string) int64 {
+	if bytes := numbers(root, group, "memory.max", "memory.limit_in_bytes"); len(bytes) == 1 {
+		return bytes[0]
+	}
+	return math.MaxInt64
 }
 
 // CgroupCores returns the quota of CPU time in cores, rounded up, or math.MaxInt32.

@@ -16,9 +16,6 @@ func PreferSinglePages(b []byte) {
 	advise(b, unix.MADV_RANDOM)
 }
 
-// StartReading has the pages of b, which starts on one, read from the disk. It does not wait.
-func StartReading(b []byte) { advise(b, unix.MADV_WILLNEED) }
-
 func advise(b []byte, advice int) {
 	skip := int(-Address(b) % uintptr(os.Getpagesize()))
 	if skip < len(b) {

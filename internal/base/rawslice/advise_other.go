@@ -7,6 +7,3 @@ func PreferHugePages([]byte) {}
 
 // PreferSinglePages does nothing on this system.
 func PreferSinglePages([]byte) {}
-
-// StartReading does nothing outside Linux.
-func StartReading([]byte) {}

@@ -3,7 +3,6 @@ package rowcopy
 import (
 	"bytes"
 	"math/rand/v2"
-	"slices"
 	"testing"
 )
 
@@ -34,25 +33,4 @@ func TestCopyRowsPanicsBeforeLeavingItsSlices(t *testing.T) {
 		}
 	}()
 	Copy(make([]byte, 9<<20), []uint32{0}, make([]byte, 256), []uint64{2}, 128)
-}
-
-func TestFromDiskYieldsEachRowOnceInTheOrderOfTheFile(t *testing.T) {
-	const stored, rowBytes = 3000, 400
-	r, file := rand.New(rand.NewPCG(3, 3)), make([]byte, stored*rowBytes)
-	for _, rows := range []int{0, 1, 2048, 5000} {
-		positions, want, got := make([]uint32, rows), make([]uint64, rows), make([]uint64, rows)
-		for i := range rows {
-			positions[i], want[i] = uint32(i), 1+r.Uint64N(stored-1)
-		}
-		var all []uint64
-		for positions, indexes := range FromDisk(file, positions, want, rowBytes) {
-			for i, position := range positions {
-				got[position] += indexes[i]
-			}
-			all = append(all, indexes...)
-		}
-		if !slices.Equal(got, want) || !slices.IsSorted(all) {
-			t.Errorf("%d rows come wrong or out of order", rows)
-		}
-	}
 }

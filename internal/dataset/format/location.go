@@ -1,5 +1,7 @@
 package format
 
+import "io/fs"
+
 // Location says where the pieces of a data set are, when they are not all in one folder.
 type Location struct {
 	// Manifest is the manifest's text. If it is nil, it is read from Shared.
@@ -10,4 +12,10 @@ type Location struct {
 	Parts map[int]string
 	// Fetch supplies the contents of any file whose folder above is "". The graph keeps them.
 	Fetch func(path string, size int64, checksum string) ([]byte, error)
+}
+
+// MappedFile is the file behind an array. It is zero for an array in memory.
+type MappedFile struct {
+	Path string
+	Info fs.FileInfo // when it was mapped; the path may lead elsewhere by now
 }

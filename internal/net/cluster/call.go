@@ -146,6 +146,9 @@ func (c *Cluster) choose(call *Call, tried []*member) (best *member) {
 			m.check(watchInterval) // so that one which is back gets its share again
 		}
 		cost := int(m.calls.Load()) // each drawback outweighs this, and those before it
+		if state.OnDisk && call.Part != AnyPart {
+			cost = m.rank // the rows have been read ahead on the replica that heard of them
+		}
 		for i, drawback := range []bool{m.mayBeBalancer, call.near != nil && !slices.Contains(state.Parts, *call.near), !state.Healthy, state.slow()} {
 			if drawback {
 				cost += 1 << (20 + i)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/url"
 	"os"
@@ -40,6 +41,7 @@ type member struct {
 	mayBeBalancer bool
 	http          *fasthttp.HostClient
 	calls         atomic.Int32
+	rank          int // random, so that clients which each keep to one replica spread over all
 
 	mu      sync.Mutex
 	state   memberState
@@ -87,7 +89,7 @@ func newMember(c *Cluster, address string) (*member, error) {
 	}
 	m := &member{
 		cluster: c, hostPort: u.Host, prefix: strings.TrimRight(u.EscapedPath(), "/"), secure: u.Scheme == "https",
-		state: memberState{err: errUnheard, since: time.Now()},
+		state: memberState{err: errUnheard, since: time.Now()}, rank: rand.N(1 << 20),
 	}
 	if m.url = u.Scheme + "://" + u.Host + m.prefix; u.Port() == "" {
 		m.hostPort = net.JoinHostPort(u.Hostname(), map[bool]string{false: "80", true: "443"}[m.secure])

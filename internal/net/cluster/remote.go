@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"io"
+	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -26,6 +27,20 @@ func (c *Cluster) Rows(ctx context.Context, task *workers.Task, ask *rows.PartAs
 		ID: task.RequestID(), Part: ask.Part, Path: "/peer/rows", Request: ask,
 		Reply: func(body io.Reader, _ int64) error { return read(body) },
 	})
+}
+
+// OnDisk reports whether a server of the part has said that its columns exceed its memory.
+func (c *Cluster) OnDisk(part int) bool {
+	return slices.ContainsFunc(c.members, func(m *member) bool {
+		state := m.snapshot()
+		return state.OnDisk && slices.Contains(state.Parts, part)
+	})
+}
+
+// Announce has a server of the part read rows ahead.
+func (c *Cluster) Announce(ctx context.Context, announcement *rows.Announcement) (receipt rows.Receipt, err error) {
+	err = c.Do(ctx, &Call{Part: announcement.Part, Path: "/peer/announce", Request: announcement, Reply: &receipt})
+	return receipt, err
 }
 
 // Expand has a server sample a batch's topology, which arrives straight in the batch's memory.

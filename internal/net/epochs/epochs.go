@@ -1,4 +1,5 @@
-// Package epochs finds the seeds of the batch that a request names by its epoch and number.
+// Package epochs finds the seeds of the batch that a request names by its epoch and number, and
+// samples ahead of it where rows come from a disk.
 package epochs
 
 import (
@@ -39,11 +40,13 @@ type Choice struct {
 	Count int
 	Plan  *plan.Plan // nil if the request has its seeds
 	Step  plan.Step  // set by Take
+
+	asked sampler.Seeds // as the request had them, with a split by its name
 }
 
 // Choose counts the seeds of a request, and picks an rng_seed if nothing else does.
 func (p *Plans) Choose(request *wire.Sample) (seeds *Choice, err error) {
-	seeds = new(Choice)
+	seeds = &Choice{asked: request.Seeds}
 	if request.Epoch == nil {
 		if !request.HasRNGSeed {
 			request.RNGSeed = wire.NewRNGSeed()

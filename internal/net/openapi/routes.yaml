@@ -187,6 +187,12 @@ paths:
       summary: Send rows of one part; for servers and the Go client alone
       requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
       responses: {"200": {description: OK, content: {"*/*": {}}}, default: *error}
+  /peer/announce:
+    post:
+      operationId: peerAnnounce
+      summary: Read rows of one part ahead from disk; for servers and the Go client alone
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses: {"200": {description: OK, content: {"*/*": {}}}, default: *error}
   /peer/table:
     post:
       operationId: peerTable

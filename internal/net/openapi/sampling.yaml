@@ -227,7 +227,11 @@ EpochSize:
   type: object
   required: [num_batches, num_seeds]
   additionalProperties: false
-  properties: {num_batches: {type: integer}, num_seeds: {type: integer}, warnings: {type: array, items: {type: string}}}
+  properties:
+    num_batches: {type: integer}
+    num_seeds: {type: integer}
+    warnings: {type: array, items: {type: string}}
+    on_disk: {type: boolean, description: "Rows come from a disk, so ask for each batch with epoch, and the server reads ahead"}
 Listing:
   type: object
   required: [rng_seed, hop, frontiers]
@@ -372,6 +376,7 @@ Member:
     host: {type: string}
     dir: {type: string}
     instance: {type: string}
+    on_disk: {type: boolean, description: Its columns exceed --feature-memory}
     mutable: {$ref: "#/components/schemas/Names"}
 SharedAddress:
   type: object

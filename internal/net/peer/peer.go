@@ -8,6 +8,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables/store"
@@ -20,6 +21,8 @@ type Role struct {
 	Remote Remote // nil if there is no other process
 	// Delegate hands whole expansions to Remote, unless a layer has to run in this process.
 	Delegate bool
+	// Guest says that the files at hand are those that servers on this host have open.
+	Guest bool
 	// TableParts are those, among the parts at hand, whose tables the source owns.
 	TableParts []int
 }
@@ -49,7 +52,11 @@ type Owner interface {
 	WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Walk) (*sampler.Walks, error)
 	PullFor(ctx context.Context, task *workers.Task, pull table.Pull) (table.Rows, error)
 	// Rows gathers rows of a part at hand, reusing the tensor's memory.
-	Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, into *blocks.Tensor) error
+	Rows(ctx context.Context, task *workers.Task, ask *rows.PartAsk, usage *disk.Meter, into *blocks.Tensor) error
+	// Hear has rows of a part at hand read ahead, if they lie on disk.
+	Hear(ctx context.Context, announcement *rows.Announcement) (rows.Receipt, error)
+	// Disk returns the reader of those rows.
+	Disk() *rows.Disk
 	// Table answers a call to the tables of a part that the source owns. The caller bounds the size
 	// of a pull; one of no ids tells the size of a row.
 	Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error

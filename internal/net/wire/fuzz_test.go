@@ -91,7 +91,7 @@ func FuzzRequests(f *testing.F) {
 		run(pick, func() error { return owner.Pick(t.Context(), 0, pick.Asks, make(Answers, len(pick.Asks)), 1<<20) })
 		run(ask, func() error {
 			ask.Part = 0
-			return owner.Rows(t.Context(), nil, ask, new(blocks.Tensor))
+			return owner.Rows(t.Context(), nil, ask, nil, new(blocks.Tensor))
 		})
 		run(walk, func() error {
 			_, err := src.Walk(t.Context(), walk.Request(1))

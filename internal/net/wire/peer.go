@@ -28,6 +28,7 @@ type Member struct {
 	Dir      string   `json:"dir,omitempty"`
 	Instance string   `json:"instance,omitempty"` // tells the process from others, whatever its addresses
 	Mutable  []string `json:"mutable,omitempty"`  // the columns that take pushes
+	OnDisk   bool     `json:"on_disk,omitempty"`  // its columns exceed its memory
 }
 
 // Pick is the body of POST /peer/pick.

@@ -46,6 +46,7 @@ type EpochSize struct {
 	NumBatches int      `json:"num_batches"`
 	NumSeeds   int      `json:"num_seeds"`
 	Warnings   []string `json:"warnings,omitempty"` // as from source.Source.Warnings
+	OnDisk     bool     `json:"on_disk,omitempty"`  // so the server would sample this epoch ahead
 }
 
 var layouts = []string{blocks.LayoutBlocks: "blocks", blocks.LayoutSubgraph: "subgraph"}

@@ -7,6 +7,7 @@ import (
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
@@ -69,6 +70,5 @@ type Call struct {
 	MaxEdges int
 	// Allocate, if set, gives the memory that rows are gathered into; or nil for the batch's own.
 	Allocate func(bytes int) []byte
-	// Announce, if set, has Attach only tell the readers which rows will be needed, and when.
-	Announce *rows.Turn
+	Usage    *disk.Meter // if set, counts what Attach reads from disks
 }

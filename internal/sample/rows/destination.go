@@ -9,6 +9,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/disk"
 )
 
 // Destination is the result of one ask while it is being filled. An outstanding row is in Pending
@@ -17,7 +18,7 @@ type Destination struct {
 	Pending []uint32 // positions in the result, ascending
 	// Turn is set if the rows are only announced. There is no result yet, so a reader just takes the
 	// rows that it would have written, and may start to fetch them.
-	Turn *Turn
+	Turn *disk.Turn
 
 	graph   *graph.Graph
 	ask     Ask
@@ -47,20 +48,6 @@ func Gather(ctx context.Context, g *graph.Graph, from Reader, ask Ask, into *blo
 	d := newDestination(g, ask, ask.Count())
 	d.data = ask.As.reset(into, ask.Column, ask.Count())
 	return d.fill(ctx, from)
-}
-
-// Turn says when announced rows will be read.
-type Turn struct {
-	Stream uint64 `json:"stream"` // tells the trainers apart
-	Step   int64  `json:"step"`   // the number of the batch
-	Passed int64  `json:"passed"` // the stream will read no step below this any more
-}
-
-// Announce tells the readers of rows that a later Gather will ask for.
-func Announce(ctx context.Context, g *graph.Graph, to Reader, ask Ask, turn *Turn) error {
-	d := newDestination(g, ask, ask.Count())
-	d.Turn = turn
-	return d.fill(ctx, to)
 }
 
 func newDestination(g *graph.Graph, ask Ask, count int) *Destination {

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"context"
+	"encoding/binary"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/disk"
 )
 
 // PartAsk asks the owner of a part for rows of a column. It is the body of POST /peer/rows, whose
@@ -20,6 +22,7 @@ type PartAsk struct {
 	OfEdges bool     `json:"of_edges,omitempty"`
 	Indexes []uint64 `json:"indexes" wire:"required"` // within the part
 	Delivery
+	Usage bool `json:"usage,omitempty"` // follow the rows with their disk.Usage
 }
 
 // Remote reaches the parts that are not at hand.
@@ -27,6 +30,10 @@ type Remote interface {
 	// Rows has a server of the part run [Answer], and hands the bytes of the rows to read as they
 	// arrive. After a failure it may call read again, from the start.
 	Rows(ctx context.Context, task *workers.Task, ask *PartAsk, read func(io.Reader) error) error
+	// OnDisk reports, without a request, whether a server of the part may read rows from disk.
+	OnDisk(part int) bool
+	// Announce has the server of the part that Rows will go to run [Hear].
+	Announce(ctx context.Context, announcement *Announcement) (Receipt, error)
 }
 
 // Peers ends a chain. It fetches the rows of other parts from their owners, and meanwhile has Local
@@ -34,6 +41,8 @@ type Remote interface {
 type Peers struct {
 	Local  Reader
 	Remote Remote // nil if there is no other process
+	// Defers, if set, reports whether a column is left to its owners even where its files are at hand.
+	Defers func(...*graph.Column) bool
 
 	Rounds, Rows, Bytes atomic.Int64 // waits for the network, and what they brought
 }
@@ -41,31 +50,51 @@ type Peers struct {
 // Read implements Reader.
 func (p *Peers) Read(ctx context.Context, ask *Ask, into *Destination) error {
 	into.locate()
+	local, call := p.Local, p.fetch
+	deferred := p.Defers != nil && p.Defers(ask.Column)
+	if deferred {
+		local = Chain{}
+	}
 	var remote []int
 	for part := range into.byPart {
-		if len(into.byPart[part].Indexes) > 0 && !into.graph.HoldsRows(part) {
+		if len(into.byPart[part].Indexes) > 0 && (deferred || !into.graph.HoldsRows(part)) {
 			remote = append(remote, part)
 		}
 	}
+	if into.Turn != nil {
+		call, remote = p.announce, slices.DeleteFunc(remote, func(part int) bool { return p.Remote == nil || !p.Remote.OnDisk(part) })
+	}
 	switch {
-	case len(remote) == 0 || into.Turn != nil:
-		return p.Local.Read(ctx, ask, into)
+	case len(remote) == 0:
+		return local.Read(ctx, ask, into)
 	case p.Remote == nil:
 		return fault.New(fault.Unavailable, "part %d: %w, and no peer is set", remote[0], graph.ErrNotAtHand)
+	case into.Turn == nil:
+		p.Rounds.Add(1)
 	}
-	p.Rounds.Add(1)
 	return ask.Task.Overlap(ctx, remote,
-		func(ctx context.Context, part int) error { return p.fetch(ctx, ask, part, into) },
-		func() error { return p.Local.Read(ctx, ask, into) })
+		func(ctx context.Context, part int) error { return call(ctx, ask, part, into) },
+		func() error { return local.Read(ctx, ask, into) })
+}
+
+func partAsk(ask *Ask, part int, into *Destination) PartAsk {
+	column := ask.Column
+	return PartAsk{Part: part, Column: column.String(), OfEdges: column.Edges != nil, Indexes: into.byPart[part].Indexes, Delivery: ask.As.inTransit(column)}
 }
 
 func (p *Peers) fetch(ctx context.Context, ask *Ask, part int, into *Destination) error {
-	picks, column := &into.byPart[part], ask.Column
-	form := ask.As.inTransit(column)
-	request := PartAsk{Part: part, Column: column.String(), OfEdges: column.Edges != nil, Indexes: picks.Indexes, Delivery: form}
-	err := p.Remote.Rows(ctx, ask.Task, &request, func(reply io.Reader) error { return into.receive(reply, picks.Positions) })
+	request := partAsk(ask, part, into)
+	request.Usage = p.Remote.OnDisk(part)
+	var usage disk.Usage
+	err := p.Remote.Rows(ctx, ask.Task, &request, func(reply io.Reader) error {
+		if err := into.receive(reply, into.byPart[part].Positions); err != nil || !request.Usage {
+			return err
+		}
+		return binary.Read(reply, binary.LittleEndian, &usage)
+	})
 	if err == nil {
-		p.Received(len(picks.Indexes), form.RowBytes(column))
+		p.Received(len(request.Indexes), request.RowBytes(ask.Column))
+		ask.Usage.Add(usage)
 	}
 	return err
 }
@@ -76,22 +105,31 @@ func (p *Peers) Received(rows, rowBytes int) {
 	p.Bytes.Add(int64(rows) * int64(rowBytes))
 }
 
-// Answer checks a peer's ask for rows of a column, and has local read up to maxBytes of them.
-func Answer(ctx context.Context, task *workers.Task, g *graph.Graph, local Reader, column *graph.Column, request *PartAsk, maxBytes int64, into *blocks.Tensor) error {
-	part, count := request.Part, len(request.Indexes)
-	ask := Ask{Column: column, As: request.inTransit(column), Task: task}
-	switch {
-	case !g.HoldsRows(part):
-		return fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
-	case int64(count) > maxBytes/int64(ask.RowBytes()):
+// Answer checks a peer's ask for rows of ask.Column, and has local read up to maxBytes of them.
+func Answer(ctx context.Context, g *graph.Graph, local Reader, ask Ask, request *PartAsk, maxBytes int64, into *blocks.Tensor) error {
+	ask.As = request.inTransit(ask.Column)
+	if int64(len(request.Indexes)) > maxBytes/int64(ask.RowBytes()) {
 		return fault.Exceeded("bytes", maxBytes)
 	}
-	if rows := uint64(len(column.Part(part)) / column.StoredRowBytes()); count > 0 && slices.Max(request.Indexes) >= rows {
-		return fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, request.Column, slices.Max(request.Indexes))
+	d, err := partDestination(g, ask, request)
+	if err != nil {
+		return err
+	}
+	d.data = ask.As.reset(into, ask.Column, len(request.Indexes))
+	return d.fill(ctx, local)
+}
+
+// partDestination checks a peer's indexes, and returns a destination in which they are outstanding.
+func partDestination(g *graph.Graph, ask Ask, request *PartAsk) (*Destination, error) {
+	part, count := request.Part, len(request.Indexes)
+	if !g.HoldsRows(part) {
+		return nil, fault.New(fault.Mismatch, "part %d: %w", part, graph.ErrNotAtHand)
+	}
+	if rows := uint64(len(ask.Column.Part(part)) / ask.Column.StoredRowBytes()); count > 0 && slices.Max(request.Indexes) >= rows {
+		return nil, fault.Invalidf("part %d has %d rows of column %q, so none at %d", part, rows, request.Column, slices.Max(request.Indexes))
 	}
 	d := newDestination(g, ask, count)
-	d.data = ask.As.reset(into, column, count)
 	picks := &d.byPart[part]
 	picks.Positions, d.Pending, picks.Indexes = d.Pending, picks.Positions, append(picks.Indexes, request.Indexes...)
-	return d.fill(ctx, local)
+	return d, nil
 }

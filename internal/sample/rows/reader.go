@@ -1,7 +1,7 @@
 // Package rows reads rows of columns and tables into a batch.
 //
-// Each place where rows can be is a [Reader]: host tables, tables, the cache, peers and mapped
-// files. They form a [Chain], in which each writes the rows that it has straight into the
+// Each place where rows can be is a [Reader]: host tables, tables, the cache, peers, the disk and
+// mapped files. They form a [Chain], in which each writes the rows that it has straight into the
 // [Destination] and leaves the rest to the next. Readers hand over rows as they are stored, and
 // the destination alone knows how they are delivered.
 package rows
@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
+	"example.com/hopfeed/internal/sample/disk"
 )
 
 // Ask names some rows of a column: those of nodes or those of edges.
@@ -30,7 +31,8 @@ type Ask struct {
 	Overlay       []string // host tables that lie over the rows
 	RefuseUnknown bool     // instead of giving zeros
 
-	Task *workers.Task // gives up its worker while a reader waits; may be nil
+	Task  *workers.Task // gives up its worker while a reader waits; may be nil
+	Usage *disk.Meter   // counts the reads from disks; may be nil
 }
 
 // Count returns the number of rows.

@@ -1,0 +1,194 @@
+package rows
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/sample/disk"
+)
+
+// Disk reads the parts at hand of columns that do not fit in memory, and leaves the others pending.
+//
+// Only the columns that requests have named count, so one that nobody reads costs nothing. Once
+// those exceed the budget, all but the smallest columns go through a [disk.Tier].
+type Disk struct {
+	Usage disk.Meter
+
+	graph  *graph.Graph
+	budget disk.Budget
+	large  []*graph.Column // empty if all columns fit together
+
+	mu    sync.Mutex
+	used  map[*graph.Column]bool // has every large column
+	left  int64                  // for the large columns that are used
+	tier  *disk.Tier
+	files map[*graph.Column][]*disk.File // by part
+}
+
+// NewDisk returns the reader for a graph whose columns may have a budget's memory. It adds the
+// graph's lists to the budget.
+func NewDisk(g *graph.Graph, budget disk.Budget) *Disk {
+	var columns []*graph.Column
+	for _, t := range g.NodeTypes {
+		columns = append(columns, t.Columns...)
+	}
+	for _, t := range g.EdgeTypes {
+		columns = append(columns, t.Columns...)
+		for part := range g.Parts() {
+			if lists := t.Lists(graph.In, part); lists != nil {
+				budget.Lists += int64(4*len(lists.Neighbors) + 8*len(lists.Offsets))
+			}
+		}
+	}
+	d := &Disk{graph: g, budget: budget, used: map[*graph.Column]bool{}}
+	sizes, total := map[*graph.Column]int64{}, int64(0)
+	for _, column := range columns {
+		sizes[column] = d.bytesInFiles(column)
+		total += sizes[column]
+	}
+	if d.left = budget.Mapped(); total <= d.left {
+		return d
+	}
+	slices.SortStableFunc(columns, func(a, b *graph.Column) int { return cmp.Compare(sizes[a], sizes[b]) })
+	var small int64
+	for ; small+sizes[columns[0]] <= d.left/8; columns = columns[1:] {
+		small += sizes[columns[0]]
+	}
+	d.large, d.left, d.budget.Small = columns, d.left-small, small
+	for _, column := range columns {
+		d.used[column] = false
+	}
+	return d
+}
+
+func (d *Disk) bytesInFiles(column *graph.Column) (bytes int64) {
+	for part := range d.graph.Parts() {
+		if column.MappedFile(part).Path != "" {
+			bytes += int64(len(column.Part(part)))
+		}
+	}
+	return bytes
+}
+
+// Overflows reports whether the columns exceed the memory together, so that some may come from disk.
+func (d *Disk) Overflows() bool { return len(d.large) > 0 }
+
+// Use notes that some columns are being read, and reports whether any of them comes from disk.
+func (d *Disk) Use(columns ...*graph.Column) (onDisk bool) {
+	if !d.Overflows() {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, column := range columns {
+		used, large := d.used[column]
+		if onDisk = onDisk || large; large && !used {
+			d.used[column], d.left = true, d.left-d.bytesInFiles(column)
+		}
+	}
+	return onDisk && d.left < 0
+}
+
+// Read implements Reader.
+func (d *Disk) Read(ctx context.Context, ask *Ask, into *Destination) error {
+	if !d.Use(ask.Column) {
+		return nil
+	}
+	for part, picks := range into.AtHand() {
+		file, err := d.file(ask.Column, part)
+		switch {
+		case err != nil:
+		case file == nil:
+			continue
+		case into.Turn != nil:
+			ask.Usage.Add(disk.Usage{Rows: int64(len(picks.Indexes))})
+			err = file.Announce(ctx, *into.Turn, picks.Indexes)
+		default:
+			var usage disk.Usage
+			usage, err = file.Read(ctx, ask.Task, picks.Positions, picks.Indexes, into.Put)
+			ask.Usage.Add(usage)
+			d.Usage.Add(usage)
+		}
+		if err != nil {
+			return err
+		}
+		picks.Clear()
+	}
+	return nil
+}
+
+// file returns the file of a large column's part, or nil if it has none. The first call opens the tier.
+func (d *Disk) file(column *graph.Column, part int) (*disk.File, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tier == nil {
+		if err := d.open(); err != nil {
+			return nil, err
+		}
+	}
+	return d.files[column][part], nil
+}
+
+func (d *Disk) open() (err error) {
+	var specs []disk.Spec
+	var places []**disk.File // of each spec's file
+	d.files = map[*graph.Column][]*disk.File{}
+	for _, column := range d.large {
+		d.files[column] = make([]*disk.File, d.graph.Parts())
+		for part := range d.graph.Parts() {
+			if file, data := column.MappedFile(part), column.Part(part); file.Path != "" {
+				places, specs = append(places, &d.files[column][part]), append(specs, disk.Spec{
+					Name: file.Path, From: disk.Open(file.Path, file.Info, data), Bytes: int64(len(data)), RowBytes: column.StoredRowBytes(),
+					Heat: outDegrees(d.graph, column.Nodes, part), Unused: !d.used[column],
+				})
+			}
+		}
+	}
+	if d.tier, err = disk.New(d.budget.Memory(), specs); err != nil {
+		return err
+	}
+	for i, file := range d.tier.Files() {
+		*places[i] = file
+	}
+	return nil
+}
+
+// outDegrees returns the heat of a part's nodes, or nil if they have none. A node is drawn about as
+// often as it stands in other nodes' lists.
+func outDegrees(g *graph.Graph, nodes *graph.NodeType, part int) func(index uint64) uint64 {
+	var offsets [][]uint64
+	for _, t := range g.EdgeTypes {
+		if lists := t.Lists(graph.Out, part); t.Src == nodes && lists != nil {
+			offsets = append(offsets, lists.Offsets)
+		}
+	}
+	if len(offsets) == 0 {
+		return nil
+	}
+	return func(index uint64) (degree uint64) {
+		for _, starts := range offsets {
+			degree += starts[index+1] - starts[index]
+		}
+		return degree
+	}
+}
+
+// Forget withdraws a stream's announcements below turn.Passed.
+func (d *Disk) Forget(turn disk.Turn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tier != nil {
+		d.tier.Forget(turn)
+	}
+}
+
+// Close frees the memory. No other call may be running, and the graph must still be open.
+func (d *Disk) Close() error {
+	if d.tier == nil {
+		return nil
+	}
+	return d.tier.Close()
+}
