@@ -9,6 +9,7 @@
 listen: 127.0.0.1:7070
 
 # workers: 0                # large requests that compute at once; 0 is one per core
+# feature-memory: 0         # for columns, the rest being read from disk; 0 is what is left
 # no-verify: false          # be ready without checking the checksums
 # log-level: info           # debug logs every request
 # pprof: false              # serve /debug/pprof/

@@ -35,7 +35,8 @@ var families = []family{
 	{"hopfeed_cache_hits_total", "counter", "Remote rows that the cache supplied."},
 	{"hopfeed_disk_rows_total", "counter", "Rows asked of columns that exceed --feature-memory."},
 	{"hopfeed_disk_misses_total", "counter", "Those of them that were not in memory."},
-	{"hopfeed_disk_read_bytes_total", "counter", "Bytes read from disk for those."},
+	{"hopfeed_disk_read_ahead_total", "counter", "Misses that an epoch had announced, so that they shared their reads."},
+	{"hopfeed_disk_read_bytes_total", "counter", "Bytes read from disk for the misses."},
 	{"hopfeed_disk_wait_seconds_total", "counter", "Time that requests waited for them."},
 	{"hopfeed_data_set_info", "gauge", "The import that is being served."},
 	{"go_goroutines", "gauge", "Goroutines that exist."},
@@ -108,6 +109,7 @@ func (c *call) writeReadings(out io.Writer) {
 	usage := c.owner.Disk().Usage.Total()
 	write(usage.Rows, "hopfeed_disk_rows_total")
 	write(usage.Misses, "hopfeed_disk_misses_total")
+	write(usage.Ahead, "hopfeed_disk_read_ahead_total")
 	write(usage.Bytes, "hopfeed_disk_read_bytes_total")
 	fmt.Fprintln(out, "hopfeed_disk_wait_seconds_total", usage.Waited.Seconds())
 	write(1, "hopfeed_data_set_info{fingerprint=%q,assignment=%q}", c.graph.Fingerprint(), c.graph.Assignment())

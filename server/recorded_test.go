@@ -234,6 +234,7 @@ func script(fixture wiretest.Fixture, g *graph.Graph) (requests []scripted) {
 		{"POST /peer/pick", `{"part": 0, "asks": [{"fanout": 2, "rng_seed": 1, "hop": 1, "rows": [8, 3], "contexts": [1, 2], "time": "t", "times": [200, 250],
 			"hide": ["valid"], "exclude": [1], "edge_ids": true, "columns": true, "max_edges": 100}]}`, new(wire.Pick)},
 		{"POST /peer/rows", `{"part": 0, "column": "feat", "indexes": [8, 3], "half": true}`, new(rows.PartAsk)},
+		{"POST /peer/announce", `{"part": 0, "column": "feat", "indexes": [8, 3], "turn": {"stream": 1, "step": 2, "passed": 0}}`, new(rows.Announcement)},
 
 		{"PUT /tables/emb", `{"dtype": "float32", "shape": [2], "init": {"name": "uniform", "seed": 3}, "optimizer": {"name": "adagrad", "lr": 0.5}}`, new(table.Spec)},
 		{"PUT /tables/dense", `{"dtype": "float64", "shape": [], "rows": 1, "optimizer": {"name": "sgd", "lr": 1}, "sync": {"workers": 2, "backup": 1}}`, new(table.Spec)},

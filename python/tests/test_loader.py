@@ -1,14 +1,16 @@
 import json
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
 import sys
+import urllib.request
 
 import numpy as np
 import pytest
-from support import ROOT, Server, digest, digests, run, script, wide_loader
+from support import ROOT, Server, cli, digest, digests, run, script, wide_loader
 
 import hopfeed
 from hopfeed._codec import encode
@@ -287,3 +289,14 @@ def test_a_silent_server_is_named_within_the_deadline():
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(hopfeed.Unavailable, match=f"{address} does not answer: timed out"):
             hopfeed.connect(address, timeout=0.1, patience=0.3)
+
+
+@pytest.mark.parametrize("seeds", [np.arange(2000), np.arange(6000)], ids=["short list", "long list"])
+def test_features_on_disk_are_read_ahead_and_the_same(tmp_path, seeds):
+    cli("generate", tmp_path / "graph", "--nodes=12000", "--features=256")
+    options = {"fanouts": [10, 5], "batch_size": 60, "shuffle": True, "features": ["feat"], "workers": 1}
+    with hopfeed.open(tmp_path / "graph") as free, Server(tmp_path / "graph", "--feature-memory=8MiB") as server:
+        with hopfeed.connect(server.url) as tight:
+            assert digests(hopfeed.Loader(tight, seeds, **options)) == digests(hopfeed.Loader(free, seeds, **options))
+        with urllib.request.urlopen(server.url + "/metrics") as page:
+            assert re.search(rb"\nhopfeed_disk_read_ahead_total [1-9]", page.read())

@@ -160,6 +160,7 @@ func (f *File) claim(r *reading) *ticket {
 		f.remove(k)
 		return nil
 	}
+	r.usage.Ahead = int64(k.count)
 	f.handTo(k, r)
 	f.tier.draining++
 	return k

@@ -50,26 +50,26 @@ type Peers struct {
 // Read implements Reader.
 func (p *Peers) Read(ctx context.Context, ask *Ask, into *Destination) error {
 	into.locate()
-	local, call := p.Local, p.fetch
+	local := p.Local
 	deferred := p.Defers != nil && p.Defers(ask.Column)
 	if deferred {
-		local = Chain{}
+		local = Chain(nil)
 	}
 	var remote []int
 	for part := range into.byPart {
-		if len(into.byPart[part].Indexes) > 0 && (deferred || !into.graph.HoldsRows(part)) {
+		if len(into.byPart[part].Indexes) > 0 && (deferred || !into.graph.HoldsRows(part)) && (into.Turn == nil || p.Remote != nil && p.Remote.OnDisk(part)) {
 			remote = append(remote, part)
 		}
-	}
-	if into.Turn != nil {
-		call, remote = p.announce, slices.DeleteFunc(remote, func(part int) bool { return p.Remote == nil || !p.Remote.OnDisk(part) })
 	}
 	switch {
 	case len(remote) == 0:
 		return local.Read(ctx, ask, into)
 	case p.Remote == nil:
 		return fault.New(fault.Unavailable, "part %d: %w, and no peer is set", remote[0], graph.ErrNotAtHand)
-	case into.Turn == nil:
+	}
+	call := p.announce
+	if into.Turn == nil {
+		call = p.fetch
 		p.Rounds.Add(1)
 	}
 	return ask.Task.Overlap(ctx, remote,

@@ -33,6 +33,8 @@ T = TypeVar("T")
 _MOST_DEFAULT_WORKERS = 4
 _PROBED_SEEDS = 32  # as many as the server looks at for its warnings
 _SHORT_LIST = 4096  # of ids and times, which may as well travel with every request
+# If rows come from a disk, every so many requests bring the whole list, so that the server can sample ahead.
+_SHOW_EVERY, _LONGEST_SHOWN_LIST = 8, 1 << 22
 
 
 @dataclass
@@ -221,6 +223,7 @@ class BaseLoader(Generic[T]):
             checked = self._request.call(transport, {**fields, **first, "epoch": {"batch_size": 1}}, Caller())
         else:
             size = checked = self._request.call(transport, {**fields, "epoch": self._settings}, Caller())
+        self._on_disk = checked.get("on_disk", False) and self._seeds.size <= _LONGEST_SHOWN_LIST
         for warning in checked.get("warnings", []):
             warn(warning)
         return int(size["num_batches"])
@@ -232,7 +235,7 @@ class BaseLoader(Generic[T]):
 
     def _fetch(self, run: Run, number: int, **changes: Any) -> Batch[Array]:
         fields, transport = self._request.fields | changes, self.client._transport
-        if run.steps is None:
+        if run.steps is None or (self._on_disk and (number - run.first) % _SHOW_EVERY == 0):
             return self._request.send(transport, {**fields, "epoch": {**run.settings, "batch": number}}, run.caller)
         index, rng_seed = run.steps.get(number, run.caller)
         batch = self._request.send(transport, {**fields, **self._seeds.take(index), "rng_seed": rng_seed}, run.caller)
