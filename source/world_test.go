@@ -282,7 +282,7 @@ func (owners) OnDisk(int) bool { return false }
 
 func (owners) IsMutable(string) bool { return false }
 
-func (owners) Table(context.Context, *workers.Task, int, store.Share, *store.Reply) error {
+func (owners) Table(context.Context, *workers.Task, int, store.ScatteredCall, *store.Reply) error {
 	return fault.New(fault.NotFound, "there are no tables")
 }
 

@@ -30,8 +30,8 @@ type Host struct {
 	dir    string
 	layout layout
 
-	current   atomic.Pointer[segment] // holds a reference; nil once closed
-	switching sync.Mutex              // held to replace current
+	current   atomic.Pointer[hostFile] // holds a reference; nil once closed
+	switching sync.Mutex               // held to replace current
 
 	writing sync.Mutex // the file lock excludes only other handles
 	lock    *flock.Flock
@@ -51,7 +51,7 @@ type HostInfo struct {
 // followEvery is how soon an idle handle lets go of memory that the table has moved out of.
 const followEvery = time.Second
 
-func newHost(name, dir string, first *segment) *Host {
+func newHost(name, dir string, first *hostFile) *Host {
 	h := &Host{name: name, dir: dir, layout: first.layout, lock: flock.New(lockPath(dir)), stop: make(chan struct{})}
 	h.current.Store(first)
 	h.stopped.Go(func() {
@@ -71,8 +71,8 @@ func newHost(name, dir string, first *segment) *Host {
 	return h
 }
 
-// acquire returns the table's newest segment, which the caller releases.
-func (h *Host) acquire() (*segment, error) {
+// acquire returns the table's newest file, which the caller releases.
+func (h *Host) acquire() (*hostFile, error) {
 	for {
 		s := h.current.Load()
 		if s == nil {
@@ -94,8 +94,8 @@ func (h *Host) acquire() (*segment, error) {
 	}
 }
 
-// follow makes the handle leave a segment for its successor, if there is one.
-func (h *Host) follow(old *segment) (moved bool, err error) {
+// follow makes the handle leave a file for its successor, if there is one.
+func (h *Host) follow(old *hostFile) (moved bool, err error) {
 	h.switching.Lock()
 	defer h.switching.Unlock()
 	if h.current.Load() != old {
@@ -171,7 +171,7 @@ func (h *Host) Get(ids []int64) (fields blocks.Columns, found []bool, err error)
 		var entry Entry
 		entry, found[i] = view.Find(id)
 		for f := 0; found[i] && f < len(fields); f++ {
-			copy(fields[f].Row(i), entry.segment.value(entry.n, f))
+			copy(fields[f].Row(i), entry.in.value(entry.n, f))
 		}
 	}
 	return fields, found, nil
@@ -181,7 +181,7 @@ func (h *Host) Get(ids []int64) (fields blocks.Columns, found []bool, err error)
 // until Release. A view sees every change made before it was taken and perhaps later ones, and
 // keeps memory that the table has outgrown from being freed: release it soon.
 type View struct {
-	segment  *segment
+	in       *hostFile
 	released atomic.Bool
 }
 
@@ -191,40 +191,40 @@ func (h *Host) View() (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &View{segment: s}, nil
+	return &View{in: s}, nil
 }
 
 // Release ends the view. Releasing twice is harmless.
 func (v *View) Release() {
 	if !v.released.Swap(true) {
-		v.segment.release()
+		v.in.release()
 	}
 }
 
-func (v *View) open() *segment {
+func (v *View) open() *hostFile {
 	if v.released.Load() {
 		panic(errors.New("table: a view was used after its release"))
 	}
-	return v.segment
+	return v.in
 }
 
 // Entry is the fields of one id, in the memory of a view.
 type Entry struct {
-	segment *segment
-	n       int
+	in *hostFile
+	n  int
 }
 
 // Field returns a field as a tensor of one row, or an absent tensor if there is no such field.
 func (e Entry) Field(name string) blocks.Tensor {
-	if e.segment == nil {
+	if e.in == nil {
 		return blocks.Tensor{}
 	}
-	f := e.segment.layout.find(name)
+	f := e.in.layout.find(name)
 	if f < 0 {
 		return blocks.Tensor{}
 	}
-	field := &e.segment.layout.fields[f]
-	return blocks.Tensor{DType: field.DType, Shape: append([]int{1}, field.Shape...), Data: e.segment.value(e.n, f)}
+	field := &e.in.layout.fields[f]
+	return blocks.Tensor{DType: field.DType, Shape: append([]int{1}, field.Shape...), Data: e.in.value(e.n, f)}
 }
 
 // Find returns the entry of an id.

@@ -21,7 +21,7 @@ import (
 
 const (
 	hostDirVariable = "HOPFEED_SHM_DIR"
-	segmentPrefix   = "segment-"
+	filePrefix      = "segment-"
 )
 
 // hostRoot returns the folder of this user's host tables, and makes it if it is missing. A folder
@@ -47,8 +47,8 @@ func hostDir(name string) (string, error) {
 
 func lockPath(dir string) string { return filepath.Join(dir, "lock") }
 
-func segmentPath(dir string, number uint64) string {
-	return filepath.Join(dir, segmentPrefix+strconv.FormatUint(number, 10))
+func filePath(dir string, number uint64) string {
+	return filepath.Join(dir, filePrefix+strconv.FormatUint(number, 10))
 }
 
 // createLike makes an empty file that is open to whoever its folder is open to.
@@ -113,7 +113,7 @@ func manageHost(name string, work func(dir string) error) error {
 	return work(dir)
 }
 
-// buildHost makes a table's folder. The table exists from the moment that it has a segment.
+// buildHost makes a table's folder. The table exists from the moment that it has a file.
 func buildHost(dir string, l layout) error {
 	root, err := os.Stat(filepath.Dir(dir))
 	if err != nil {
@@ -131,12 +131,12 @@ func buildHost(dir string, l layout) error {
 		return err
 	}
 	_ = lock.Close()
-	draft, err := draftSegment(dir, l, rand.Uint64(), 0, func(*segment) {})
+	draft, err := draftFile(dir, l, rand.Uint64(), 0, func(*hostFile) {})
 	if err != nil {
 		return err
 	}
 	number, _ := newestNumber(dir) // Windows keeps a removed table's file while it is mapped
-	return os.Rename(draft, segmentPath(dir, number+1))
+	return os.Rename(draft, filePath(dir, number+1))
 }
 
 // OpenHost opens a host table that exists.
@@ -154,13 +154,13 @@ func OpenHost(name string) (*Host, error) {
 	return newHost(name, dir, s), nil
 }
 
-var errNoSegment = fault.New(fault.NotFound, "no segment")
+var errNoFile = fault.New(fault.NotFound, "no file of entries")
 
-// newestNumber returns the highest number among a table's segments, or 0.
+// newestNumber returns the highest number among a table's files, or 0.
 func newestNumber(dir string) (newest uint64, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		digits, isSegment := strings.CutPrefix(entry.Name(), segmentPrefix)
+		digits, isSegment := strings.CutPrefix(entry.Name(), filePrefix)
 		if number, err := strconv.ParseUint(digits, 10, 64); isSegment && err == nil {
 			newest = max(newest, number)
 		}
@@ -171,8 +171,8 @@ func newestNumber(dir string) (newest uint64, err error) {
 	return newest, err
 }
 
-// openNewest maps a table's newest segment, or returns known if that is still it.
-func openNewest(dir string, known *segment) (*segment, error) {
+// openNewest maps a table's newest file, or returns known if that is still it.
+func openNewest(dir string, known *hostFile) (*hostFile, error) {
 	const attempts = 1000
 	for misses := range attempts {
 		if known != nil && known.header.status.Load() == statusRemoved {
@@ -182,14 +182,14 @@ func openNewest(dir string, known *segment) (*segment, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case number == 0 && misses >= 2: // a listing made during a move can miss both segments
-			return nil, errNoSegment
-		case known != nil && number == known.number && isFile(known.file, segmentPath(dir, number)):
+		case number == 0 && misses >= 2: // a listing made during a move can miss both files
+			return nil, errNoFile
+		case known != nil && number == known.number && isFile(known.file, filePath(dir, number)):
 			return known, nil
 		}
-		file, err := os.OpenFile(segmentPath(dir, number), os.O_RDWR, 0)
+		file, err := os.OpenFile(filePath(dir, number), os.O_RDWR, 0)
 		if errors.Is(err, fs.ErrPermission) {
-			file, err = os.Open(segmentPath(dir, number))
+			file, err = os.Open(filePath(dir, number))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -199,7 +199,7 @@ func openNewest(dir string, known *segment) (*segment, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		s, err := mapSegment(file, mmap.RDONLY)
+		s, err := mapFile(file, mmap.RDONLY)
 		if err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
@@ -209,7 +209,7 @@ func openNewest(dir string, known *segment) (*segment, error) {
 		s.release()
 		break
 	}
-	return nil, errNoSegment
+	return nil, errNoFile
 }
 
 func isFile(file *os.File, path string) bool {
@@ -221,12 +221,12 @@ func isFile(file *os.File, path string) bool {
 	return err == nil && os.SameFile(open, named)
 }
 
-// tidy removes drafts and old segments; the caller holds the lock. Their memory is freed once no
+// tidy removes drafts and old files; the caller holds the lock. Their memory is freed once no
 // process maps them. Windows refuses until then, and a later writer tries again.
 func tidy(dir string, newest uint64) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); path != lockPath(dir) && path != segmentPath(dir, newest) {
+		if path := filepath.Join(dir, entry.Name()); path != lockPath(dir) && path != filePath(dir, newest) {
 			_ = os.Remove(path)
 		}
 	}
@@ -242,7 +242,7 @@ func RemoveHost(name string) error {
 		} else if err != nil {
 			return err
 		}
-		err = h.write(func(s *segment, _ *os.File) error {
+		err = h.write(func(s *hostFile, _ *os.File) error {
 			tidy(dir, s.number)
 			s.header.status.Store(statusRemoved)
 			return nil

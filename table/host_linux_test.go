@@ -92,7 +92,7 @@ func TestTheDefaultFolderMustBePrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer h.Close()
-	for _, path := range []string{dir + "/new", h.dir, segmentPath(h.dir, 1)} {
+	for _, path := range []string{dir + "/new", h.dir, filePath(h.dir, 1)} {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is open to others (%v)", path, err)
 		}

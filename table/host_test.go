@@ -138,7 +138,7 @@ func versions(t rapid.TB, h *Host) map[int64]int64 {
 }
 
 func TestHostAgreesWithAMap(t *testing.T) {
-	const width = 8000 // a segment starts with room for 32 entries
+	const width = 8000 // a file starts with room for 32 entries
 	writer := newTestHost(t, width)
 	reader, err := OpenHost("h")
 	if err != nil {
@@ -319,9 +319,9 @@ func TestHostRefusals(t *testing.T) {
 	}
 }
 
-func FuzzSegment(f *testing.F) {
+func FuzzHostFile(f *testing.F) {
 	l, _ := newLayout([]Field{{Name: "x", DType: blocks.Int8, Shape: []int{slackBytes / 4}}})
-	path, err := draftSegment(f.TempDir(), l, 1, 1, func(s *segment) { s.publish(0) })
+	path, err := draftFile(f.TempDir(), l, 1, 1, func(s *hostFile) { s.publish(0) })
 	content, _ := os.ReadFile(path)
 	if err != nil {
 		f.Fatal(err)
@@ -329,7 +329,7 @@ func FuzzSegment(f *testing.F) {
 	f.Add(content[:512], int64(0))
 	f.Fuzz(func(t *testing.T, start []byte, id int64) {
 		copy(content, start)
-		s, err := parseSegment(content)
+		s, err := parseFile(content)
 		if err != nil {
 			return
 		}

@@ -10,7 +10,7 @@ import (
 
 func TestOpeningOutwaitsARename(t *testing.T) {
 	h := newTestHost(t, 4)
-	path := segmentPath(h.dir, h.current.Load().number)
+	path := filePath(h.dir, h.current.Load().number)
 	if err := h.Close(); err != nil {
 		t.Fatal(err)
 	}

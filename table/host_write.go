@@ -21,7 +21,7 @@ import (
 
 const (
 	lockTimeout = 2 * time.Minute
-	// slackBytes is the least room in a segment, and the garbage that is never worth a move.
+	// slackBytes is the least room in a file, and the garbage that is never worth a move.
 	slackBytes = 1 << 20
 )
 
@@ -45,7 +45,7 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 		}
 		rows[f] = given.Data
 	}
-	fill := func(s *segment) {
+	fill := func(s *hostFile) {
 		first := int(s.header.used.Load())
 		copy(s.ids[first:], ids)
 		for f, size := range h.layout.sizes {
@@ -56,7 +56,7 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 			s.publish(first + i)
 		}
 	}
-	return h.write(func(s *segment, file *os.File) error {
+	return h.write(func(s *hostFile, file *os.File) error {
 		used := int(s.header.used.Load())
 		if used+len(ids) <= s.capacity && !s.wasteful() {
 			if err := s.reserveEntries(file, used, used+len(ids)); err == nil {
@@ -72,7 +72,7 @@ func (h *Host) Put(ids []int64, fields blocks.Columns) error {
 
 // Delete removes the entries of ids. Those that the table does not hold are ignored.
 func (h *Host) Delete(ids []int64) error {
-	return h.write(func(s *segment, _ *os.File) error {
+	return h.write(func(s *hostFile, _ *os.File) error {
 		for _, id := range ids {
 			if slot, entry := s.find(id); entry >= 0 {
 				s.slots[slot].Store(tombstone)
@@ -80,20 +80,20 @@ func (h *Host) Delete(ids []int64) error {
 			}
 		}
 		if s.wasteful() {
-			_ = h.move(s, 0, func(*segment) {}) // without room to move, the next write tries again
+			_ = h.move(s, 0, func(*hostFile) {}) // without room to move, the next write tries again
 		}
 		return nil
 	})
 }
 
-func (s *segment) wasteful() bool {
+func (s *hostFile) wasteful() bool {
 	live := int(s.header.live.Load())
 	garbage := int(s.header.used.Load()) - live
 	return garbage >= live && garbage*s.layout.stride >= slackBytes
 }
 
-// write calls change with the newest segment, writable, while it holds the table's lock.
-func (h *Host) write(change func(*segment, *os.File) error) (err error) {
+// write calls change with the newest file, writable, while it holds the table's lock.
+func (h *Host) write(change func(*hostFile, *os.File) error) (err error) {
 	h.writing.Lock()
 	defer h.writing.Unlock()
 	s, err := h.acquire() // a removed table must not get a new lock file
@@ -111,7 +111,7 @@ func (h *Host) write(change func(*segment, *os.File) error) (err error) {
 	}
 	defer s.release()
 	if s.writable == nil {
-		if s.writable, err = mapSegment(s.file, mmap.RDWR); err != nil {
+		if s.writable, err = mapFile(s.file, mmap.RDWR); err != nil {
 			return err
 		}
 		tidy(h.dir, s.number)
@@ -148,14 +148,14 @@ func takeLock(lock *flock.Flock) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// move copies the live entries to a new segment, lets fill add more, and makes it the newest.
-func (h *Host) move(old *segment, more int, fill func(*segment)) error {
+// move copies the live entries to a new file, lets fill add more, and makes it the newest.
+func (h *Host) move(old *hostFile, more int, fill func(*hostFile)) error {
 	entries := int(old.header.live.Load()) + more
 	if entries > maxEntries {
 		return fault.Bound{Name: "host_entries", Value: maxEntries}.Passed(
 			"host table %q cannot hold more than %d entries", h.name, maxEntries)
 	}
-	draft, err := draftSegment(h.dir, h.layout, old.header.life, entries, func(next *segment) {
+	draft, err := draftFile(h.dir, h.layout, old.header.life, entries, func(next *hostFile) {
 		n := 0
 		for i := range old.slots {
 			if entry := old.entryOf(old.slots[i].Load()); entry >= 0 && n < entries-more {
@@ -175,16 +175,16 @@ func (h *Host) move(old *segment, more int, fill func(*segment)) error {
 	}
 	// Readers learn to look first. If this process dies now, they find nothing newer and stay.
 	old.header.status.Store(statusRetired)
-	if err := os.Rename(draft, segmentPath(h.dir, old.number+1)); err != nil {
+	if err := os.Rename(draft, filePath(h.dir, old.number+1)); err != nil {
 		old.header.status.Store(statusCurrent)
 		return errors.Join(err, os.Remove(draft))
 	}
 	return nil
 }
 
-// draftSegment writes a segment that has memory for some entries and room for as many again.
+// draftFile writes a file that has memory for some entries and room for as many again.
 // Memory is reserved before it is touched: touching what a full /dev/shm cannot give is a crash.
-func draftSegment(dir string, l layout, life uint64, entries int, fill func(*segment)) (path string, err error) {
+func draftFile(dir string, l layout, life uint64, entries int, fill func(*hostFile)) (path string, err error) {
 	fields := l.describe()
 	g := newGeometry(l, len(fields), min(max(2*entries, slackBytes/l.stride, 1), maxEntries))
 	file, err := createLike(dir, "draft")
@@ -196,7 +196,7 @@ func draftSegment(dir string, l layout, life uint64, entries int, fill func(*seg
 			_ = os.Remove(file.Name())
 		}
 	}()
-	header := &segmentHeader{magic: segmentMagic, life: life, fieldsBytes: uint64(len(fields)), capacity: uint64(g.capacity)}
+	header := &fileHeader{magic: fileMagic, life: life, fieldsBytes: uint64(len(fields)), capacity: uint64(g.capacity)}
 	start := make([]byte, headerBytes, headerBytes+len(fields))
 	copy(start, rawslice.Bytes(unsafe.Slice(&header.magic, unsafe.Sizeof(*header)/8)))
 	if err := file.Truncate(g.size); err != nil {
@@ -208,7 +208,7 @@ func draftSegment(dir string, l layout, life uint64, entries int, fill func(*seg
 	if _, err := file.WriteAt(append(start, fields...), 0); err != nil {
 		return "", err
 	}
-	s, err := mapSegment(file, mmap.RDWR)
+	s, err := mapFile(file, mmap.RDWR)
 	if err != nil {
 		return "", err
 	}

@@ -39,17 +39,17 @@ type tablePlace struct {
 	mayStartState bool // the command makes tables, so a missing state folder is no mistake
 }
 
-// use calls shared with the source that --at names, or without one calls host.
-func (p *tablePlace) use(ctx context.Context, host func() error, shared func(*source.Source) error) error {
+// use calls onSource with the source that --at names, or without one calls onHost.
+func (p *tablePlace) use(ctx context.Context, onHost func() error, onSource func(*source.Source) error) error {
 	switch folder := p.At != "" && !client.IsURL(p.At); {
 	case folder && p.State == "":
 		return fmt.Errorf("--at %s is not a URL such as http://127.0.0.1:7070; a data set's folder needs --state", p.At)
 	case !folder && (p.State != "" || len(p.Mutable) > 0):
 		return errors.New("--state and --mutable go with --at DIR, a data set's folder")
-	case p.At == "" && host == nil:
+	case p.At == "" && onHost == nil:
 		return errors.New("this needs --at, a server's URL or a data set's folder")
 	case p.At == "":
-		return host()
+		return onHost()
 	}
 	if _, err := os.Stat(p.State); err != nil && p.State != "" && !p.mayStartState {
 		return fmt.Errorf("--state: %w", err)
@@ -63,11 +63,11 @@ func (p *tablePlace) use(ctx context.Context, host func() error, shared func(*so
 	if err != nil {
 		return err
 	}
-	return errors.Join(shared(src), src.Close())
+	return errors.Join(onSource(src), src.Close())
 }
 
-// onHost returns a function that calls work with an open host table.
-func onHost(name string, work func(*table.Host) error) func() error {
+// withHost returns a function that calls work with an open host table.
+func withHost(name string, work func(*table.Host) error) func() error {
 	return func() error {
 		h, err := table.OpenHost(name)
 		if err != nil {
@@ -88,7 +88,7 @@ func (c *tableGet) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.use(ctx, onHost(c.Name, func(h *table.Host) (err error) {
+	return c.use(ctx, withHost(c.Name, func(h *table.Host) (err error) {
 		var entries struct {
 			Found  []bool         `json:"found"`
 			Fields blocks.Columns `json:"fields"`
@@ -121,7 +121,7 @@ func (c *tableRemove) Run(ctx context.Context, parsed *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.use(ctx, onHost(c.Name, func(h *table.Host) error {
+	return c.use(ctx, withHost(c.Name, func(h *table.Host) error {
 		return cmp.Or(needIntegers(ids), h.Delete(ids.Ints))
 	}), func(src *source.Source) error {
 		_, err := src.Push(ctx, table.Push{Table: c.Name, Op: table.Delete, IDs: ids})

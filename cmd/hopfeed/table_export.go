@@ -29,7 +29,7 @@ func (c *tableExport) Run(ctx context.Context) error {
 	if c.Field != "" && c.At != "" {
 		return errors.New("--field: only a host table has fields")
 	}
-	return c.use(ctx, onHost(c.Name, c.exportHost), func(src *source.Source) error {
+	return c.use(ctx, withHost(c.Name, c.exportHost), func(src *source.Source) error {
 		if c.IDsTo == "" {
 			return src.Export(ctx, c.Name, nil, c.File)
 		}

@@ -71,7 +71,7 @@ type tableInfo struct {
 }
 
 func (c *tableInfo) Run(ctx context.Context) error {
-	return c.use(ctx, onHost(c.Name, func(h *table.Host) error {
+	return c.use(ctx, withHost(c.Name, func(h *table.Host) error {
 		info, err := h.Info()
 		switch {
 		case err != nil:

@@ -65,7 +65,7 @@ func (c *tableLoad) Run(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", f.path, err)
 		}
 	}
-	err = c.use(ctx, func() error { return c.loadHost(ctx, ids, files) }, func(src *source.Source) error { return c.loadShared(ctx, src, ids, files) })
+	err = c.use(ctx, func() error { return c.loadHost(ctx, ids, files) }, func(src *source.Source) error { return c.loadTable(ctx, src, ids, files) })
 	if err == nil {
 		_, err = fmt.Printf("loaded %d rows into %s\n", files[0].Shape[0], summary.Printable(c.Name))
 	}
@@ -125,7 +125,7 @@ func (c *tableLoad) loadHost(ctx context.Context, ids blocks.IDs, files []rowFil
 	return eachPiece(ctx, ids, files, func(ids blocks.IDs, rows blocks.Columns) error { return h.Put(ids.Ints, rows) })
 }
 
-func (c *tableLoad) loadShared(ctx context.Context, src *source.Source, ids blocks.IDs, files []rowFile) error {
+func (c *tableLoad) loadTable(ctx context.Context, src *source.Source, ids blocks.IDs, files []rowFile) error {
 	if len(files) > 1 {
 		return errors.New("--data: only a host table has several fields")
 	}

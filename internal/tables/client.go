@@ -30,7 +30,7 @@ const firstPart = 0
 
 // Remote reaches the tables of the parts that other processes own.
 type Remote interface {
-	Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error
+	Table(ctx context.Context, task *workers.Task, part int, call store.ScatteredCall, reply *store.Reply) error
 	IsMutable(column string) bool
 }
 
@@ -47,12 +47,12 @@ type Config struct {
 // Client reads and changes the tables of one data set. It is safe for concurrent use. Read and
 // With leave it to the caller to keep the graph mapped.
 type Client struct {
-	*shared
+	*clientState
 	task *workers.Task
 }
 
-// shared is what a client has in common with its copies for tasks.
-type shared struct {
+// clientState is what a client has in common with its copies for tasks.
+type clientState struct {
 	graph   *graph.Graph
 	remote  Remote
 	maxRows int
@@ -66,7 +66,7 @@ type shared struct {
 
 // Open returns a client, with a store for each part that it owns.
 func Open(g *graph.Graph, config Config) (*Client, error) {
-	c := &Client{shared: &shared{graph: g, remote: config.Remote, maxRows: config.MaxRows, guard: config.Guard, stores: make([]*store.Store, g.Parts())}}
+	c := &Client{clientState: &clientState{graph: g, remote: config.Remote, maxRows: config.MaxRows, guard: config.Guard, stores: make([]*store.Store, g.Parts())}}
 	var columns []*graph.Column
 	for _, name := range config.Options.Mutable {
 		found, err := g.NodeColumns(name)
@@ -103,7 +103,7 @@ func Open(g *graph.Graph, config Config) (*Client, error) {
 
 // For returns the client as a task uses it: calls to other servers carry the task's request id,
 // and With and Read give up the task's worker while they wait for them.
-func (c *Client) For(task *workers.Task) *Client { return &Client{c.shared, task} }
+func (c *Client) For(task *workers.Task) *Client { return &Client{c.clientState, task} }
 
 // IsMutable reports, without a request, whether a node column is known to take pushes.
 func (c *Client) IsMutable(column *graph.Column) bool {
@@ -141,10 +141,10 @@ func (c *Client) Close() (err error) {
 
 // callPart sends a call to the owner of a part's tables, wherever that is.
 func (c *Client) callPart(ctx context.Context, part int, call *store.Call, reply *store.Reply) error {
-	return c.sendShare(ctx, part, store.Share{Call: call}, reply)
+	return c.callPartWithRows(ctx, part, store.ScatteredCall{Call: call}, reply)
 }
 
-func (c *Client) sendShare(ctx context.Context, part int, call store.Share, reply *store.Reply) error {
+func (c *Client) callPartWithRows(ctx context.Context, part int, call store.ScatteredCall, reply *store.Reply) error {
 	if c.stores[part] == nil && c.remote != nil {
 		return c.remote.Table(ctx, c.task, part, call, reply)
 	}

@@ -49,11 +49,11 @@ func (c *Client) deliver(ctx context.Context, push *table.Push) (receipt table.R
 func (c *Client) scatter(ctx context.Context, parts []int, byPart []partIDs, whole store.Call, rowBytes int) (table.Receipt, error) {
 	replies := make([]store.Reply, len(byPart))
 	err := eachPart(parts, func(part int) error {
-		call := store.Share{Call: new(whole), Places: byPart[part].places, RowBytes: rowBytes}
+		call := store.ScatteredCall{Call: new(whole), Places: byPart[part].places, RowBytes: rowBytes}
 		if call.IDs = byPart[part].keys; len(call.IDs) == 0 || len(call.Data) == 0 {
 			call.Data, call.Places = nil, nil
 		}
-		return c.sendShare(ctx, part, call, &replies[part])
+		return c.callPartWithRows(ctx, part, call, &replies[part])
 	})
 	if err != nil {
 		return table.Receipt{}, err

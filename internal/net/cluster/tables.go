@@ -19,7 +19,7 @@ const maxFrameHead, maxPage = 4 << 30, 4 << 30
 
 // Table has the part's writable server answer a call to its tables. A pull's rows go from the
 // socket to their places in reply.Data, which must have room for them.
-func (c *Cluster) Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error {
+func (c *Cluster) Table(ctx context.Context, task *workers.Task, part int, call store.ScatteredCall, reply *store.Reply) error {
 	if len(c.members) == 0 {
 		return fault.New(fault.Forbidden, "this server does not own the tables of part %d, and has no --peers that do", part)
 	}

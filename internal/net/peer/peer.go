@@ -34,7 +34,7 @@ type Remote interface {
 	Pick(ctx context.Context, task *workers.Task, part int, asks []draw.Ask, answers []draw.Answer) error
 	rows.Remote
 	// Table has the part's writable server run [Owner.Table].
-	Table(ctx context.Context, task *workers.Task, part int, call store.Share, reply *store.Reply) error
+	Table(ctx context.Context, task *workers.Task, part int, call store.ScatteredCall, reply *store.Reply) error
 	// Expand has any server expand a request, whose layers are portable. It sets every field that the
 	// expansion does, in the batch's own memory, but may leave NodeSet.Rows empty.
 	Expand(ctx context.Context, task *workers.Task, request *compiled.Request, seeds sampler.Seeds, rngSeed uint64, batch *blocks.Batch) error

@@ -44,8 +44,8 @@ type Call struct {
 	Data []byte  `json:"-"`
 }
 
-// Share is a call whose Data still holds the rows for other parts too.
-type Share struct {
+// ScatteredCall is a call whose rows lie scattered in Data, among those for other parts.
+type ScatteredCall struct {
 	*Call
 	Places   []uint32 // ascending: the rows of Data that go with IDs; nil for all
 	RowBytes int

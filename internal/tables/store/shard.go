@@ -21,7 +21,7 @@ type state struct {
 	Gate    *gate      `json:"gate,omitempty"`
 }
 
-// shard is one part's share of one table.
+// shard holds the rows of one table that one part owns.
 type shard struct {
 	store *Store
 	tag   uint64

@@ -21,16 +21,16 @@ import (
 	"example.com/hopfeed/internal/tables/rowshape"
 )
 
-// A host table is a folder with a lock file and one segment: a header, the fields as JSON, a hash
+// A host table is a folder with a lock and one file of entries: a header, the fields as JSON, a hash
 // index, the entries' ids and an array per field. Entries never change. A writer appends one and then points a
 // slot of the index at it with one atomic store, so death at any moment tears nothing. When a
-// segment is full or half garbage, its entries move to a new one with the next number.
+// file is full or half garbage, its entries move to a new one with the next number.
 
 const (
-	segmentMagic = 0x3154534866706f68 // "hopfHST1"
-	headerBytes  = 128
-	maxFields    = 256
-	lookupChunk  = 256 // ids whose cache misses overlap
+	fileMagic   = 0x3154534866706f68 // "hopfHST1"
+	headerBytes = 128
+	maxFields   = 256
+	lookupChunk = 256 // ids whose cache misses overlap
 	// A slot is 0 while empty. Otherwise it holds 32 bits of the id's hash and then the entry's
 	// number from 1, or tombstone.
 	tombstone  = math.MaxUint32
@@ -39,13 +39,13 @@ const (
 
 const (
 	statusCurrent = iota
-	statusRetired // a newer segment exists, or is about to
+	statusRetired // a newer file exists, or is about to
 	statusRemoved
 )
 
-type segmentHeader struct {
+type fileHeader struct {
 	magic       uint64
-	life        uint64 // the same in all segments of a table
+	life        uint64 // the same in all files of a table
 	fieldsBytes uint64
 	capacity    uint64 // entries
 	status      atomic.Uint64
@@ -93,7 +93,7 @@ func (l *layout) describe() []byte {
 	return text
 }
 
-// geometry places the parts of a segment.
+// geometry places the parts of a file.
 type geometry struct {
 	layout             layout
 	capacity, numSlots int
@@ -125,46 +125,46 @@ func (g *geometry) reserveEntries(file *os.File, first, last int) (err error) {
 	return err
 }
 
-// segment is a mapped segment file. Readers see it through a mapping that cannot be written, so
+// hostFile is a host table's file of entries, mapped. Readers see it through a mapping that cannot be written, so
 // a stray write to a view faults and spoils nobody's data.
-type segment struct {
+type hostFile struct {
 	geometry
 	number uint64
 	file   *os.File
 	mapped mmap.MMap
-	header *segmentHeader
+	header *fileHeader
 	slots  []atomic.Uint64
 	ids    []int64 // by entry
 	fields [][]byte
 
-	writable *segment // the same file, mapped for the handle's writer when first needed
+	writable *hostFile // the same file, mapped for the handle's writer when first needed
 	refs     atomic.Int64
 }
 
-// mapSegment maps a file after checking it. The segment does not own the file until it is set.
-func mapSegment(file *os.File, protection int) (*segment, error) {
+// mapFile maps a file after checking it. The caller still owns the open file.
+func mapFile(file *os.File, protection int) (*hostFile, error) {
 	mapped, err := mmap.Map(file, protection, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "map", Path: file.Name(), Err: err}
 	}
-	s, err := parseSegment(mapped)
+	s, err := parseFile(mapped)
 	if err != nil {
 		return nil, errors.Join(fault.New(fault.Corrupt, "%s: %w", file.Name(), err), mapped.Unmap())
 	}
 	return s, nil
 }
 
-func parseSegment(data []byte) (*segment, error) {
+func parseFile(data []byte) (*hostFile, error) {
 	bad := errors.New("not a host table of a version that this program reads")
 	if len(data) < headerBytes {
 		return nil, bad
 	}
-	header := (*segmentHeader)(unsafe.Pointer(unsafe.SliceData(data)))
+	header := (*fileHeader)(unsafe.Pointer(unsafe.SliceData(data)))
 	if format := data[7]; string(data[:7]) == "hopfHST" && format > '1' {
 		return nil, fmt.Errorf("the host table has format %c and this hopfeed reads up to 1; upgrade hopfeed", format)
 	}
 	var fields []Field
-	if header.magic != segmentMagic || header.fieldsBytes > uint64(len(data)-headerBytes) || header.capacity > maxEntries ||
+	if header.magic != fileMagic || header.fieldsBytes > uint64(len(data)-headerBytes) || header.capacity > maxEntries ||
 		header.used.Load() > header.capacity || json.Unmarshal(data[headerBytes:][:header.fieldsBytes], &fields) != nil {
 		return nil, bad
 	}
@@ -172,7 +172,7 @@ func parseSegment(data []byte) (*segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &segment{geometry: newGeometry(l, int(header.fieldsBytes), int(header.capacity)), mapped: data, header: header}
+	s := &hostFile{geometry: newGeometry(l, int(header.fieldsBytes), int(header.capacity)), mapped: data, header: header}
 	if s.size != int64(len(data)) {
 		return nil, errors.New("the file has the wrong size")
 	}
@@ -185,7 +185,7 @@ func parseSegment(data []byte) (*segment, error) {
 	return s, nil
 }
 
-func (s *segment) retain() bool {
+func (s *hostFile) retain() bool {
 	for {
 		if n := s.refs.Load(); n == 0 || s.refs.CompareAndSwap(n, n+1) {
 			return n > 0
@@ -193,7 +193,7 @@ func (s *segment) retain() bool {
 	}
 }
 
-func (s *segment) release() {
+func (s *hostFile) release() {
 	if s.refs.Add(-1) > 0 {
 		return
 	}
@@ -207,13 +207,13 @@ func (s *segment) release() {
 }
 
 // value returns a field of entry n.
-func (s *segment) value(n, field int) []byte {
+func (s *hostFile) value(n, field int) []byte {
 	size := s.layout.sizes[field]
 	return s.fields[field][n*size:][:size:size]
 }
 
 // entryOf returns the entry that a slot's value points at, or -1.
-func (s *segment) entryOf(value uint64) int {
+func (s *hostFile) entryOf(value uint64) int {
 	if n := int(uint32(value) - 1); n < s.capacity {
 		return n
 	}
@@ -227,7 +227,7 @@ func hashOf(id int64) (start int, tag uint64) {
 }
 
 // find returns an id's slot and entry, or else the slot that it would take and -1.
-func (s *segment) find(id int64) (slot, entry int) {
+func (s *hostFile) find(id int64) (slot, entry int) {
 	start, tag := hashOf(id)
 	reusable, mask := -1, len(s.slots)-1
 	for probe := range s.slots {
@@ -253,7 +253,7 @@ func (s *segment) find(id int64) (slot, entry int) {
 
 // gather is View.Gather. Each step of a lookup misses the cache, so it takes a chunk of ids
 // through one step at a time, and the misses overlap.
-func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
+func (s *hostFile) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
 	var slots, entries [lookupChunk]uint32
 	var values [lookupChunk]uint64
 	moves, mask := rowcopy.Moves{To: into, From: s.fields[field], RowBytes: s.layout.sizes[field]}, len(s.slots)-1
@@ -289,7 +289,7 @@ func (s *segment) gather(field int, ids []int64, places []uint32, into []byte) [
 	return rest
 }
 
-func (s *segment) count() int {
+func (s *hostFile) count() int {
 	if s.header.dirty.Load() == 0 {
 		return int(s.header.live.Load())
 	}
@@ -303,7 +303,7 @@ func (s *segment) count() int {
 }
 
 // publish points the index at entry n, which is written.
-func (s *segment) publish(n int) {
+func (s *hostFile) publish(n int) {
 	id := s.ids[n]
 	slot, old := s.find(id)
 	_, tag := hashOf(id)
