@@ -31,10 +31,10 @@ func newPending(limit int64) pending {
 	return pending{semaphore.NewWeighted(limit), limit}
 }
 
-// admit waits for room. A call larger than the limit gets all of it.
+// admit waits for room, and looks at ctx only if there is none. A call larger than the limit gets all of it.
 func (p *pending) admit(ctx context.Context, bytes int64) (leave func(), err error) {
 	bytes = min(max(bytes, p.limit/maxPendingCalls, 1), p.limit)
-	if err := p.room.Acquire(ctx, bytes); err != nil {
+	if !p.room.TryAcquire(bytes) && p.room.Acquire(ctx, bytes) != nil {
 		return nil, context.Cause(ctx)
 	}
 	return func() { p.room.Release(bytes) }, nil

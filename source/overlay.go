@@ -37,7 +37,7 @@ func (s *Source) viewHost(name string) (*host, *table.View, error) {
 		}
 	}
 	for name, h := range s.hosts.open {
-		if _, err := h.Info(); fault.CodeOf(err) == fault.NotFound { // it has been removed
+		if _, err := h.Info(); fault.CodeOf(err) == fault.NotFound || len(s.hosts.open) >= 2*maxOverlay { // removed, or one too many
 			_ = h.Close()
 			delete(s.hosts.open, name)
 		}

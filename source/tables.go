@@ -49,17 +49,12 @@ func (s *Source) Push(ctx context.Context, push table.Push) (table.Receipt, erro
 }
 
 // PushAsync is Push that copies what it is given and returns. ctx bounds only the wait for room
-// under Options.MaxPendingBytes. Cancel withdraws a push that has not been sent yet. A failure
-// also comes out of the next Flush or Close.
+// under Options.MaxPendingBytes. Cancel withdraws a push that has not been sent yet. A push that
+// was not applied, for whatever reason, is reported by its future and by the next Flush or Close.
 func (s *Source) PushAsync(ctx context.Context, push table.Push) *future.Future[table.Receipt] {
-	if push.Client != "" || push.Seq != 0 {
-		return future.Failed[table.Receipt](fault.Invalidf("a push with its own client and seq must be waited for; use Push"))
-	}
-	leave, err := s.pending.admit(ctx, int64(len(push.Rows.Data))+idBytes(push.IDs))
-	if err != nil {
-		return future.Failed[table.Receipt](err)
-	}
-	return s.tables.PushAsync(ctx, push, leave)
+	return s.tables.PushAsync(ctx, push, func() (func(), error) {
+		return s.pending.admit(ctx, int64(len(push.Rows.Data))+idBytes(push.IDs))
+	})
 }
 
 // Flush waits for the pushes issued before it, and reports the asynchronous ones that have failed
@@ -75,10 +70,17 @@ func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
 	return s.tables.Checkpoint(ctx, name, path)
 }
 
-// Restore makes a new table from a checkpoint, whatever the number of parts was then. It refuses
-// to overwrite a table. The checkpoint of a mutable column replaces all changes to that column.
+// Restore makes a new table from a checkpoint, whatever the number of parts was then. The table
+// appears whole or not at all, and never overwrites another. The checkpoint of a mutable column
+// replaces all changes to that column. On another import, rows go to the nodes with their ids.
 func (s *Source) Restore(ctx context.Context, name, path string) error {
-	return s.tables.Restore(ctx, name, path)
+	_, err := s.RestoreAndCount(ctx, name, path)
+	return err
+}
+
+// RestoreAndCount is Restore that says what became of the rows.
+func (s *Source) RestoreAndCount(ctx context.Context, name, path string) (table.Restored, error) {
+	return run(ctx, s, func(ctx context.Context) (table.Restored, error) { return s.tables.Restore(ctx, name, path) })
 }
 
 // WrittenIDs returns the ids whose rows have been written and not deleted: nodes with text ids in

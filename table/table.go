@@ -121,3 +121,12 @@ type Change struct {
 	// that a restart erased. Any row may have changed.
 	Lost bool
 }
+
+// Restored says what became of a checkpoint's rows.
+type Restored struct {
+	Rows int64 // that the table now has
+	// Dropped counts the ids that were nodes at the checkpoint, and are none in this data set.
+	Dropped int64
+	// Kept counts those of Dropped whose rows are among Rows, as a table with integer ids takes any id.
+	Kept int64
+}

@@ -22,10 +22,10 @@ type tableCommand struct {
 	Info       tableInfo       `cmd:"" help:"Describe a table."`
 	Get        tableGet        `cmd:"" help:"Print rows as JSON."`
 	Load       tableLoad       `cmd:"" help:"Write rows from .npy files, into a new table if there is none."`
-	Remove     tableRemove     `cmd:"" help:"Remove a table, or with --ids some of its rows."`
+	Remove     tableRemove     `cmd:"" aliases:"drop" help:"Remove a host table or with --at any other, or with --ids some of its rows."`
 	Export     tableExport     `cmd:"" help:"Write rows to a .npy file."`
 	Checkpoint tableCheckpoint `cmd:"" help:"Save a table with its optimizer's state; needs --at."`
-	Restore    tableRestore    `cmd:"" help:"Make a table from a checkpoint, on any number of parts; needs --at."`
+	Restore    tableRestore    `cmd:"" help:"Make a table from a checkpoint, on any import and any number of parts; needs --at."`
 }
 
 // tablePlace says where a command's table is.
@@ -143,5 +143,15 @@ type tableRestore tableCheckpoint
 
 func (c *tableRestore) Run(ctx context.Context) error {
 	c.mayStartState = true
-	return c.use(ctx, nil, func(src *source.Source) error { return src.Restore(ctx, c.Name, c.File) })
+	return c.use(ctx, nil, func(src *source.Source) error {
+		restored, err := src.RestoreAndCount(ctx, c.Name, c.File)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("rows restored: %d\n", restored.Rows)
+		if restored.Dropped > 0 {
+			fmt.Printf("ids dropped from the data set since the checkpoint: %d (rows left out: %d)\n", restored.Dropped, restored.Dropped-restored.Kept)
+		}
+		return nil
+	})
 }

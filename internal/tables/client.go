@@ -92,9 +92,9 @@ func Open(g *graph.Graph, config Config) (*Client, error) {
 		if options.State != "" {
 			options.State = filepath.Join(options.State, "part-"+strconv.Itoa(part))
 		}
-		owner := fmt.Sprintf("part %d of %d of data set %s, cut as %s", part, g.Parts(), g.Fingerprint(), g.Assignment())
+		owner := fmt.Sprintf("part %d of %d of data set %s, cut as %s", part, g.Parts(), g.Lineage(), g.Assignment())
 		var err error
-		if c.stores[part], err = store.Open(options, owner, bases); err != nil {
+		if c.stores[part], err = store.Open(options, store.Part{Owner: owner, Columns: bases, Identify: c.identify}); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
@@ -195,5 +195,6 @@ func (c *Client) callAll(ctx context.Context, call store.Call) ([]store.Reply, e
 	if err := send(firstPart); err != nil {
 		return nil, err
 	}
+	call.Origin, call.Follows = replies[firstPart].Origin, true
 	return replies, eachPart(AllParts(c.graph)[1:], send)
 }

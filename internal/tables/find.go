@@ -16,6 +16,7 @@ type Table struct {
 	Nodes  *graph.NodeType // whose ids the table uses; nil if none's
 	Column *graph.Column   // describes its rows to a gather
 	tag    uint64
+	origin store.Origin
 }
 
 // FullName returns the name under which a store knows a table or a column.
@@ -74,22 +75,28 @@ func (c *Client) remember(name string, reply *store.Reply) (t *Table, err error)
 	if len(reply.Tables) != 1 || len(reply.Tags) != 1 || reply.Tables[0].RowBytes() <= 0 {
 		return nil, fault.New(fault.Corrupt, "the owner's description of table %q is malformed", name)
 	}
-	t = &Table{Info: reply.Tables[0], tag: reply.Tags[0]}
-	t.Spec, t.Workers = store.CloneSpec(t.Spec), nil
-	switch only := c.graph.NodeTypes[0]; {
-	case t.NodeType != "":
-		if t.Nodes, err = c.graph.NodeType(t.NodeType); err != nil {
-			return nil, err
-		}
-	case only.Name == "" && t.Sync == nil && (t.Rows == 0 || !only.HasTextIDs()):
-		t.Nodes = only
+	if t, err = c.tableOf(reply.Tables[0]); err != nil {
+		return nil, err
 	}
-	t.Column = &graph.Column{Name: t.Name, Nodes: t.Nodes, DType: t.DType, Shape: t.Shape}
+	t.tag, t.origin = reply.Tags[0], reply.Origin
 	if t.Kind == table.Column {
 		c.mutable.Store(name, true)
 	}
 	c.known.Store(name, t)
 	return t, nil
+}
+
+func (c *Client) tableOf(info table.Info) (t *Table, err error) {
+	t = &Table{Info: info}
+	t.Spec, t.Workers = store.CloneSpec(t.Spec), nil
+	switch only := c.graph.NodeTypes[0]; {
+	case t.NodeType != "":
+		t.Nodes, err = c.graph.NodeType(t.NodeType)
+	case only.Name == "" && t.Sync == nil && (t.Rows == 0 || !only.HasTextIDs()):
+		t.Nodes = only
+	}
+	t.Column = &graph.Column{Name: t.Name, Nodes: t.Nodes, DType: t.DType, Shape: t.Shape}
+	return t, err
 }
 
 // With calls use with a table. If use is refused and the table turns out to have been replaced

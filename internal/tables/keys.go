@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/zeebo/xxh3"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
@@ -24,6 +26,30 @@ func rowOfKey(nodes *graph.NodeType, key int64) (row uint32, isNode bool) {
 
 func (t *Table) keyedByRow() bool {
 	return t.Nodes != nil && (t.Kind == table.Column || t.Nodes.HasTextIDs())
+}
+
+// integerOf returns the integer that a text id spells, if it does so in the usual way.
+func integerOf(id string) (n int64, ok bool) {
+	n, err := strconv.ParseInt(id, 10, 64)
+	return n, err == nil && strconv.FormatInt(n, 10) == id
+}
+
+// identify is the stores' Part.Identify.
+func (c *Client) identify(spec *table.Spec) func(key int64) uint64 {
+	t, err := c.tableOf(table.Info{Spec: *spec})
+	if err != nil || !t.keyedByRow() {
+		return nil
+	}
+	return func(key int64) uint64 {
+		if _, isNode := rowOfKey(t.Nodes, key); !isNode {
+			return uint64(key)
+		}
+		id := t.idsOf([]int64{key}).Text[0]
+		if n, ok := integerOf(id); ok { // so an id keeps its value if another import takes it as an integer
+			return uint64(n)
+		}
+		return xxh3.HashString(id)
+	}
 }
 
 // partIDs is the ids of a request that one part owns.
@@ -122,9 +148,10 @@ func (t *Table) strangerKey(ids blocks.IDs, i int) (key int64, err error) {
 	if t.Kind == table.Column {
 		return 0, fault.Invalidf("unknown id %s: column %q has rows only for the nodes of the graph", ids.Quote(i), t.Name)
 	}
+	var ok bool
 	if len(ids.Text) == 0 {
 		key = ids.Ints[i]
-	} else if key, err = strconv.ParseInt(ids.Text[i], 10, 64); err != nil || strconv.FormatInt(key, 10) != ids.Text[i] {
+	} else if key, ok = integerOf(ids.Text[i]); !ok {
 		return 0, fault.Invalidf("unknown id %s: beside the nodes of the graph, table %q takes only integer ids", ids.Quote(i), t.Name)
 	}
 	if key < firstRowKey+math.MaxUint32 {

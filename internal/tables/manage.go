@@ -37,20 +37,28 @@ func (c *Client) describe(ctx context.Context, call store.Call) (table.Info, err
 	return merged(replies)[0], nil
 }
 
+// checkSpec returns an error if the data set rules a table out. The stores check the rest.
+func (c *Client) checkSpec(name string, spec *table.Spec) error {
+	if _, err := c.graph.NodeColumns(name); err == nil {
+		return fault.New(fault.Conflict, "%q is a column of the data set; to push to it, serve it with --mutable", name)
+	}
+	if spec.NodeType == "" {
+		return nil
+	}
+	nodes, err := c.graph.NodeType(spec.NodeType)
+	if err == nil && spec.Rows != 0 && nodes.HasTextIDs() {
+		return fault.Invalidf("node type %q has text ids, so its table takes no rows", nodes)
+	}
+	return err
+}
+
 // CreateTable creates a table on every part.
 func (c *Client) CreateTable(ctx context.Context, name string, spec table.Spec) (info table.Info, err error) {
 	err = c.guard(ctx, func(ctx context.Context) (err error) {
-		if _, err := c.graph.NodeColumns(name); err == nil {
-			return fault.New(fault.Conflict, "%q is a column of the data set; to push to it, serve it with --mutable", name)
+		if err := c.checkSpec(name, &spec); err != nil {
+			return err
 		}
-		if spec.NodeType != "" {
-			if nodes, err := c.graph.NodeType(spec.NodeType); err != nil {
-				return err
-			} else if spec.Rows != 0 && nodes.HasTextIDs() {
-				return fault.Invalidf("node type %q has text ids, so its table takes no rows", nodes)
-			}
-		}
-		info, err = c.describe(ctx, store.Call{Verb: store.VerbCreate, Table: name, Spec: &spec})
+		info, err = c.describe(ctx, store.Call{Verb: store.VerbCreate, Table: name, Spec: &spec, Origin: store.Origin{InitByID: true}})
 		return err
 	})
 	return info, err

@@ -16,7 +16,8 @@ import (
 )
 
 // pushes sends a client's pushes to each table one at a time, in the order issued. That, with
-// the owner's memory of the last seq, applies each exactly once.
+// the owner's memory of the last seq, applies each exactly once. The rules are in docs/tables.md,
+// and test/cases/pushes.json holds Go and Python to them.
 type pushes struct {
 	mu       sync.Mutex
 	client   string
@@ -84,30 +85,46 @@ func (p *pushes) leave(t *turn) {
 // An error that nobody may be looking at is kept for Flush.
 func (c *Client) send(ctx, waiting context.Context, t *turn, push table.Push, keepError bool) (receipt table.Receipt, err error) {
 	p := &c.pushes
-	if t.before.wait(waiting) != nil || waiting.Err() != nil {
-		go p.leave(t)
-		return receipt, context.Cause(waiting)
-	}
-	defer p.leave(t)
-	if t.before != nil && t.before.stuck != nil {
+	withdrawn := t.before.wait(waiting) != nil || waiting.Err() != nil
+	switch {
+	case withdrawn:
+		err = context.Cause(waiting)
+	case t.before != nil && t.before.stuck != nil:
 		err = fault.New(fault.Unavailable, "not sent, since the push before it failed: %w", t.before.stuck)
-	} else {
+	default:
 		push.Client, push.Seq = p.next()
-		if receipt, err = c.deliver(ctx, &push); fault.CodeOf(err) == fault.Unavailable {
+		receipt, err = c.deliver(ctx, &push)
+		if fault.CodeOf(err) == fault.Unavailable && ctx.Err() == nil { // a caller's own deadline says nothing of the owner
 			t.stuck = err
+		} else if errors.Is(err, errForgotten) {
+			p.rename()
 		}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if errors.Is(err, errForgotten) {
-		p.client = ""
 	}
 	if err != nil && keepError {
-		if p.failures++; len(p.failed) < 3 {
-			p.failed = append(p.failed, fmt.Errorf("%s to %q: %w", push.Op, push.Table, err))
-		}
+		p.keep(&push, err)
+	}
+	if withdrawn {
+		go p.leave(t)
+	} else {
+		p.leave(t)
 	}
 	return receipt, err
+}
+
+// keep notes a failure for the next Flush.
+func (p *pushes) keep(push *table.Push, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failures++; len(p.failed) < 3 {
+		p.failed = append(p.failed, fmt.Errorf("%s to %q: %w", push.Op, push.Table, err))
+	}
+}
+
+// rename gives the pushes that have not been sent a new client id.
+func (p *pushes) rename() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.client = ""
 }
 
 func (p *pushes) next() (client string, seq uint64) {
@@ -133,8 +150,17 @@ func (c *Client) Push(ctx context.Context, push table.Push) (receipt table.Recei
 	return c.send(ctx, ctx, c.pushes.join(c.FullName(push.Table)), push, false)
 }
 
-// PushAsync copies a push, and calls leave once it has ended.
-func (c *Client) PushAsync(ctx context.Context, push table.Push, leave func()) *future.Future[table.Receipt] {
+// PushAsync waits in admit for room, and copies a push. It frees the room once the push has ended.
+func (c *Client) PushAsync(ctx context.Context, push table.Push, admit func() (leave func(), err error)) *future.Future[table.Receipt] {
+	leave, err := admit()
+	if err == nil && (push.Client != "" || push.Seq != 0) {
+		leave()
+		err = fault.Invalidf("a push with its own client and seq must be waited for; use Push")
+	}
+	if err != nil {
+		c.pushes.keep(&push, err)
+		return future.Failed[table.Receipt](err)
+	}
 	data := borrow(len(push.Rows.Data))
 	copy(*data, push.Rows.Data)
 	push.IDs, push.Rows = blocks.IDs{Ints: slices.Clone(push.IDs.Ints), Text: slices.Clone(push.IDs.Text)}, blocks.Tensor{DType: push.Rows.DType, Shape: slices.Clone(push.Rows.Shape), Data: *data}

@@ -303,7 +303,7 @@ func TestPushesToADeadServerAreBoundedAndReported(t *testing.T) {
 	}
 	cluster.Servers[0].Kill()
 	cluster.Servers[0].Link.Mend()
-	refused(t, u.Close(), "9 of the asynchronous pushes failed", cluster.Servers[0].Address)
+	refused(t, u.Close(), "11 of the asynchronous pushes failed", cluster.Servers[0].Address)
 }
 
 func TestAMutableColumnIsNeverReadFromAReplicaOrACache(t *testing.T) {

@@ -187,7 +187,7 @@ func testCheckpoint(t *testing.T, u user) {
 	check(t, u.Checkpoint(u.ctx, "feat", path))
 	check(t, other.Restore(u.ctx, "feat", path))
 	u.expect(other.pull("feat", ints(node(3), node(4))), 9, 9, 4, -4)
-	refused(t, open(t, save(t, shop(), 1), table.Options{}).Restore(u.ctx, "feat", path), "data set")
+	refused(t, open(t, save(t, shop(), 1), table.Options{Mutable: []string{"feat"}}).Restore(u.ctx, "user:feat", path), `of column "feat"`)
 
 	u.create("dense", parameters(1, 0))
 	must(u.Push(u.ctx, vote("dense", 0, 0, 2)))(t)

@@ -35,7 +35,8 @@ type Call struct {
 	Accept  string        // the reply's media type; MessagePack by default
 	Timeout time.Duration // in place of Options.Timeout
 
-	near *int // with AnyPart: the part whose servers come first
+	anyDataSet bool // whether a server with another data set may answer
+	near       *int // with AnyPart: the part whose servers come first
 }
 
 const (

@@ -65,7 +65,9 @@ func (m *member) send(ctx context.Context, call *Call, body *payload) *exchange 
 	setUnlessEmpty(fasthttp.HeaderAccept, "", cmp.Or(call.Accept, wire.MessagePack.ContentType()))
 	setUnlessEmpty(fasthttp.HeaderContentType, "", body.contentType)
 	setUnlessEmpty(fasthttp.HeaderAuthorization, "Bearer ", m.cluster.options.Token)
-	setUnlessEmpty(wire.DataSetHeader, "", m.cluster.dataSet)
+	if !call.anyDataSet {
+		setUnlessEmpty(wire.DataSetHeader, "", m.cluster.dataSet)
+	}
 	setUnlessEmpty(wire.RequestIDHeader, "", call.ID)
 	request.SetBodyStream(requestBody{x}, int(body.size))
 	x.err = m.http.Do(request, x.response)
@@ -129,7 +131,7 @@ func (x *exchange) succeeded() bool { return x.err == nil && x.response.StatusCo
 func (x *exchange) read(body *replyBody) outcome {
 	m, header := x.member, &x.response.Header
 	format := wire.FormatOf(header.ContentType(), wire.JSON)
-	if ours, theirs := m.cluster.dataSet, string(header.Peek(wire.DataSetHeader)); ours != "" && theirs != "" && theirs != ours {
+	if ours, theirs := m.cluster.dataSet, string(header.Peek(wire.DataSetHeader)); ours != "" && theirs != "" && theirs != ours && !x.call.anyDataSet {
 		return outcome{down: true, err: fault.New(fault.Mismatch, "it holds data set %.80s, not %s", theirs, ours)}
 	}
 	if x.succeeded() {

@@ -57,6 +57,8 @@ type memberState struct {
 	err         error     // why it is of no use now
 	since       time.Time // when that began
 
+	mutableThere []string // the columns that took pushes when it last had another data set
+
 	probeStarted time.Time     // zero unless a probe is under way
 	quickest     time.Duration // of the probes so far
 	slowUntil    time.Time
@@ -187,6 +189,9 @@ func (m *member) check(maxAge time.Duration) <-chan struct{} {
 func (m *member) probe() {
 	var reply wire.Cluster
 	err := m.describe(m.cluster.life, "/cluster?self", &reply, probeTimeout).err
+	if fault.CodeOf(err) == fault.Mismatch {
+		m.learnMutableThere()
+	}
 	if err == nil {
 		m.markUp(reply.Self)
 	} else {

@@ -66,11 +66,6 @@ func (c *Cluster) Table(ctx context.Context, task *workers.Task, part int, call 
 	}})
 }
 
-// IsMutable reports whether a server has said that it takes pushes to a column.
-func (c *Cluster) IsMutable(column string) bool {
-	return slices.ContainsFunc(c.members, func(m *member) bool { return slices.Contains(m.snapshot().Mutable, column) })
-}
-
 // CheckOneWriter returns an error if two of the servers that answer, or of those and others, own a
 // part's tables. Each would take some of the pushes and miss the rest.
 func (c *Cluster) CheckOneWriter(ctx context.Context, part int, others ...wire.Member) error {

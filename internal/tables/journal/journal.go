@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -41,10 +42,10 @@ var order = binary.LittleEndian
 // Emit writes one record, whose body is the pieces joined.
 type Emit func(pieces ...[]byte) error
 
-// Journal is a file open for appending. Append and Close are for one goroutine at a time; Sync
-// is for any.
+// Journal is a file that is being appended to. It is open only during a call, so any number of
+// journals fit a process's descriptors. Append and Close are for one goroutine at a time; Sync is for any.
 type Journal struct {
-	file     *os.File
+	path     string
 	snapshot int64
 	end      atomic.Int64
 	synced   atomic.Int64
@@ -53,7 +54,7 @@ type Journal struct {
 }
 
 // Write makes path a snapshot of the records that fill emits. On an error, path is as it was.
-// The old file is closed by beforeRename, if given, since Windows replaces no open file.
+// beforeRename, if given, closes the journal of the old file.
 func Write(path string, fill func(Emit) error, beforeRename func()) (err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*"+TempSuffix)
 	if err != nil {
@@ -85,6 +86,17 @@ func Write(path string, fill func(Emit) error, beforeRename func()) (err error) 
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
+}
+
+// RemoveUnfinished removes what earlier calls of Write for path left behind when they were killed.
+func RemoveUnfinished(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // Write reports a folder that is of no use
+	for _, entry := range entries {
+		rest, ours := strings.CutPrefix(entry.Name(), filepath.Base(path)+".")
+		if ours && strings.TrimLeft(rest, "0123456789") == TempSuffix {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
 }
 
 // SyncDir makes a folder's list of files survive a loss of power.
@@ -141,23 +153,23 @@ func Read(path string, visit func(body []byte) error) error {
 	return err
 }
 
-// Open is Read that then cuts off a torn tail and keeps the file open. With a nil visit it
+// Open is Read that then cuts off a torn tail, for appending. With a nil visit it
 // reads nothing, and trusts that Write has just made the file.
 func Open(path string, visit func(body []byte) error) (*Journal, error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
+	defer file.Close()
 	snapshot, end, err := replay(file, visit)
 	if err == nil {
 		// What a killed process wrote and never synced is about to be acknowledged to a retry.
 		err = errors.Join(file.Truncate(end), file.Sync())
 	}
 	if err != nil {
-		_ = file.Close()
 		return nil, err
 	}
-	j := &Journal{file: file, snapshot: snapshot}
+	j := &Journal{path: path, snapshot: snapshot}
 	j.end.Store(end)
 	j.synced.Store(end)
 	return j, nil
@@ -236,10 +248,15 @@ func (j *Journal) Append(pieces ...[]byte) error {
 	if err := j.Err(); err != nil {
 		return err
 	}
-	start := j.end.Load()
-	end, err := writeRecord(j.file, start, j.synced.Load(), pieces)
+	file, err := os.OpenFile(j.path, os.O_WRONLY, 0)
 	if err != nil {
-		if j.file.Truncate(start) != nil {
+		return err
+	}
+	defer file.Close()
+	start := j.end.Load()
+	end, err := writeRecord(file, start, j.synced.Load(), pieces)
+	if err != nil {
+		if file.Truncate(start) != nil {
 			j.failure.Store(&err)
 		}
 		return err
@@ -263,8 +280,13 @@ func (j *Journal) Sync() error {
 	if err := j.Err(); err != nil {
 		return err
 	}
+	file, err := os.OpenFile(j.path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	end := j.end.Load()
-	if err := j.file.Sync(); err != nil {
+	if err := file.Sync(); err != nil {
 		j.failure.Store(&err) // the kernel may have dropped the pages, so a second try would lie
 		return err
 	}
@@ -283,9 +305,9 @@ func (j *Journal) Err() error {
 // Sizes returns the bytes of the snapshot and of the records after it.
 func (j *Journal) Sizes() (snapshot, appended int64) { return j.snapshot, j.end.Load() - j.snapshot }
 
-// Close syncs and closes the file.
+// Close syncs the file, and makes later appends fail.
 func (j *Journal) Close() error {
-	err := errors.Join(j.Sync(), j.file.Close())
+	err := j.Sync()
 	j.failure.Store(&fs.ErrClosed)
 	return err
 }

@@ -186,13 +186,10 @@ func (r *recovery) start(stored *state) (err error) {
 	if (gate == nil) != (sync == nil) || gate != nil && len(gate.Workers) != sync.Workers || filter != nil && len(filter) != filterBits/8 {
 		return fault.Invalidf("the state of table %q does not fit its spec", stored.Name)
 	}
-	column, mutable := r.store.columns[stored.Name]
-	if stored.Kind == table.Column && !mutable {
+	if _, mutable := r.store.part.Columns[stored.Name]; stored.Kind == table.Column && !mutable {
 		return errDormant
 	}
-	if r.shard = newShard(r.store, *stored); stored.Kind == table.Column {
-		r.shard.base = column.Row
-	}
+	r.shard = newShard(r.store, *stored)
 	r.shard.feed.watched = true // subscribers of the last run may be back
 	return nil
 }

@@ -68,7 +68,7 @@ func TestDamageToAcknowledgedPushesIsAnError(t *testing.T) {
 		damaged := slices.Clone(whole)
 		damaged[at] ^= 0x40
 		overwrite(t, path, damaged)
-		_, err := Open(s.options, "the test", nil)
+		_, err := Open(s.options, Part{Owner: "the test"})
 		wantError(t, err, fault.Corrupt, path)
 		if _, now := tableFile(t, s.options.State); !slices.Equal(now, damaged) {
 			t.Fatal("a damaged file was changed")
@@ -112,10 +112,10 @@ func TestAFailedLogIsReplacedBeforeTheNextPush(t *testing.T) {
 
 func TestAStateFolderHasOneOwner(t *testing.T) {
 	s := openStore(t, table.Options{State: filepath.Join(t.TempDir(), "new", "state")}, floats())
-	_, err := Open(s.options, "the test", nil)
+	_, err := Open(s.options, Part{Owner: "the test"})
 	wantError(t, err, fault.Conflict, "in use")
 	_ = s.Close()
-	_, err = Open(s.options, "another part", nil)
+	_, err = Open(s.options, Part{Owner: "another part"})
 	wantError(t, err, fault.Mismatch, "the test", "another part")
 }
 

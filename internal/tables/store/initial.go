@@ -50,7 +50,7 @@ func completeInit(n *table.Init, dtype blocks.DType) error {
 }
 
 // filler returns a function, for one goroutine, that writes the initial row of an id.
-func filler(n *table.Init, dtype blocks.DType) func(id int64, row []byte) {
+func filler(n *table.Init, dtype blocks.DType, identify func(key int64) uint64) func(id int64, row []byte) {
 	if n == nil {
 		return func(_ int64, row []byte) { clear(row) }
 	}
@@ -65,7 +65,11 @@ func filler(n *table.Init, dtype blocks.DType) func(id int64, row []byte) {
 		next = func() float64 { return n.Low + float64((n.High-n.Low)*stream.Float64()) }
 	}
 	return func(id int64, row []byte) {
-		*stream = keyed.Stream(keyed.Key(n.Seed, uint64(id)))
+		identity := uint64(id)
+		if identify != nil {
+			identity = identify(id)
+		}
+		*stream = keyed.Stream(keyed.Key(n.Seed, identity))
 		setElements(dtype, row, next)
 	}
 }

@@ -19,6 +19,7 @@ type state struct {
 	Changes int64      `json:"changes"` // the feed's end
 	Clients clients    `json:"clients"`
 	Gate    *gate      `json:"gate,omitempty"`
+	Origin  Origin     `json:"origin,omitzero"`
 }
 
 // shard holds the rows of one table that one part owns.
@@ -26,6 +27,8 @@ type shard struct {
 	store *Store
 	tag   uint64
 	base  func(id int64, row []byte) // a column's imported rows
+	// identify returns what the initial value of a key depends on; nil if that is the key itself.
+	identify func(key int64) uint64
 
 	// writing puts writers in the order of the log. Readers do not wait for the disk: they take
 	// only mu, which a writer holds just to apply. Holding either is enough to read the fields.
@@ -38,18 +41,25 @@ type shard struct {
 	changed chan struct{}    // closed and replaced at each change
 	feed    feed             // needs mu, since subscribers change it too
 
-	compactAt int64 // the size of the log's tail that calls for a snapshot; needs writing
-	slots     []int // scratch; needs writing
+	restored  uint64 // the last restore whose rows it took; needs the store's managing
+	compactAt int64  // the size of the log's tail that calls for a snapshot; needs writing
+	slots     []int  // scratch; needs writing
 }
 
 func newShard(store *Store, s state) *shard {
 	if s.Spec.Sync != nil && s.Gate == nil {
 		s.Gate = &gate{Workers: make([]worker, s.Spec.Sync.Workers)}
 	}
-	return &shard{
+	t := &shard{
 		store: store, tag: tagOf(s.Spec), state: s, rows: newRowSet(StateBytes(&s.Spec)),
-		changed: make(chan struct{}), feed: feed{first: s.Changes},
+		changed: make(chan struct{}), feed: feed{first: s.Changes}, restored: s.Origin.Restore,
 	}
+	if s.Kind == table.Column {
+		t.base = store.part.Columns[s.Name].Row
+	} else if s.Origin.InitByID && store.part.Identify != nil {
+		t.identify = store.part.Identify(&s.Spec)
+	}
+	return t
 }
 
 func (s *shard) info() table.Info {
@@ -74,7 +84,7 @@ func (s *shard) initial() func(id int64, row []byte) {
 	if s.base != nil {
 		return s.base
 	}
-	return filler(s.Spec.Init, s.Spec.DType)
+	return filler(s.Spec.Init, s.Spec.DType, s.identify)
 }
 
 // end makes every later call, and every waiting one, fail with reason.

@@ -23,7 +23,6 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/tables/journal"
-	"example.com/hopfeed/internal/tables/rowshape"
 	"example.com/hopfeed/table"
 )
 
@@ -33,38 +32,47 @@ type Base struct {
 	Row  func(id int64, row []byte) // copies one; safe for concurrent use
 }
 
+// Part is what a store knows of its data set.
+type Part struct {
+	Owner   string          // describes the part: a folder that was written for another is refused
+	Columns map[string]Base // the mutable ones
+	// Identify returns a function from a table's keys to numbers that stand for the same ids in any
+	// import, or nil if the keys are the ids.
+	Identify func(*table.Spec) func(key int64) uint64
+}
+
 // Store holds one part's rows of every sharded and synchronous table. It is safe for concurrent
 // use, and keeps nothing that it is given.
 type Store struct {
 	options table.Options
-	columns map[string]Base
+	part    Part
 	life    uint64 // tells this opening from others
 	lock    *flock.Flock
 	bytes   atomic.Int64
 
 	managing sync.Mutex // held to create, drop or close, which wait for the disk
 	shards   atomic.Pointer[map[string]*shard]
+	staged   map[string]*staging // by name; needs managing
 	closed   atomic.Bool
 }
 
-// Open returns a store with the tables found under options.State, and one for each of columns.
-// owner describes the part and its data set: a folder that was written for another is refused.
-func Open(options table.Options, owner string, columns map[string]Base) (*Store, error) {
+// Open returns a store with the tables found under options.State, and one for each mutable column.
+func Open(options table.Options, part Part) (*Store, error) {
 	if min(options.MaxBytes, options.LogBytes) < 0 || min(options.MaxTables, options.MaxClients, options.MaxChanges) < 0 {
 		return nil, fault.Invalidf("a limit on tables is negative; use 0 for its default")
 	}
 	options.MaxBytes, options.LogBytes = cmp.Or(options.MaxBytes, machine.Memory()/2), cmp.Or(options.LogBytes, 256<<20)
 	options.MaxTables, options.MaxClients = cmp.Or(options.MaxTables, 1024), cmp.Or(options.MaxClients, 100_000)
 	options.MaxChanges = cmp.Or(options.MaxChanges, 4<<20)
-	s := &Store{options: options, columns: columns, life: rand.Uint64()}
+	s := &Store{options: options, part: part, staged: map[string]*staging{}, life: rand.Uint64()}
 	s.shards.Store(&map[string]*shard{})
 	var err error
 	if options.State != "" {
-		err = s.recover(owner)
+		err = s.recover(part.Owner)
 	}
-	for name, column := range columns {
+	for name, column := range part.Columns {
 		if err == nil {
-			_, err = s.create(name, table.Column, column.Spec)
+			_, err = s.create(table.Column, &Call{Table: name, Spec: &column.Spec})
 		}
 	}
 	if err != nil {
@@ -133,7 +141,7 @@ func (s *Store) recoverTable(path string) error {
 	case err != nil:
 		return err
 	case r.shard == nil || r.shard.path() != path:
-		return errors.Join(fault.New(fault.Corrupt, "%s does not hold the table that it is named for", path), log.Close())
+		return fault.New(fault.Corrupt, "%s does not hold the table that it is named for", path)
 	}
 	r.shard.log = log
 	s.publish(r.shard.Name, r.shard)
@@ -177,7 +185,13 @@ func (s *Store) Do(ctx context.Context, call *Call, reply *Reply) error {
 	var err error
 	switch {
 	case call.Verb == VerbDrop:
-		return s.drop(call.Table)
+		return s.drop(call)
+	case call.Verb == VerbStage && call.Spec != nil:
+		return s.stage(call)
+	case call.Verb == VerbCommit:
+		return s.commit(call)
+	case call.Verb == VerbLoad && call.Origin.Restore != 0:
+		t, err = s.findStaged(call)
 	case call.Verb == VerbList && call.Table == "" && !s.closed.Load():
 		shards := *s.shards.Load()
 		for _, name := range slices.Sorted(maps.Keys(shards)) {
@@ -185,9 +199,7 @@ func (s *Store) Do(ctx context.Context, call *Call, reply *Reply) error {
 		}
 		return nil
 	case call.Verb == VerbCreate && call.Spec != nil:
-		if err = rowshape.CheckName(call.Table); err == nil {
-			t, err = s.create(call.Table, table.Sharded, *call.Spec)
-		}
+		t, err = s.create(table.Sharded, call)
 	default:
 		t, err = s.find(call.Table, call.Tag)
 	}
@@ -211,67 +223,10 @@ func (s *Store) Do(ctx context.Context, call *Call, reply *Reply) error {
 }
 
 func (r *Reply) describe(t *shard) {
-	r.Tables, r.Tags = append(r.Tables, t.info()), append(r.Tags, t.tag)
-}
-
-func (s *Store) create(name string, kind table.Kind, spec table.Spec) (*shard, error) {
-	spec, err := completed(spec)
-	if err != nil {
-		return nil, fault.Invalidf("table %q: %w", name, err)
-	}
-	fresh := state{Name: name, Kind: kind, Spec: spec, Life: rand.Uint64() | 1}
-	if spec.Sync != nil {
-		fresh.Kind = table.Synchronous
-	}
-	if spec.Optimizer != nil {
-		fresh.LR = spec.Optimizer.LR
-	}
-	s.managing.Lock()
-	defer s.managing.Unlock()
-	shards := *s.shards.Load()
-	switch old := shards[name]; {
-	case s.closed.Load():
-		return nil, errStoreClosed
-	case old != nil:
-		info := old.info()
-		if old.Kind != fresh.Kind || old.tag != tagOf(spec) ||
-			spec.Optimizer != nil && fresh.LR != old.Spec.Optimizer.LR && fresh.LR != info.Optimizer.LR {
-			return nil, fault.New(fault.Conflict, "table %q exists with another spec: %s", name, describe(info.Spec))
-		}
-		return old, nil
-	case len(shards) >= s.options.MaxTables:
-		return nil, fault.Bound{Name: "tables", Value: int64(s.options.MaxTables), Setting: "--max-tables"}.Passed(
-			"there are %d tables already; drop one, or raise --max-tables", len(shards))
-	}
-	t := newShard(s, fresh)
-	if kind == table.Column {
-		t.base = s.columns[name].Row
-	}
-	if s.options.State != "" {
-		if err := t.snapshot(); err != nil {
-			return nil, fmt.Errorf("table %q could not be stored under --state: %w", name, err)
-		}
-	}
-	s.publish(name, t)
-	return t, nil
-}
-
-func (s *Store) drop(name string) error {
-	s.managing.Lock()
-	defer s.managing.Unlock()
-	t, err := s.find(name, 0)
-	if err != nil {
-		return err
-	}
-	if t.Kind == table.Column {
-		return fault.Invalidf("%q is a column of the data set and cannot be dropped; delete rows to undo their changes", name)
-	}
-	s.publish(name, nil)
-	_ = t.end(fault.New(fault.NotFound, "table %q has been dropped", name)) // its log is of no more use
-	if s.options.State == "" {
-		return nil
-	}
-	return errors.Join(os.Remove(t.path()), journal.SyncDir(s.options.State))
+	r.Tables, r.Tags, r.Origin = append(r.Tables, t.info()), append(r.Tags, t.tag), t.Origin
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	r.Pristine = t.Version == 0
 }
 
 // reserve counts memory that a push may take, unless that passes the limit.
@@ -291,6 +246,9 @@ func (s *Store) Close() error {
 	defer s.managing.Unlock()
 	if s.closed.Swap(true) {
 		return nil
+	}
+	for name := range s.staged {
+		s.unstage(name)
 	}
 	var err error
 	for _, t := range *s.shards.Load() {

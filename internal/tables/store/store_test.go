@@ -53,7 +53,7 @@ func (s *testStore) reopen() {
 		err = s.Close()
 	}
 	if err == nil {
-		s.Store, err = Open(s.options, "the test", nil)
+		s.Store, err = Open(s.options, Part{Owner: "the test"})
 	}
 	if err != nil {
 		s.t.Fatal(err)

@@ -1,4 +1,7 @@
-"""A client's calls in the background: bounded in number, with pushes in order and exactly once."""
+"""A client's calls in the background: bounded in number, with pushes in order and exactly once.
+
+The rules of the queue are in docs/tables.md, and test/cases/pushes.json holds Go and Python to them.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from ._codec import encode
-from ._errors import Error, Unavailable
+from ._errors import Error, Unavailable, error_of
 from ._forks import ForkAware
 from ._threads import Threads
 from ._transport import Transport
@@ -31,12 +34,14 @@ class Background(ForkAware):
 
     def _start(self) -> None:
         self.client_id = _new_id()
-        self._seq = self._failed_through = 0
+        self._seq = 0
+        self._stuck_through: dict[str, int] = {}  # by table: the last push in line when no owner answered
         self._lock = threading.Lock()
         self._room = threading.Semaphore(MOST_OUTSTANDING)
         self._last_push = threading.Event()
         self._last_push.set()
-        self._failure: Exception | None = None
+        self._failures = 0  # of asynchronous pushes, since the last flush
+        self._failure: Exception | None = None  # the first of those, but for withdrawn ones
 
     def pushes_so_far(self) -> threading.Event:
         """Returns an event that is set once every push issued until now has ended."""
@@ -66,42 +71,66 @@ class Background(ForkAware):
     def push(self, fields: dict[str, Any], receipt: Callable[[Any], T], *, awaited: bool) -> Future[T]:
         """Sends a push after those before it. Unless it is awaited, flush reports its failure too."""
         ended = threading.Event()
+        table = fields["table"]
 
         def run() -> T:
             try:
-                if seq <= self._failed_through:
+                if seq <= self._stuck_through.get(table, 0):
                     raise Unavailable("an earlier push could not be delivered, so this one was not sent", "unavailable")
-                return receipt(self._transport.call("POST", "/push", body))
+                return receipt(self._deliver(table, body))
             except Exception as error:
-                if isinstance(error, Unavailable) and seq > self._failed_through:
-                    self._failed_through = self._seq
-                elif isinstance(error, Error) and error.code == "conflict":
-                    self.client_id = _new_id()  # the owner may have forgotten the old one
                 if not awaited:
-                    self._failure = self._failure or error
+                    self._keep(error)
                 raise
             finally:
                 ended.set()
+
+        def note_withdrawal(done: Future[T]) -> None:
+            if done.cancelled():
+                self._keep(None)
+                self._pusher.submit(ended.set)
 
         self._await_room()
         with self._lock:
             seq = self._seq = self._seq + 1
             try:
-                body = encode({**fields, "client": self.client_id, "seq": seq})
+                body = encode({**fields, "seq": seq, "client": self.client_id})
             except BaseException:
                 self._room.release()
                 raise
             future = self._submit(self._pusher, run)
             self._last_push = ended
-        future.add_done_callback(lambda done: done.cancelled() and self._pusher.submit(ended.set))
+        future.add_done_callback(note_withdrawal)
         _with_pushes.add(self)
         return future
 
+    def _deliver(self, table: str, body: bytes) -> Any:
+        name = self.client_id.encode()
+        if not body.endswith(name):  # the id, which ends the body, has changed while the push was in line
+            body = body[: -len(name)] + name
+        try:
+            return self._transport.call("POST", "/push", body)
+        except Error as error:
+            if error.code == "unavailable":
+                self._stuck_through[table] = self._seq
+            elif error.code == "conflict":
+                self.client_id = _new_id()  # the owner may have forgotten the old one
+            raise
+
+    def _keep(self, error: Exception | None) -> None:
+        with self._lock:
+            self._failures += 1
+            self._failure = self._failure or error
+
     def flush(self) -> None:
         self._last_push.wait()
-        failure, self._failure = self._failure, None
-        if failure:
-            raise failure
+        with self._lock:
+            count, first, self._failures, self._failure = self._failures, self._failure, 0, None
+        if count:
+            first = first or Error("withdrawn by cancel()", "cancelled")
+            error = error_of(getattr(first, "code", "internal"), f"{count} of the asynchronous pushes failed: {first}")
+            error.limit = getattr(first, "limit", None)
+            raise error from first
 
 
 def _new_id() -> str:

@@ -15,6 +15,7 @@ from ._client import Client
 from ._codec import Array, as_array, as_ids
 from ._decode import decode
 from ._errors import Error, NotFound
+from ._scaling import OverflowReport, running_scaler, watch_scalers
 from ._tensors import TensorLoader, ToTensor
 
 __all__ = ["Embedding", "Loader", "decode"]
@@ -35,6 +36,7 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
     Call `step` after `backward`, beside your optimizer's. If torch.distributed is initialised, every
     rank of `group` builds the module and calls `step` together, and their gradients are averaged into
     one update. `optimizer` is "adam", "adagrad" or "sgd", or the whole object that PUT /tables takes.
+    Under a `torch.amp.GradScaler`, gradients are unscaled, and a step with an overflow is skipped.
     """
 
     def __init__(
@@ -54,6 +56,9 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
         self.table, self.embedding_dim, self.group = client.table(name), embedding_dim, group
         self.register_buffer("_placement", torch.empty(0), persistent=False)  # follows .to()
         self._gradients: list[tuple[Array, Array]] = []
+        self._scaler: Any = None  # of those gradients
+        self._overflow_report = OverflowReport()
+        watch_scalers()
         spec = {
             "init": {"name": "normal", "seed": seed},
             "optimizer": {"lr": lr, **({"name": optimizer} if isinstance(optimizer, str) else optimizer)},
@@ -116,24 +121,33 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
         flat = given.flatten()
         rows = torch.from_numpy(self.table.pull(flat))
         if torch.is_grad_enabled():
-            rows.requires_grad_().register_hook(lambda grad: self._gradients.append((flat, as_array(grad).copy())))
+            rows.requires_grad_().register_hook(lambda grad: self._note_gradient(flat, grad))
         return rows.to(self._placement).reshape(*given.shape, self.embedding_dim)
+
+    def _note_gradient(self, ids: Array, gradient: torch.Tensor) -> None:
+        scaler = running_scaler()
+        self._scaler = scaler or self._scaler
+        self._gradients.append((ids, as_array(gradient / (scaler.get_scale() if scaler else 1.0))))
 
     def step(self) -> None:
         """Applies the gradients since the last step as one update, and forgets them."""
-        gradients = [each for rank in self._from_all_ranks(self._gradients) for each in rank]
-        self._gradients = []
+        by_rank = self._from_all_ranks((self._gradients, self._scaler is not None))
+        gradients = [each for rank, _ in by_rank for each in rank]
+        overflow = any(scaled for _, scaled in by_rank) and not all(np.isfinite(rows).all() for _, rows in gradients)
+        if self._scaler:
+            self._overflow_report.send(self._scaler, overflow)
+        self.zero_grad()
 
         def push() -> None:
             ids, rows = (np.concatenate(each) for each in zip(*gradients, strict=True))
             self.table.push("gradient", ids, rows / self._ranks)
 
-        if gradients:
+        if gradients and not overflow:
             self._on_first_rank(push)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forgets the gradients since the last step."""
-        self._gradients = []
+        self._gradients, self._scaler = [], None
 
     def extra_repr(self) -> str:
         return f"{self.table.name!r}, {self.embedding_dim}"

@@ -146,3 +146,27 @@ def test_the_backup_workers_example(plain):
     output = run(sys.executable, EXAMPLES / "backup_workers.py", plain, "--steps=60", "--delay=1")
     accepted = [int(count) for count in re.findall(r"(\d+) gradients accepted", output)]
     assert sum(accepted) >= 2 * 60 and accepted[0] < min(accepted[1:]) and float(output.split()[-1]) > 0.6
+
+
+@pytest.mark.parametrize("step_after_update", [False, True])
+def test_an_embedding_unscales_and_skips_an_overflow(client, name, step_after_update):
+    embedding = hopfeed.torch.Embedding(client, name, 2, lr=1, optimizer="sgd")
+    weight = torch.ones(2, requires_grad=True)
+    optimizer, scaler = torch.optim.SGD([weight], lr=0), torch.amp.GradScaler("cpu")
+
+    def change_by(factor, scale=scaler.scale):
+        before = embedding.table.pull([3])
+        scale((embedding([3]) * factor + weight).sum()).backward()
+        if scale == scaler.scale:
+            scaler.step(optimizer)
+            for step in (embedding.step, scaler.update)[:: -1 if step_after_update else 1]:
+                step()
+        else:
+            embedding.step()
+        return (embedding.table.pull([3]) - before)[0].tolist()
+
+    assert change_by(0.5) == pytest.approx([-0.5, -0.5])
+    assert change_by(1e35) == [0, 0]
+    assert change_by(0.25) == pytest.approx([-0.25, -0.25])
+    assert scaler.get_scale() == 32768
+    assert change_by(2, scale=lambda loss: loss) == pytest.approx([-2, -2])
