@@ -39,6 +39,7 @@ var routes = []route{
 	{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},
 
 	{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true},
+	{method: "POST", path: "/text", needs: mayRead, handle: (*call).text, readsFiles: true},
 	{method: "POST", path: "/push", needs: mayWrite, handle: (*call).push},
 	{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
 	{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},

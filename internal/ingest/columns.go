@@ -39,6 +39,12 @@ func (im *importer) ownColumns(in *input) (columns []build.Column, err error) {
 func (im *importer) convert(in *input, c *tabular.Column, name string) (build.Column, error) {
 	spec := cmp.Or(in.column, new(schema.Column))
 	classes, gap := spec.Classes, "NaN"
+	switch {
+	case spec.Kind == format.Text && c.IsText():
+		return build.Column{Name: name, DType: c.DType, Rows: c.Rows, Data: c, Texts: c.Texts()}, nil
+	case spec.Kind != "" && (c.IsText() || spec.Kind != format.Dates && spec.Kind != format.Padded):
+		return build.Column{}, fmt.Errorf("%s: column %q cannot be of the kind %q, which is date or list for numbers, and text for text", in.Name, name, spec.Kind)
+	}
 	if c.Text != nil {
 		var err error
 		if classes, err = im.classes(in.Name, c, name); err != nil {
@@ -49,7 +55,7 @@ func (im *importer) convert(in *input, c *tabular.Column, name string) (build.Co
 	if c.Missing > 0 && !spec.Labels {
 		im.warn("%s: column %q lacks %d of its values; each gap is stored as %s", in.Name, name, c.Missing, gap)
 	}
-	column := build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c}
+	column := build.Column{Name: name, DType: c.DType, Shape: c.Shape, Classes: classes, Rows: c.Rows, Data: c, Kind: spec.Kind, Measure: spec.Stats}
 	if c.IsDate() {
 		column.Kind = format.Dates
 	}
@@ -117,7 +123,7 @@ func (im *importer) dataColumn(in *input) (build.Column, error) {
 		_ = dtype.UnmarshalText([]byte(wanted)) // "text" and "date" are for the reader
 	}
 	for _, c := range parts {
-		if c.Text == nil && c.DType != dtype {
+		if !c.IsText() && c.DType != dtype {
 			c.Cast(dtype)
 		}
 	}

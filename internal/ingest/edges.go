@@ -44,7 +44,7 @@ func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
 	case r.list.Symmetric && !r.Undirected:
 		im.warn("%s says that the graph is undirected; if it lists each pair once, give --undirected", name)
 	}
-	*out = build.Edges{Src: r.ends[0].index, Dst: r.ends[1].index, Relation: r.name, Undirected: r.Undirected, Count: r.list.Rows, Ends: r.endsOf(r.list)}
+	*out = build.Edges{Src: r.ends[0].index, Dst: r.ends[1].index, Relation: r.name, Undirected: r.Undirected && !r.Reversed, Reversed: r.Reversed, Count: r.list.Rows, Ends: r.endsOf(r.list)}
 	if out.Columns, err = im.ownColumns(r.list); err != nil {
 		return err
 	}

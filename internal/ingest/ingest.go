@@ -227,7 +227,7 @@ func (im *importer) write() (err error) {
 	}
 	for i, n := range im.nodes {
 		im.report.Nodes = append(im.report.Nodes, NodeCounts{Type: n.Type, Count: n.count, Isolated: result.Isolated[i]})
-		reaches := func(r *relation) bool { return r.ends[1] == n || r.Undirected && r.ends[0] == n }
+		reaches := func(r *relation) bool { return r.ends[1] == n || (r.Undirected || r.Reversed) && r.ends[0] == n }
 		if n.Type != "" && n.table == nil && !slices.ContainsFunc(im.edges, reaches) {
 			im.warn("no edge reaches the nodes of type %q, so they have no neighbours to sample; --undirected adds reverse edges", n.Type)
 		}

@@ -1,10 +1,12 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
+	"example.com/hopfeed/internal/dataset/format"
 	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/internal/ingest/schema"
 	"example.com/hopfeed/internal/ingest/tabular"
@@ -20,6 +22,7 @@ type input struct {
 	purpose string
 	types   []*nodeSet        // of its keys
 	kinds   map[string]string // the types that its columns must have to go with others
+	columns []*input          // of a split: its time and labels
 	ids     *input            // the keys, if they are in files of their own
 }
 
@@ -113,7 +116,11 @@ func (o *opener) columns(columns []*schema.Column, role tabular.Role, title stri
 
 func (o *opener) subsets(subsets []*schema.Subset, title string, types ...*nodeSet) (inputs []*input) {
 	for _, s := range subsets {
-		inputs = append(inputs, o.open(&input{source: &s.Source, subset: s, role: tabular.Members, purpose: title + s.Name, types: types}))
+		in := o.open(&input{source: &s.Source, subset: s, role: tabular.Members, purpose: title + s.Name, types: types})
+		if in.columns = o.columns(s.Columns(), tabular.Plain, in.purpose); len(in.columns) > 0 && len(types) > 1 {
+			o.err = cmp.Or(o.err, fmt.Errorf("%s: only a split of nodes has a time or labels", in.purpose))
+		}
+		inputs = append(inputs, in)
 	}
 	return inputs
 }
@@ -130,6 +137,9 @@ func (im *importer) openList(in *input) (err error) {
 		return fmt.Errorf("%s: no file is named", in.purpose)
 	}
 	hints := im.hints(in.source, in.kinds)
+	if hints.KeepsText = in.column != nil && in.column.Kind == format.Text; hints.KeepsText {
+		hints.ColumnType[format.Text] = schema.Text // as an export names it
+	}
 	for _, n := range in.types {
 		hints.Words, hints.Samples = append(hints.Words, n.Type), append(hints.Samples, n.samples...)
 	}

@@ -103,11 +103,11 @@ func (im *importer) makeNodes(n *nodeSet, out *build.Nodes) error {
 		out.Columns = append(out.Columns, column)
 	}
 	for _, in := range n.splits {
-		rows, err := im.nodeSplit(n, in)
+		split, err := im.nodeSplit(n, in)
 		if err != nil {
 			return err
 		}
-		out.Splits = append(out.Splits, build.NodeSplit{Name: in.name(), Rows: rows})
+		out.Splits = append(out.Splits, split)
 	}
 	return nil
 }

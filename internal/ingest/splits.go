@@ -36,7 +36,28 @@ func (im *importer) mask(in *input, count int64) (rows []int64, isMask bool, err
 	return rows, true, err
 }
 
-func (im *importer) nodeSplit(n *nodeSet, in *input) ([]uint32, error) {
+func (im *importer) nodeSplit(n *nodeSet, in *input) (split build.NodeSplit, err error) {
+	split.Name = in.name()
+	if split.Rows, err = im.members(n, in); err != nil {
+		return split, err
+	}
+	for _, part := range in.columns {
+		column, err := im.dataColumn(part)
+		switch {
+		case err != nil:
+			return split, err
+		case column.Rows != int64(len(split.Rows)) || column.Texts != nil:
+			return split, fmt.Errorf("%s must have a number or class for each of the %d nodes in %s", part.Name, len(split.Rows), in.Name)
+		case part.column == in.subset.Time:
+			split.Times = &column
+		default:
+			split.Labels = append(split.Labels, column)
+		}
+	}
+	return split, nil
+}
+
+func (im *importer) members(n *nodeSet, in *input) ([]uint32, error) {
 	selected, isMask, err := im.mask(in, n.count)
 	if !isMask {
 		rows := make([]uint32, in.Rows)

@@ -13,7 +13,6 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/codec"
-	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/npy"
 )
@@ -78,32 +77,58 @@ func (e *exporter) file(words []string, extension string, write func(*build.Writ
 
 func (e *exporter) nodes(t *graph.NodeType) NodeSpec {
 	spec := NodeSpec{Type: t.Name, TextIDs: t.HasTextIDs()}
-	spec.List.Files = e.list([]string{"nodes", t.Name}, []idColumn{{"id", t}}, int64(t.Count), func(first int64, rows [][]uint32) {
+	inOrder := func(first int64, rows [][]uint32) {
 		for i := range rows[0] {
 			rows[0][i] = uint32(first) + uint32(i)
 		}
-	})
+	}
+	spec.List.Files = e.list([]string{"nodes", t.Name}, []listColumn{idsOf("id", t)}, int64(t.Count), inOrder)
 	for _, c := range t.Columns {
+		if c.Kind == graph.Text {
+			files := e.list([]string{"nodes", t.Name, c.Name}, []listColumn{textOf(c)}, int64(t.Count), inOrder)
+			spec.Columns = append(spec.Columns, Source{Name: c.Name, Files: files, Kind: string(c.Kind)})
+			continue
+		}
 		spec.Columns = append(spec.Columns, e.column([]string{"nodes", t.Name, c.Name}, c, int64(t.Count), func(row int64) (int, int64) {
 			part, index := t.Locate(uint32(row))
 			return part, int64(index)
 		}))
 	}
 	for _, s := range t.Splits {
-		files := e.list([]string{"nodes", t.Name, "split", s.Name}, []idColumn{{"id", t}}, int64(len(s.Rows)), func(first int64, rows [][]uint32) {
+		words := []string{"nodes", t.Name, "split", s.Name}
+		split := Source{Name: s.Name}
+		split.Files = e.list(words, []listColumn{idsOf("id", t)}, int64(len(s.Rows)), func(first int64, rows [][]uint32) {
 			copy(rows[0], s.Rows[first:])
 		})
-		spec.Splits = append(spec.Splits, Source{Name: s.Name, Files: files})
+		column := func(c *graph.SplitColumn) Source {
+			return Source{Name: c.Name, Files: e.array(append(words, c.Name), c.Tensor), Classes: c.Classes, Kind: string(c.Kind)}
+		}
+		if s.Times != nil {
+			split.Time = new(column(s.Times))
+		}
+		for _, label := range s.Labels {
+			split.Labels = append(split.Labels, column(label))
+		}
+		spec.Splits = append(spec.Splits, split)
 	}
 	return spec
 }
 
+func (e *exporter) array(words []string, t blocks.Tensor) []string {
+	return e.file(words, ".npy", func(w *build.Writer) error {
+		_, _ = w.Write(npy.Header(t.DType, int64(t.Rows()), t.Shape[1:]))
+		_, err := w.Write(t.Data)
+		return err
+	})
+}
+
 func (e *exporter) edges(t *graph.EdgeType) EdgeSpec {
-	spec := EdgeSpec{Type: t.Name, Undirected: t.Reverse != nil}
+	spec := EdgeSpec{Type: t.Name, Reversed: t.Reverse != nil && t.Reverse != t && t.Src == t.Dst}
+	spec.Undirected = t.Reverse != nil && !spec.Reversed
 	// The lists are by node, so each run of edge ids that fits in memory takes a pass over them.
 	size := min(t.Count, max(1, e.folder.Memory/16/blockRows)*blockRows)
 	src, dst := make([]uint32, size), make([]uint32, size)
-	spec.List.Files = e.list([]string{"edges", t.Name}, []idColumn{{"src", t.Src}, {"dst", t.Dst}}, t.Count, func(first int64, rows [][]uint32) {
+	spec.List.Files = e.list([]string{"edges", t.Name}, []listColumn{idsOf("src", t.Src), idsOf("dst", t.Dst)}, t.Count, func(first int64, rows [][]uint32) {
 		if first%size == 0 {
 			collectEnds(t, first, src, dst)
 		}
@@ -114,11 +139,7 @@ func (e *exporter) edges(t *graph.EdgeType) EdgeSpec {
 		spec.Columns = append(spec.Columns, e.column([]string{"edges", t.Name, c.Name}, c, t.Count, c.LocateEdge))
 	}
 	for _, s := range t.Splits {
-		files := e.file([]string{"edges", t.Name, "split", s.Name}, ".npy", func(w *build.Writer) error {
-			_, _ = w.Write(npy.Header(blocks.Int64, int64(len(s.EdgeIDs)), nil))
-			_, err := w.Write(rawslice.Bytes(s.EdgeIDs))
-			return err
-		})
+		files := e.array([]string{"edges", t.Name, "split", s.Name}, blocks.TensorOf(s.EdgeIDs))
 		spec.Splits = append(spec.Splits, Source{Name: s.Name, Files: files})
 	}
 	return spec
@@ -166,5 +187,5 @@ func (e *exporter) column(words []string, c *graph.Column, rows int64, locate fu
 		}
 		return err
 	})
-	return Source{Name: c.Name, Files: files, Classes: c.Classes}
+	return Source{Name: c.Name, Files: files, Classes: c.Classes, Kind: string(c.Kind), Stats: c.Stats != nil}
 }

@@ -14,17 +14,35 @@ import (
 	"example.com/hopfeed/internal/dataset/build"
 )
 
-// idColumn is a column of node ids.
-type idColumn struct {
-	name  string
-	nodes *graph.NodeType
+// listColumn is a column of integers or text, with a value for each of some nodes.
+type listColumn struct {
+	name   string
+	isText bool
+	read   func(into *blocks.IDs, rows []uint32) error
 }
 
-// list writes columns of ids as CSV, or as Parquet if any is text: that keeps every character,
+func idsOf(name string, t *graph.NodeType) listColumn {
+	return listColumn{name, t.HasTextIDs(), func(into *blocks.IDs, rows []uint32) error {
+		t.AppendIDs(into, rows)
+		return nil
+	}}
+}
+
+func textOf(c *graph.Column) listColumn {
+	return listColumn{"text", true, func(into *blocks.IDs, rows []uint32) (err error) {
+		into.Text = make([]string, len(rows))
+		for i := 0; i < len(rows) && err == nil; i++ {
+			into.Text[i], err = c.Text(int64(rows[i]))
+		}
+		return err
+	}}
+}
+
+// list writes columns as CSV, or as Parquet if any is text: that keeps every character,
 // and no spreadsheet takes one for a formula.
-func (e *exporter) list(words []string, columns []idColumn, count int64, fill func(first int64, rows [][]uint32)) []string {
+func (e *exporter) list(words []string, columns []listColumn, count int64, fill func(first int64, rows [][]uint32)) []string {
 	extension, encoder := ".csv", encodeCSV
-	if slices.ContainsFunc(columns, func(c idColumn) bool { return c.nodes.HasTextIDs() }) {
+	if slices.ContainsFunc(columns, func(c listColumn) bool { return c.isText }) {
 		extension, encoder = ".parquet", encodeParquet
 	}
 	return e.file(words, extension, func(w *build.Writer) (err error) {
@@ -40,16 +58,16 @@ func (e *exporter) list(words []string, columns []idColumn, count int64, fill fu
 			fill(first, rows)
 			for i, c := range columns {
 				ids[i].Clear()
-				c.nodes.AppendIDs(&ids[i], rows[i])
+				err = cmp.Or(err, c.read(&ids[i], rows[i]))
 			}
 			task.Add(int64(n))
-			err = cmp.Or(add(ids), context.Cause(e.ctx))
+			err = cmp.Or(err, add(ids), context.Cause(e.ctx))
 		}
 		return cmp.Or(err, finish())
 	})
 }
 
-func encodeCSV(w *build.Writer, columns []idColumn) (add func([]blocks.IDs) error, finish func() error) {
+func encodeCSV(w *build.Writer, columns []listColumn) (add func([]blocks.IDs) error, finish func() error) {
 	var names []string
 	for _, c := range columns {
 		names = append(names, c.name)
@@ -71,10 +89,10 @@ func encodeCSV(w *build.Writer, columns []idColumn) (add func([]blocks.IDs) erro
 	}, finish
 }
 
-func encodeParquet(w *build.Writer, columns []idColumn) (add func([]blocks.IDs) error, finish func() error) {
+func encodeParquet(w *build.Writer, columns []listColumn) (add func([]blocks.IDs) error, finish func() error) {
 	fields := parquet.Group{}
 	for _, c := range columns {
-		if fields[c.name] = parquet.Int(64); c.nodes.HasTextIDs() {
+		if fields[c.name] = parquet.Int(64); c.isText {
 			fields[c.name] = parquet.String()
 		}
 	}

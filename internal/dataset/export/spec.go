@@ -24,6 +24,7 @@ type EdgeSpec struct {
 	Type       string   `json:"type,omitempty"`
 	List       Source   `json:"list"`
 	Undirected bool     `json:"undirected,omitempty"`
+	Reversed   bool     `json:"reversed,omitempty"` // it has a rev_ relation within one type
 	Columns    []Source `json:"columns,omitempty"`
 	Splits     []Source `json:"splits,omitempty"`
 }
@@ -33,4 +34,9 @@ type Source struct {
 	Name    string   `json:"name,omitempty"`
 	Files   []string `json:"files"`
 	Classes []string `json:"classes,omitempty"` // the text that the column's numbers stand for
+	Kind    string   `json:"kind,omitempty"`
+	Stats   bool     `json:"stats,omitempty"`
+	// Time and Labels have a row for each entry of a split.
+	Time   *Source  `json:"time,omitempty"`
+	Labels []Source `json:"labels,omitempty"`
 }

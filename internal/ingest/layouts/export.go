@@ -28,7 +28,7 @@ func (l *Layout) readExport() error {
 	}
 	for _, t := range spec.Edges {
 		l.Edges = append(l.Edges, &schema.Edges{
-			Type: t.Type, Source: schema.Source{File: t.List.Files}, Undirected: t.Undirected,
+			Type: t.Type, Source: schema.Source{File: t.List.Files}, Undirected: t.Undirected, Reversed: t.Reversed,
 			Columns: exportedColumns(t.Columns), Splits: exportedSplits(t.Splits),
 		})
 	}
@@ -43,14 +43,18 @@ func (l *Layout) readExport() error {
 
 func exportedColumns(sources []export.Source) (columns []*schema.Column) {
 	for _, s := range sources {
-		columns = append(columns, &schema.Column{Name: s.Name, Source: schema.Source{File: s.Files}, Classes: s.Classes})
+		columns = append(columns, &schema.Column{Name: s.Name, Source: schema.Source{File: s.Files}, Classes: s.Classes, Kind: s.Kind, Stats: s.Stats})
 	}
 	return columns
 }
 
 func exportedSplits(sources []export.Source) (splits []*schema.Subset) {
 	for _, s := range sources {
-		splits = append(splits, &schema.Subset{Name: s.Name, Source: schema.Source{File: s.Files}, Listed: true})
+		split := &schema.Subset{Name: s.Name, Source: schema.Source{File: s.Files}, Listed: true, Labels: exportedColumns(s.Labels)}
+		if s.Time != nil {
+			split.Time = exportedColumns([]export.Source{*s.Time})[0]
+		}
+		splits = append(splits, split)
 	}
 	return splits
 }

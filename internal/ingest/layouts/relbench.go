@@ -18,6 +18,8 @@ import (
 // manifest beside them says what their columns are; before, each file's own metadata did.
 const relBenchManifest = "manifest.yaml"
 
+const recommendation = "recommendation"
+
 var relBenchSplits = []string{"train", "val", "test"}
 
 type relBenchTable struct {
@@ -27,13 +29,16 @@ type relBenchTable struct {
 }
 
 type relBenchTask struct {
-	Kind    string      `yaml:"kind"`
-	Type    string      `yaml:"task_type"`
-	Table   string      `yaml:"entity_table"`
-	ID      string      `yaml:"entity_col"`
-	Time    string      `yaml:"time_col"`
-	Target  string      `yaml:"target_col"`
-	Removed [][2]string `yaml:"remove_columns"` // of the database, which would give the label away
+	Kind  string `yaml:"kind"`
+	Type  string `yaml:"task_type"`
+	Table string `yaml:"entity_table"`
+	ID    string `yaml:"entity_col"`
+	// A task that recommends names its entities in these.
+	SrcTable string      `yaml:"src_entity_table"`
+	SrcID    string      `yaml:"src_entity_col"`
+	Time     string      `yaml:"time_col"`
+	Target   string      `yaml:"target_col"`
+	Removed  [][2]string `yaml:"remove_columns"` // of the database, which would give the label away
 }
 
 // cutTask splits ROOT/tasks/TASK. Any other path is a root.
@@ -161,6 +166,9 @@ func (l *Layout) addRelBenchTask(name string, alone bool) error {
 	case lack != "":
 		l.warn("the task %s is left out: %s", name, lack)
 		return nil
+	case task.Type == recommendation && !alone:
+		l.warn("the task %s is left out, as its labels are lists of ids, padded to the longest; import %s%s for it alone", name, l.root, folder)
+		return nil
 	case len(task.Removed) > 0 && !alone:
 		l.warn("the task %s is left out, as it needs columns to be hidden; import %s%s for it alone", name, l.root, folder)
 		return nil
@@ -193,10 +201,11 @@ func (l *Layout) describeRelBenchTask(task *relBenchTask, folder, first string) 
 	if err != nil {
 		return "", err
 	}
+	task.Table, task.ID = cmp.Or(task.Table, task.SrcTable), cmp.Or(task.ID, task.SrcID)
 	entities := l.Table(task.Table)
 	switch {
-	case task.Type == "recommendation":
-		return "it recommends links, and a split lists nodes", nil
+	case task.Type == recommendation && task.Table == "":
+		return "this older layout does not say for which table it recommends; describe it as a split in a schema", nil
 	case entities == nil:
 		return "", fmt.Errorf("the task is about the table %q, which the database does not have", task.Table)
 	case task.Kind == "autocomplete": // whose files name their columns as the table does
@@ -213,13 +222,14 @@ func (l *Layout) describeOldTask(task *relBenchTask, folder, first string) error
 		return err
 	}
 	if task.Time = described.Time; len(described.Refs) > 1 {
-		task.Type = "recommendation"
+		task.Type = recommendation
+		return nil
 	}
 	for column, table := range described.Refs {
 		task.ID, task.Table = column, table
 	}
 	entities := l.Table(task.Table)
-	if entities == nil || task.Type != "" {
+	if entities == nil {
 		return nil
 	}
 	theirs, _, err := l.reader.ParquetFooter(entities.File[0])

@@ -132,6 +132,8 @@ type Edges struct {
 	Type       string `yaml:"type,omitempty"` // "src:relation:dst"
 	Source     `yaml:",inline"`
 	Undirected bool `yaml:"undirected,omitempty"`
+	// Reversed adds the relation rev_RELATION, even within one type.
+	Reversed bool `yaml:"reversed,omitempty"`
 	// Count is the number of edges that the list must have.
 	Count   *int64    `yaml:"count,omitempty"`
 	Columns []*Column `yaml:"columns,omitempty"`
@@ -156,6 +158,10 @@ type Column struct {
 	Source `yaml:",inline"`
 	// Classes is the text that each of the column's numbers stands for.
 	Classes []string `yaml:"classes,omitempty,flow"`
+	// Kind says that the numbers are dates ("date") or padded lists ("list"), or keeps text ("text").
+	Kind string `yaml:"kind,omitempty"`
+	// Stats measures the numbers, as those of a table are.
+	Stats bool `yaml:"stats,omitempty"`
 	// IDFile has the id of each row. Nodes that it omits get -1 or NaN.
 	IDFile Names `yaml:"id_file,omitempty"`
 	// Narrow stores floats as float32.
@@ -168,10 +174,21 @@ type Column struct {
 type Subset struct {
 	Name   string `yaml:"name"`
 	Source `yaml:",inline"`
+	// Time and Labels have a row for each entry of a split of nodes.
+	Time   *Column   `yaml:"time,omitempty"`
+	Labels []*Column `yaml:"labels,omitempty"`
 	// Listed says that zeros and ones are ids, even if there is one for every row.
 	Listed bool `yaml:"listed,omitempty"`
 	// Optional leaves the split out, with a warning, if its pairs are not edges.
 	Optional bool `yaml:"optional,omitempty"`
+}
+
+// Columns returns the split's time, if it has one, and its labels.
+func (s *Subset) Columns() []*Column {
+	if s.Time == nil {
+		return s.Labels
+	}
+	return append([]*Column{s.Time}, s.Labels...)
 }
 
 // Table returns the table called name, or nil.
@@ -215,6 +232,9 @@ func (s *Schema) Sources() (sources []*Source) {
 		}
 		for _, subset := range subsets {
 			sources = append(sources, &subset.Source)
+			for _, c := range subset.Columns() {
+				sources = append(sources, &c.Source)
+			}
 		}
 	}
 	for _, t := range s.Nodes {

@@ -43,6 +43,7 @@ type Column struct {
 	declared         blocks.DType // by a source whose cells are text
 	mayLack          bool         // a key that may have gaps
 	isVector         bool         // each cell of text is a list of numbers
+	spellsLists      bool         // a typed file has lists, which are read as text
 	mixed            bool         // a late value showed that the column is text
 	zones            zones
 	spooled          *spooledTexts

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/hopfeed/blocks"
+	"example.com/hopfeed/internal/ingest/schema"
 )
 
 // leaf is a column of a Parquet file.
@@ -82,7 +83,10 @@ func (t *Table) openParquet(c *content) error {
 		return err
 	}
 	for i, l := range first {
-		t.fields[i].kind, _, _ = l.decoder()
+		field := t.fields[i]
+		if field.kind, _, _ = l.decoder(); l.MaxRepetitionLevel() == 1 && t.hints.MixedIsText && (field.kind != numberKind || field.wantsText() || field.wanted == schema.List) {
+			field.kind, field.spellsLists = textKind, true
+		}
 	}
 	t.load = func(shard *content) (err error) {
 		defer shard.close()
@@ -116,7 +120,9 @@ func (t *Table) loadParquet(shard *content, file *parquet.File, columns []leaf, 
 		}
 		group.Go(func() error {
 			l := &leafReader{leaf: columns[at], into: c, rows: rows}
-			if err := guarded(func() error { return l.read(file) }); err != nil {
+			if err := guarded(func() error { return l.read(file) }); errors.Is(err, errRagged) {
+				c.mixed = true
+			} else if err != nil {
 				failures[i] = fmt.Errorf("%s, %s: %w", t.Where(t.Rows+max(0, l.row-1)), c.title(), err)
 			}
 			t.reader.task.Add(shard.packedSize / int64(len(t.fields)))
@@ -141,6 +147,9 @@ type leafReader struct {
 	absent int64 // null lists, whose length is not known yet
 	values cells
 	decode func(*cells, parquet.Value)
+
+	element  cells // for spell
+	spelling []byte
 }
 
 func (l *leafReader) read(file *parquet.File) error {
@@ -154,8 +163,10 @@ func (l *leafReader) read(file *parquet.File) error {
 	if l.into.mayLack && !l.values.declared.IsFloat() {
 		l.values.declared = blocks.Int64 // which has room for NoID
 	}
-	isList := l.MaxRepetitionLevel() > 0
+	isList, take := l.MaxRepetitionLevel() > 0, l.take
 	switch {
+	case l.decode != nil && l.into.spellsLists && !l.into.isKey:
+		l.element.declared, l.values.declared, take, isList = l.values.declared, 0, l.spell, false
 	case l.decode == nil, isList && (kind == textKind || l.into.isKey):
 		return fmt.Errorf("values of this type cannot be imported; leave them out with --skip-column %q", l.into.Name)
 	case kind != l.into.kind:
@@ -167,7 +178,7 @@ func (l *leafReader) read(file *parquet.File) error {
 				return err
 			}
 		}
-		if err := eachValue(group.ColumnChunks()[l.Index()], l.take); errors.Is(err, errEnough) {
+		if err := eachValue(group.ColumnChunks()[l.Index()], take); errors.Is(err, errEnough) {
 			break
 		} else if err != nil {
 			return err
@@ -176,9 +187,13 @@ func (l *leafReader) read(file *parquet.File) error {
 	if l.row != l.rows {
 		return fmt.Errorf("the footer claims %d rows, but there are %d", l.rows, l.row)
 	}
-	if isList {
+	if l.into.spellsLists {
+		l.endSpelling()
+	} else if isList {
 		if err := l.endList(); err != nil {
 			return err
+		} else if l.absent > 0 && l.into.mayTurnText() {
+			return errRagged
 		} else if l.absent > 0 {
 			return fmt.Errorf("every list is empty; leave them out with --skip-column %q", l.into.Name)
 		}
@@ -219,13 +234,17 @@ func eachValue(chunk parquet.ColumnChunk, visit func([]parquet.Value) error) err
 	}
 }
 
+// elementLevel returns the level below which a null is an absent list, and not an absent element.
+func (l leaf) elementLevel() int {
+	if l.Optional() {
+		return l.MaxDefinitionLevel() - 1
+	}
+	return l.MaxDefinitionLevel()
+}
+
 func (l *leafReader) take(values []parquet.Value) error {
 	isList := l.MaxRepetitionLevel() > 0
-	// A null at a lower level than this is an absent list, and not an absent element.
-	elementLevel := l.MaxDefinitionLevel()
-	if l.Optional() {
-		elementLevel--
-	}
+	elementLevel := l.elementLevel()
 	for _, v := range values {
 		if v.RepetitionLevel() == 0 {
 			if l.row == l.rows {
@@ -275,6 +294,8 @@ func (l *leafReader) endList() error {
 			}
 			l.values = first
 		}
+	} else if length != c.Shape[0] && c.mayTurnText() {
+		return errRagged
 	} else if length != c.Shape[0] {
 		return fmt.Errorf("the list has %d values and those before have %d; pad them, or give --skip-column %q", length, c.Shape[0], c.Name)
 	}

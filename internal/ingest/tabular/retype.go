@@ -87,7 +87,7 @@ func (c *Column) finish() (err error) {
 	switch {
 	case c.wantsText() && c.kind != textKind:
 		err = c.toText()
-	case !c.wantsText() && c.kind == textKind && !c.isKey && c.table.text == nil, c.wanted == anyType:
+	case !c.wantsText() && c.kind == textKind && !c.isKey && !c.spellsLists && c.table.text == nil, c.wanted == anyType:
 		err = c.fromText()
 	}
 	var dtype blocks.DType

@@ -54,6 +54,12 @@ paths:
       summary: Wait for changes to a table
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Poll"}}}}
       responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}}, default: *error}
+  /text:
+    post:
+      operationId: text
+      summary: Read a column that is kept as text
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TextAsk"}}}}
+      responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Texts"}}}}, default: *error}
   /owned:
     post:
       operationId: owned

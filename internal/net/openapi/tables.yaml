@@ -121,6 +121,8 @@ Change:
     ids: {$ref: "#/components/schemas/IDList"}
     client: {type: string}
 Owned: {type: object, required: [part], additionalProperties: false, properties: {part: {type: integer}, node_type: {type: [string, "null"]}}}
+TextAsk: {type: object, required: [column, ids], additionalProperties: false, properties: {column: {type: string}, ids: {$ref: "#/components/schemas/IDs"}}}
+Texts: {type: object, required: [text], additionalProperties: false, properties: {text: {type: array, items: {type: string}}}}
 OwnedIDs:
   type: object
   required: [ids]

@@ -175,6 +175,17 @@ type OwnedIDs struct {
 	IDs blocks.IDs `json:"ids"`
 }
 
+// TextAsk is the body of POST /text.
+type TextAsk struct {
+	Column string     `json:"column" wire:"required"`
+	IDs    blocks.IDs `json:"ids" wire:"required"`
+}
+
+// Texts is the reply to POST /text.
+type Texts struct {
+	Text []string `json:"text"`
+}
+
 // PartCall is the header of the frame that is the body of POST /peer/table. The reply is the frame
 // of a store.Reply. Both are as a table's log has them, so rows are never encoded.
 type PartCall struct {

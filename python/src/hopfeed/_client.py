@@ -169,6 +169,11 @@ class Client(Connection):
         """Returns a row for each id, of a table or a node column."""
         return self.table(name).pull(ids, overlay=overlay)
 
+    def text(self, column: str, ids: ArrayLike) -> list[str]:
+        """Returns a node's value for each id, of a column that is kept as text. A gap is empty."""
+        texts: list[str] = self._transport.call("POST", "/text", {"column": column, "ids": as_ids(ids)})["text"]
+        return texts
+
     def node_ids(self, node_type: str = "", *, part: int | None = None) -> Array:
         """Returns the ids of a type's nodes in ascending order: all of them, or those of one part."""
         parts = range(self.info["parts"]) if part is None else [part]
