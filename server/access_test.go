@@ -45,7 +45,7 @@ func eachRoute() map[string]route {
 
 // readOnlyPosts lists the routes that are known to change nothing, though they are not GETs.
 var readOnlyPosts = []string{
-	"/sample", "/walk", "/plan", "/host/get", "/pull", "/changes", "/owned", "/peer/pick", "/peer/rows", "/peer/announce",
+	"/sample", "/walk", "/plan", "/host/get", "/pull", "/text", "/changes", "/owned", "/peer/pick", "/peer/rows", "/peer/announce",
 	"/peer/table", // checks the token against the operation in its body
 }
 

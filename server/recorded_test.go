@@ -19,6 +19,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/net/wire/wiretest"
 	"example.com/hopfeed/internal/sample/rows"
@@ -63,10 +64,21 @@ func recorded(t testing.TB) (all []conversation) {
 	return all
 }
 
+// classesFixture has what those of wiretest cannot: a column of classes.
+const classesFixture = "classes"
+
 func serveFixture(t testing.TB, name string, config Config) (*running, *graph.Graph) {
 	t.Setenv("HOPFEED_SHM_DIR", t.TempDir())
 	fixtures := wiretest.Fixtures()
-	config.Data = fixtures[slices.IndexFunc(fixtures, func(f wiretest.Fixture) bool { return f.Name == name })].Save(t)
+	if name == classesFixture {
+		kind := build.ColumnOf("kind", blocks.TensorOf([]int64{1, -1}))
+		kind.Classes, config.Data = []string{"a", "é"}, t.TempDir()
+		if _, err := build.Save(t.Context(), config.Data, &build.Input{Nodes: []build.Nodes{{Count: 2, Columns: []build.Column{kind}}}}, build.Options{}); err != nil {
+			t.Fatal(err)
+		}
+	} else {
+		config.Data = fixtures[slices.IndexFunc(fixtures, func(f wiretest.Fixture) bool { return f.Name == name })].Save(t)
+	}
 	config.NoVerify = true
 	s := start(t, config)
 	waitFor(t, func() bool { return s.do("GET /readyz", "").status == 200 })
@@ -205,6 +217,9 @@ type scripted struct {
 }
 
 func script(fixture wiretest.Fixture, g *graph.Graph) (requests []scripted) {
+	if fixture.Name == classesFixture {
+		return []scripted{{"POST /text", `{"column": "kind", "ids": [1, 0]}`, new(wire.TextAsk)}}
+	}
 	sample := func(text string) scripted { return scripted{"POST /sample", text, &wire.Sample{Graph: g}} }
 	for _, c := range fixture.Cases {
 		requests = append(requests, sample(c.JSON))
@@ -264,7 +279,7 @@ func script(fixture wiretest.Fixture, g *graph.Graph) (requests []scripted) {
 func writeRecording(t *testing.T, path string) {
 	var all []conversation
 	for _, format := range []wire.Format{wire.JSON, wire.MessagePack} {
-		for _, fixture := range wiretest.Fixtures() {
+		for _, fixture := range append(wiretest.Fixtures(), wiretest.Fixture{Name: classesFixture}) {
 			s, g := serveFixture(t, fixture.Name, Config{})
 			c := conversation{Graph: fixture.Name, Format: format}
 			for _, request := range script(fixture, g) {

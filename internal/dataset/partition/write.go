@@ -206,7 +206,7 @@ func (w *writer) edgeType(t *graph.EdgeType, stored *format.EdgeType) {
 		stored.Columns[i].Parts = w.edgeColumns[key]
 	}
 	for direction, entry := range [...]*format.Lists{graph.In: &stored.In, graph.Out: &stored.Out} {
-		key := entry.Parts[0].Offsets.Path
+		key := entry.Parts[0].Neighbors.Path // the references of one table share their offsets
 		if _, written := w.lists[key]; !written {
 			side := [...]string{graph.In: "in.", graph.Out: "out."}[direction]
 			w.lists[key] = w.neighborLists(name+side, lists{t, graph.Direction(direction)})

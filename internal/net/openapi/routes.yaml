@@ -57,7 +57,7 @@ paths:
   /text:
     post:
       operationId: text
-      summary: Read a column that is kept as text
+      summary: Read a column of text or of classes, as text
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TextAsk"}}}}
       responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Texts"}}}}, default: *error}
   /owned:

@@ -170,7 +170,7 @@ class Client(Connection):
         return self.table(name).pull(ids, overlay=overlay)
 
     def text(self, column: str, ids: ArrayLike) -> list[str]:
-        """Returns a node's value for each id, of a column that is kept as text. A gap is empty."""
+        """Returns a node's value for each id, of a column of text or of classes. A gap is empty."""
         texts: list[str] = self._transport.call("POST", "/text", {"column": column, "ids": as_ids(ids)})["text"]
         return texts
 
