@@ -17,9 +17,11 @@ const (
 	verbatim Encoding = "verbatim"
 	// stageBytes of rows are decoded into the first level of cache, and written out from there.
 	stageBytes = 3 << 10
-	// aheadBytes of stored rows are on their way from memory meanwhile.
-	aheadBytes = 4 << 10
-	quietNaN   = 0x7fc00000
+	// The stored rows that are on their way from memory meanwhile are bounded in bytes and in number.
+	aheadBytes, aheadRows = 4 << 10, 16
+	// directBytes bound one call of a kernel that needs no stage, since assembly cannot be preempted.
+	directBytes = 256 << 10
+	quietNaN    = 0x7fc00000
 )
 
 var stages = sync.Pool{New: func() any { return new([]byte) }}
@@ -72,7 +74,10 @@ type group struct {
 	values   int // to decode in each row; even for int4
 	width    int
 	rowBytes int // in from
-	size     int // of a value in to: 4 for float32, 2 for float16
+	// size is that of a value in to: 4 for float32, 2 for float16. On amd64 it may be 0: float32 then
+	// goes past the cache, straight to the positions in to.
+	size      int
+	positions *uint32
 }
 
 // gather decodes to values of the given size.
@@ -91,7 +96,7 @@ func (f *Form) gather(to []byte, positions []uint32, from []byte, indexes []uint
 	*pooled = rawslice.Resize(*pooled, rows*toBytes)
 	stage := *pooled
 
-	g := group{to: &stage[0], from: &from[0], ahead: max(1, aheadBytes/fromBytes), width: f.Width, rowBytes: fromBytes, size: size}
+	g := group{to: &stage[0], from: &from[0], ahead: max(1, min(aheadRows, aheadBytes/fromBytes)), width: f.Width, rowBytes: fromBytes, size: size}
 	if hasVectors(f) {
 		if g.values = f.Width; f.Encoding == Int4 {
 			g.values &^= 1
@@ -100,9 +105,15 @@ func (f *Form) gather(to []byte, positions []uint32, from []byte, indexes []uint
 	if f.Encoding.Scaled() {
 		g.scales = &f.Scales[:ScaleRows*f.Width][0]
 	}
+	if g.values > 0 && size == 4 && f.Width%4 == 0 && f.Width >= 32 && streams(to) && rawslice.Address(to)%16 == 0 {
+		g.to, g.size, rows = &to[0], 0, 1+directBytes/toBytes
+	}
 	for g.indexes = indexes; len(g.indexes) > 0; g.indexes, positions = g.indexes[g.count:], positions[g.count:] {
-		if g.count = min(rows, len(g.indexes)); g.values > 0 {
+		if g.count, g.positions = min(rows, len(g.indexes)), &positions[0]; g.values > 0 {
 			decodeVectors(f.Encoding, &g)
+		}
+		if g.size == 0 {
+			continue
 		}
 		for i := 0; g.values < f.Width && i < g.count; i++ {
 			f.decodeRow(stage[i*toBytes:][:toBytes], from[g.indexes[i]*uint64(fromBytes):][:fromBytes], g.values)

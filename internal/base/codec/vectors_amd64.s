@@ -37,6 +37,13 @@ row:                                       \
 fetched:                                   \
 	PREFETCHNTA -1(DX)(CX*1);              \
 	XORQ        AX, AX;                    \
+	TESTQ       R14, R14;                  \
+	JNZ         vector;                    \
+	MOVQ        group_positions(R8), DI;   \
+	MOVL        (DI)(R9*4), DI;            \
+	IMULQ       group_width(R8), DI;       \
+	SHLQ        $2, DI;                    \
+	ADDQ        group_to(R8), DI;          \
 vector:
 
 // NEXT ends the loops over vectors and over rows.
@@ -58,12 +65,18 @@ vector:
 
 // STORE writes the eight float32 in Y0, in the size that R14 says, and goes on.
 #define STORE \
-	CMPQ      R14, $2;            \
-	JEQ       narrow;             \
-	VMOVUPS   Y0, (DI)(AX*4);     \
-	NEXT(8);                      \
-narrow:                           \
-	VCVTPS2PH $0, Y0, (DI)(AX*2); \
+	CMPQ         R14, $2;            \
+	JEQ          narrow;             \
+	JLT          direct;             \
+	VMOVUPS      Y0, (DI)(AX*4);     \
+	NEXT(8);                         \
+narrow:                              \
+	VCVTPS2PH    $0, Y0, (DI)(AX*2); \
+	NEXT(8);                         \
+direct:                              \
+	VMOVNTPS     X0, (DI)(AX*4);     \
+	VEXTRACTF128 $1, Y0, X0;         \
+	VMOVNTPS     X0, 16(DI)(AX*4);   \
 	NEXT(8)
 
 #define BROADCAST(value, x, y) \
