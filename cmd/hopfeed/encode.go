@@ -79,5 +79,5 @@ func (c *encodeCommand) write(ctx context.Context) error {
 	if err := checkInput(ctx, c.Dir, reporter); err != nil {
 		return err
 	}
-	return plan.Fill(ctx, folder)
+	return plan.Fill(ctx, c.Dir, folder)
 }

@@ -28,6 +28,8 @@ type generateCommand struct {
 	Links    bool `help:"Add the edge splits train_links, valid_links and test_links."`
 	Types    bool `help:"Make users and items, joined by user:buys:item and user:follows:user."`
 
+	Encode []string `sep:"none" placeholder:"NAME=ENCODING" help:"Store a column as float16, bfloat16, int8 or int4."`
+
 	buildFlags
 }
 
@@ -44,6 +46,9 @@ func (c *generateCommand) Run(ctx context.Context) error {
 		Nodes: c.Nodes, Degree: c.Degree, Features: c.Features, Classes: c.Classes, CommunitySize: c.CommunitySize,
 		Train: c.Train, Seed: c.Seed, Directed: c.Directed, Weights: c.Weights, Times: c.Times, Links: c.Links, Types: c.Types,
 	})
+	if err == nil {
+		in.Encode, err = parseEncodings(c.Encode)
+	}
 	if err != nil {
 		return err
 	}

@@ -51,6 +51,13 @@ func (f *Folder) NewFile(path string) *Writer {
 	return w
 }
 
+// Link makes path another name of the same file in the data set at dir, if the file system can.
+func (f *Folder) Link(dir, path string) (linked bool) {
+	from, err := filepath.EvalSymlinks(filepath.Join(dir, filepath.FromSlash(path)))
+	name := f.staged("new", filepath.FromSlash(path))
+	return err == nil && f.staging != "" && os.MkdirAll(filepath.Dir(name), 0o777) == nil && os.Link(from, name) == nil
+}
+
 // WriteFile writes a whole file.
 func (f *Folder) WriteFile(path string, data []byte) (format.File, error) {
 	w := f.NewFile(path)

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"example.com/hopfeed/graph"
@@ -65,8 +67,9 @@ func NewPlan(g *graph.Graph, asked map[string]string) (*Plan, error) {
 	return p, cmp.Or(encodings.Check(), err)
 }
 
-// Fill writes the copy and commits it. It has the graph's parts and lineage.
-func (p *Plan) Fill(ctx context.Context, folder *build.Folder) error {
+// Fill writes the copy and commits it. It has the graph's parts and lineage. Files that stay the same
+// are hard links into dir, the graph's folder, where that is possible.
+func (p *Plan) Fill(ctx context.Context, dir string, folder *build.Folder) error {
 	var written []format.File
 	for _, j := range p.jobs {
 		if err := j.run(ctx, folder); err != nil {
@@ -83,7 +86,10 @@ func (p *Plan) Fill(ctx context.Context, folder *build.Folder) error {
 			}
 		}
 	}
-	kept := slices.DeleteFunc(p.manifest.Files(), func(file format.File) bool { return slices.Contains(written, file) })
+	kept := slices.DeleteFunc(p.manifest.Files(), func(file format.File) bool { return slices.Contains(written, file) || folder.Link(dir, file.Path) })
+	if now, err := os.ReadFile(filepath.Join(dir, format.ManifestName)); err != nil || !bytes.Equal(now, p.graph.Manifest()) {
+		return cmp.Or(err, fmt.Errorf("%s was replaced while it was being encoded; try again", dir))
+	}
 	if err := p.copyFiles(ctx, folder, kept); err != nil {
 		return err
 	}

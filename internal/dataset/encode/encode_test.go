@@ -2,6 +2,7 @@ package encode_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,7 +15,8 @@ import (
 )
 
 func TestAnEncodeThatStopsLeavesNothing(t *testing.T) {
-	g, parent := harness.Open(t, harness.Generate(t, generate.Options{Nodes: 5000})), t.TempDir()
+	dir, parent := harness.Generate(t, generate.Options{Nodes: 5000}), t.TempDir()
+	g := harness.Open(t, dir)
 	run := func(ctx context.Context) error {
 		plan, err := encode.NewPlan(g, map[string]string{"feat": "int8"})
 		if err != nil {
@@ -25,7 +27,7 @@ func TestAnEncodeThatStopsLeavesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer folder.Close()
-		return plan.Fill(ctx, folder)
+		return plan.Fill(ctx, dir, folder)
 	}
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -41,6 +43,9 @@ func TestAnEncodeThatStopsLeavesNothing(t *testing.T) {
 		t.Errorf("%v is left", left)
 	}
 	if err := run(t.Context()); err != nil {
-		t.Errorf("the retry gives %v", err)
+		t.Fatalf("the retry gives %v", err)
+	}
+	if err := errors.Join(g.Verify(t.Context(), func(_, _ int64) {}), harness.Open(t, filepath.Join(parent, "copy")).Verify(t.Context(), func(_, _ int64) {})); err != nil {
+		t.Error(err)
 	}
 }
