@@ -33,6 +33,8 @@ def test_no_module_imports_itself_through_others():
 
 
 def test_the_package_alone_loads_no_framework():
-    loaded = subprocess.check_output([sys.executable, "-c", "import sys, hopfeed; print(*sys.modules)"], text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", "import sys, hopfeed; print(*sys.modules)"], text=True
+    ).split()
     assert "numpy" in loaded
     assert not {"torch", "torch_geometric", "dgl", "ray", "pandas"} & set(loaded)

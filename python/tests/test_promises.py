@@ -16,7 +16,9 @@ RELEASED = PROMISES.with_name("promises-0.1.0.txt").read_text()
 PACKAGE = PROMISES.parents[1] / "src" / "hopfeed"
 SOURCES = {path: ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
 PUBLIC_MODULES = {"hopfeed": PACKAGE / "__init__.py"} | {
-    f"hopfeed.{path.stem}": module_at(path.with_suffix("")) for path in PACKAGE.glob("[a-z]*") if path.suffix != ".typed"
+    f"hopfeed.{path.stem}": module_at(path.with_suffix(""))
+    for path in PACKAGE.glob("[a-z]*")
+    if path.suffix != ".typed"
 }
 PROTOCOLS = {"__init__", "__iter__", "__len__", "__getitem__", "__enter__"}
 # Users get these from hopfeed and do not build them.
@@ -41,6 +43,8 @@ def parameters(path, function):
     places = [*(f"{place}: {name}" for place, name in enumerate(positional)), *(each.arg for each in given.kwonlyargs)]
     yield path + ("" if function.decorator_list else "()")
     for place, default in zip(places, defaults + given.kw_defaults, strict=True):
+        if place.startswith("_"):
+            continue
         for form in {place, place.rpartition(" ")[2]} if default else {place}:  # an option may gain a position
             yield f"{path}({form}{'=' + ast.unparse(default) if default else ''})"
     if given.kwarg:
@@ -92,7 +96,10 @@ def api():
 
 
 def test_the_released_api_is_whole():
-    assert hashlib.sha256(RELEASED.encode()).hexdigest() == "97f545636e451760e8072e8cf4355b5637fae5a6441f72a6be99af80bbde90fe"
+    assert (
+        hashlib.sha256(RELEASED.encode()).hexdigest()
+        == "97f545636e451760e8072e8cf4355b5637fae5a6441f72a6be99af80bbde90fe"
+    )
     released, found = set(RELEASED.splitlines()), set(api())
     assert sorted(released - found) == [], "these were released, and are gone or changed"
     required = (re.fullmatch(r"(.*)\((\d+: )?\w+\)", line) for line in found - released)

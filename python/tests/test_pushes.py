@@ -31,7 +31,9 @@ def succeeded(push):
     return not push.cancelled() and push.exception() is None
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if "needs_contexts" not in case], ids=lambda case: case["name"])
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if "needs_contexts" not in case], ids=lambda case: case["name"]
+)
 def test_the_rules_of_the_queue(plain, tmp_path, case):
     with Server(plain, "--state", tmp_path, "--max-table-clients=1") as server:
         client = hopfeed.connect(server.url, patience=0.3)

@@ -3,36 +3,11 @@ import warnings
 
 import numpy as np
 import pytest
-from support import cli
 
 import hopfeed
 
-FILES = {
-    "users.csv": "id\n1\n2\n",
-    "orders.csv": "id,user,at\n10,1,2021-03-01\n11,1,2021-05-20\n12,1,2021-09-01\n13,2,2021-04-01\n",
-    "notes.csv": "id,user\n20,1\n",
-    "train.csv": "user,at,spent\n1,2021-06-01,2.5\n2,2021-02-01,0.5\n1,2021-10-01,7.5\n",
-    "schema.yaml": """
-tables:
-  users: {file: users.csv, key: id}
-  orders: {file: orders.csv, key: id, time: at, refs: {user: users}}
-  notes: {file: notes.csv, key: id, refs: {user: users}}
-splits:
-  train: {file: train.csv, table: users, id: user, time: at}
-""",
-}
 ORDERS = [{"orders:user:users": -1, "default": 0}]
 JUNE = datetime.datetime(2021, 6, 1)
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory, environment):
-    folder = tmp_path_factory.mktemp("shop")
-    for name, text in FILES.items():
-        (folder / name).write_text(text)
-    cli("import", folder / "shop", folder / "schema.yaml")
-    with hopfeed.open(folder / "shop") as client:
-        yield client
 
 
 def orders_before(shop, times, **options):

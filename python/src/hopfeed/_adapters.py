@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
+import pickle
+import re
 import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,7 +23,7 @@ from ._batch import NodeSet
 from ._client import Client
 from ._codec import Array, as_array, as_ids
 from ._errors import invalid
-from ._save import save
+from ._save import Contents, write
 
 # hopfeed's own arguments, which both adapters take beside their library's.
 _OWN = {
@@ -37,8 +40,22 @@ _OWN = {
     "device",
     "pin_memory",
 }
+# The arguments of torch's DataLoader that concern its worker processes, of which there are none here.
+_OF_PROCESSES = ("persistent_workers", "worker_init_fn", "multiprocessing_context", "timeout", "in_order")
 
-_imported: weakref.WeakValueDictionary[Any, Client] = weakref.WeakValueDictionary()
+_imported: weakref.WeakValueDictionary[bytes, Client] = weakref.WeakValueDictionary()
+
+
+class BadInput(ValueError, AssertionError):
+    """Seeds or pairs in a form that PyG refuses with an assertion."""
+
+
+def is_served(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike | Client)
+
+
+def torch_seed(generator: Any = None) -> int:
+    return int(torch.randint(1 << 53, (), generator=generator, device="cpu"))
 
 
 def client_of(source: Any) -> Client | None:
@@ -50,22 +67,47 @@ def client_of(source: Any) -> Client | None:
     return source if isinstance(source, Client) else None
 
 
-def serve_from_memory(graph: Any, parts: Iterable[tuple[Any, Any]]) -> Client:
-    """Imports a library's graph into a temporary folder. Loaders over the same, unchanged graph share it."""
-    held = list(parts)
-    key = (id(graph), *((name, id(each), _version(each)) for name, each in held))
-    if (client := _imported.get(key)) is None:
+def serve_from_memory(contents: Contents) -> Client:
+    """Imports a graph into a temporary folder. Loaders share an import whose contents are the same."""
+    key = hashlib.sha256()
+    _add_to_hash(key, vars(contents))  # an edit through NumPy or .data shows in nothing but the bytes
+    if (client := _imported.get(key.digest())) is None:
         folder, claim = _temporary_folder()
         try:
-            client = _client.open(save(Path(folder, "graph"), graph))
+            write(Path(folder, "graph"), contents)
+            client = _client.open(Path(folder, "graph"))
         except BaseException:
-            _remove(folder, os.getpid(), claim, None)
+            _remove(folder, os.getpid(), claim)
             raise
-        weakref.finalize(
-            client, _remove, folder, os.getpid(), claim, (graph, held)
-        )  # no other object can take their ids
-        _imported[key] = client
+        weakref.finalize(client, _remove, folder, os.getpid(), claim)
+        _imported[key.digest()] = client
     return client
+
+
+def _add_to_hash(key: Any, value: Any) -> None:
+    if isinstance(value, torch.Tensor):
+        value = value.detach().to_dense().cpu()
+        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy()
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        key.update(f"{value.dtype}{value.shape}".encode())
+        key.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+    elif isinstance(value, dict | tuple):
+        key.update(f"({len(value)}".encode())
+        for each in value.items() if isinstance(value, dict) else value:
+            _add_to_hash(key, each)
+    else:
+        key.update(pickle.dumps(value))
+
+
+def name_at_import(key: str | tuple[str, ...] | None) -> str:
+    """Returns the name of a type or column in a temporary import, with what import refuses spelt as %3A."""
+    parts = key if isinstance(key, tuple) else [key or ""]
+    return ":".join(re.sub(r"[/\\=:]", lambda found: f"%{ord(found[0]):X}", part) for part in parts)
+
+
+def needs_columns(arguments: Mapping[str, Any]) -> bool:
+    """Reports whether a graph in memory must be imported whole. Otherwise its columns stay where they are."""
+    return any(arguments.get(name) for name in ("half", "hide", "overlay"))
 
 
 def _temporary_folder() -> tuple[str, IO[str] | None]:
@@ -85,12 +127,7 @@ def _temporary_folder() -> tuple[str, IO[str] | None]:
     return folder, claim
 
 
-def _version(part: Any) -> int:
-    """Returns a number that rises when a tensor is changed in place."""
-    return int(part._version) if isinstance(part, torch.Tensor) and not part.is_inference() else 0
-
-
-def _remove(folder: str, owner: int, claim: IO[str] | None, _kept: object) -> None:
+def _remove(folder: str, owner: int, claim: IO[str] | None) -> None:
     if claim:
         claim.close()
     if os.getpid() == owner:
@@ -98,7 +135,7 @@ def _remove(folder: str, owner: int, claim: IO[str] | None, _kept: object) -> No
 
 
 def loader_options(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Translates the arguments of torch's DataLoader, and refuses any that would have no effect."""
+    """Translates the arguments of torch's DataLoader, and refuses unknown ones."""
     given = dict(arguments)
     options = {key: given.pop(key) for key in _OWN if key in given}
     options["batch_size"] = given.pop("batch_size", 1)
@@ -106,23 +143,18 @@ def loader_options(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     options.setdefault("workers", given.pop("num_workers", 0))
     if (factor := given.pop("prefetch_factor", None)) is not None:
         options.setdefault("prefetch", factor * max(1, options["workers"]))
-    given.pop("persistent_workers", None)  # threads hold no state, so they are as good as persistent
+    for key in _OF_PROCESSES:
+        given.pop(key, None)
     generator = given.pop("generator", None)
     shared = options.get("distributed") or options.get("world_size")
     if "seed" not in options and (generator is not None or not shared):  # ranks must agree on the shuffle
-        options["seed"] = int(torch.randint(1 << 53, (), generator=generator, device="cpu"))
-    for key in ("sampler", "batch_sampler", "collate_fn", "worker_init_fn", "multiprocessing_context", "timeout"):
-        if given.get(key, True) in (None, 0):
+        options["seed"] = torch_seed(generator)
+    for key in ("sampler", "batch_sampler", "collate_fn"):
+        if given.get(key, True) is None:
             del given[key]
     if given:
         raise TypeError(f"{name} does not honour the argument {min(given)!r}")
     return options
-
-
-def refuse(name: str, **arguments: Any) -> None:
-    for key, value in arguments.items():
-        if value is not None and value is not False:
-            raise TypeError(f"{name} does not honour the argument {key!r}")
 
 
 def seeds_of(client: Client, node_type: str, given: Any) -> Array:
@@ -151,7 +183,3 @@ def has_text_ids(client: Client) -> bool:
 def numbers_of(nodes: NodeSet[Array]) -> Array:
     """Returns the nodes' ids; where they are text, which no tensor holds, their rows at import."""
     return nodes.rows.astype(np.int64) if nodes.ids.dtype == object and nodes.rows is not None else nodes.ids
-
-
-def int64(array: Array) -> Array:
-    return array.astype(np.int64, copy=False)

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MOST_DEFAULT_WORKERS = 4
-_PROBED_SEEDS = 32  # as many as the server looks at for its warnings
+PROBED_SEEDS = 32  # as many as the server looks at for its warnings
 _SHORT_LIST = 4096  # of ids and times, which may as well travel with every request
 # If rows come from a disk, every so many requests bring the whole list, so that the server can sample ahead.
 _SHOW_EVERY, _LONGEST_SHOWN_LIST = 8, 1 << 22
@@ -46,6 +46,7 @@ class Run:
     caller: Caller
     settings: dict[str, Any] = field(default_factory=dict)  # the field "epoch" of its requests
     steps: Any = None  # gives each batch's Step, if the seeds stay with the client
+    prepared: dict[int, Any] = field(default_factory=dict)  # by batch, what `_numbers` has made for its worker
     pending: deque[tuple[int, Future[Any]]] = field(default_factory=deque)
     finished: bool = False
 
@@ -167,11 +168,15 @@ class BaseLoader(Generic[T]):
             self._run.cancel()
         epoch, first = self._delivered = self._epoch, self._batch
         self._epoch, self._batch = epoch + 1, 0
-        run = self._run = Run(epoch, first, Caller(self._run.caller.reply_bytes))
+        run = self._run = Run(epoch, first, self._caller())
         run.settings = {**self._settings, "number": epoch, "batch": first}
         if self._keeps_seeds():
             run.steps = Steps(self.client, self._seeds, self._request.fields, run.settings)
         return self._batches(run)
+
+    def _caller(self) -> Caller:
+        """Returns a caller that knows the size of this loader's replies, and is cancelled on its own."""
+        return replace(self._run.caller, cancelled=threading.Event())
 
     def _move_to(self, epoch: int, batch: int) -> None:
         self._epoch, self._batch = self._delivered = epoch, batch
@@ -219,14 +224,16 @@ class BaseLoader(Generic[T]):
         fields, transport = self._request.fields, self.client._transport
         if self._keeps_seeds() and not needs_seeds(self._settings):
             size = transport.call("POST", "/plan", {"count": self._seeds.count, "epoch": self._settings})
-            first = self._seeds.take(np.arange(min(_PROBED_SEEDS, self._seeds.count)))
-            checked = self._request.call(transport, {**fields, **first, "epoch": {"batch_size": 1}}, Caller())
+            checked = self._request.call(transport, {**fields, **self._probed(), "epoch": {"batch_size": 1}}, Caller())
         else:
             size = checked = self._request.call(transport, {**fields, "epoch": self._settings}, Caller())
         self._on_disk = checked.get("on_disk", False) and self._seeds.size <= _LONGEST_SHOWN_LIST
         for warning in checked.get("warnings", []):
             warn(warning)
         return int(size["num_batches"])
+
+    def _probed(self) -> dict[str, Any]:
+        return self._seeds.take(np.arange(min(PROBED_SEEDS, self._seeds.count)))
 
     def _make(self, run: Run, number: int, earlier_pushes: threading.Event) -> T:
         with interpreter_exit.ignores():
@@ -235,7 +242,8 @@ class BaseLoader(Generic[T]):
 
     def _fetch(self, run: Run, number: int, **changes: Any) -> Batch[Array]:
         fields, transport = self._request.fields | changes, self.client._transport
-        if run.steps is None or (self._on_disk and (number - run.first) % _SHOW_EVERY == 0):
+        shows_list = self._on_disk and isinstance(run.steps, Steps) and (number - run.first) % _SHOW_EVERY == 0
+        if run.steps is None or shows_list:
             return self._request.send(transport, {**fields, "epoch": {**run.settings, "batch": number}}, run.caller)
         index, rng_seed = run.steps.get(number, run.caller)
         batch = self._request.send(transport, {**fields, **self._seeds.take(index), "rng_seed": rng_seed}, run.caller)

@@ -31,6 +31,8 @@ class Candidates:
             name = f"{node_type}:{time}" if node_type else f"{time}"
             pieces = np.array_split(self._ids, len(self._ids) // _IDS_PER_PULL + 1)
             times = np.concatenate([client.pull(name, ids).reshape(-1) for ids in pieces])
+            if (times != times).any():
+                raise invalid(f"time column {time!r} is NaN for node {self._ids[times != times][0]}")
             order = np.argsort(times, kind="stable")
             self._ids, self._times = self._ids[order], times[order]
             weights = None if weights is None else weights[order]

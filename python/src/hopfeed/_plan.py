@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._client import Client
-from ._codec import Array
+from ._codec import Array, as_array
 from ._exits import interpreter_exit
 from ._request import PER_SEED
 from ._transport import Caller
@@ -104,6 +104,21 @@ class Steps:
         reply = self._transport.call("POST", self._path, message, caller=Caller(0, caller.cancelled))
         self._replies.append(reply)
         self._starts.append(self._starts[-1] + len(reply["rng_seeds"]))
+
+
+class GivenSteps:
+    """The steps of an epoch whose order the caller gives. Each is added before it is asked for, once."""
+
+    def __init__(self, seed: int, epoch: int) -> None:
+        self._key = [seed, epoch]
+        self._steps: dict[int, Step] = {}
+
+    def add(self, number: int, index: Any) -> None:
+        rng_seed = int(np.random.SeedSequence([*self._key, number]).generate_state(1, np.uint64)[0]) >> 11
+        self._steps[number] = Step(as_array(index).astype(np.int64).reshape(-1), rng_seed)
+
+    def get(self, number: int, caller: Caller) -> Step:
+        return self._steps.pop(number)
 
 
 def needs_seeds(epoch: Mapping[str, Any]) -> bool:

@@ -13,7 +13,7 @@ from torch_frame.data.stats import StatType
 
 from ._codec import Array
 from ._relational_columns import Column, Rows, TableColumns, is_gap, side_by_side, statistic, whole_seconds, width
-from ._tensors import ToTensor
+from ._tensors import Tensors
 
 _CONSTANT = "__const__"  # RelBench's column for a table that has none
 _DAY = 86_400
@@ -45,7 +45,7 @@ def _names(columns: Sequence[Column]) -> list[str]:
     return [each["name"] for each in columns]
 
 
-def frame(table: TableColumns, rows: Rows, count: int, tensor: ToTensor) -> Any:
+def frame(table: TableColumns, rows: Rows, count: int, tensor: Tensors) -> Any:
     """Returns a TensorFrame."""
     values, names = {}, {}
 
@@ -63,7 +63,11 @@ def frame(table: TableColumns, rows: Rows, count: int, tensor: ToTensor) -> Any:
     if table.vectors:
         vectors = tensor(side_by_side(table.vectors, rows, count, np.float32))
         offsets = tensor(np.cumsum([0, *map(width, table.vectors)]))
-        add(torch_frame.embedding, _names(table.vectors), MultiEmbeddingTensor(count, len(table.vectors), vectors, offsets))
+        add(
+            torch_frame.embedding,
+            _names(table.vectors),
+            MultiEmbeddingTensor(count, len(table.vectors), vectors, offsets),
+        )
     if not values:
         add(torch_frame.numerical, [_CONSTANT], tensor(np.ones((count, 1), np.float32)))
     return torch_frame.TensorFrame(values, names)

@@ -54,7 +54,7 @@ def _spread_nodes(nodes: NodeSet[Array], spread: _Spread) -> NodeSet[Array]:
     )
 
 
-def _take_lists(indptr: Array, lists: Array) -> tuple[Array, Array]:
+def take_lists(indptr: Array, lists: Array) -> tuple[Array, Array]:
     """Returns the indptr of the chosen lists laid end to end, and where each of their entries was."""
     lengths = np.diff(indptr)[lists]
     taken = np.concatenate([[0], np.cumsum(lengths)])
@@ -63,7 +63,7 @@ def _take_lists(indptr: Array, lists: Array) -> tuple[Array, Array]:
 
 def _spread_block(block: Block[Array], spreads: dict[str, _Spread]) -> Block[Array]:
     src, dst = spreads[block.src_type], spreads[block.dst_type]
-    indptr, entries = _take_lists(block.indptr, dst.old_of_new[: block.num_dst + dst.extra])
+    indptr, entries = take_lists(block.indptr, dst.old_of_new[: block.num_dst + dst.extra])
     return replace(
         block,
         num_src=block.num_src + src.extra,
@@ -79,7 +79,7 @@ def _spread_subgraph(edges: Subgraph[Array], spreads: dict[str, _Spread]) -> Sub
     src, dst = spreads[edges.src_type], spreads[edges.dst_type]
     sources, targets = edges.edge_index
     by_target = np.argsort(targets, kind="stable")
-    indptr, entries = _take_lists(
+    indptr, entries = take_lists(
         np.searchsorted(targets[by_target], np.arange(len(dst.new_of_old) + 1)), dst.old_of_new
     )
     entries = by_target[entries]

@@ -20,7 +20,7 @@ from ._request import type_name
 
 
 @dataclass
-class _Contents:
+class Contents:
     """Each field is keyed by type, and named for its flag of `hopfeed import`."""
 
     edges: dict[str, Any] = field(default_factory=dict)
@@ -54,14 +54,7 @@ def save(
     """
     if not isinstance(folder, str | os.PathLike):
         raise TypeError(f"save takes the folder first and then the graph, but the first is a {type(folder).__name__}")
-    if hasattr(graph, "canonical_etypes"):
-        contents = _from_dgl(graph)
-    elif hasattr(graph, "edge_stores"):
-        contents = _from_pyg(graph)
-    else:
-        contents = _Contents(edges=_by_type(graph))
-    _add_masks_as_splits(contents.node_data, contents.split)
-    _add_masks_as_splits(contents.edge_data, contents.edge_split)
+    contents = contents_of(graph)
     contents.nodes.update(_by_type(nodes))
     contents.num_nodes.update(_by_type(num_nodes))
     for given, into in (
@@ -73,14 +66,28 @@ def save(
         for key, value in (given or {}).items():
             typed = isinstance(value, Mapping)
             into.setdefault(type_name(key) if typed else "", {}).update(value if typed else {key: value})
+    write(folder, contents, undirected=undirected, force=overwrite)
+    return Path(folder)
 
-    settings = {"edge_layout": "columns", "undirected": undirected, "force": overwrite}
+
+def contents_of(graph: Any) -> Contents:
+    if hasattr(graph, "canonical_etypes"):
+        contents = _from_dgl(graph)
+    elif hasattr(graph, "edge_stores"):
+        contents = _from_pyg(graph)
+    else:
+        contents = Contents(edges=_by_type(graph))
+    _add_masks_as_splits(contents.node_data, contents.split)
+    _add_masks_as_splits(contents.edge_data, contents.edge_split)
+    return contents
+
+
+def write(folder: str | os.PathLike[str], contents: Contents, **settings: Any) -> None:
     target = Path(folder).absolute()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".hopfeed-", dir=target.parent) as staging:  # /tmp may be small
-        arguments = [*_stage(contents, Path(staging)), *flags(settings)]
+        arguments = [*_stage(contents, Path(staging)), *flags({"edge_layout": "columns", **settings})]
         _import([str(target), *arguments], staging)
-    return Path(folder)
 
 
 def _import(arguments: list[str], staging: str) -> None:
@@ -106,10 +113,10 @@ def _by_type(given: Any) -> dict[str, Any]:
     return {} if given is None else {"": given}
 
 
-def _stage(contents: _Contents, staging: Path) -> Iterator[str]:
+def _stage(contents: Contents, staging: Path) -> Iterator[str]:
     """Writes each array to a file whose name says what it is, for import's messages, and yields the flags."""
 
-    def write(flag: str, name: str, values: Any) -> str:
+    def staged(flag: str, name: str, values: Any) -> str:
         array = _storable(values, f"{flag} {name}".strip(), of_ids=flag in ("edges", "nodes", "split"))
         stem = re.sub(r"[^\w.-]", "_", f"{flag}-{name}".rstrip("-"), flags=re.ASCII)[:100]
         while (staging / f"{stem}.npy").exists():
@@ -121,18 +128,18 @@ def _stage(contents: _Contents, staging: Path) -> Iterator[str]:
         if re.search(r"[/\\=]", name):
             raise invalid(f"the type {name!r} holds /, \\ or =; give it another name")
     for name, ids in contents.nodes.items():
-        yield write("nodes", name, ids)
+        yield staged("nodes", name, ids)
     for name, count in contents.num_nodes.items():
         if name not in contents.nodes:
             yield f"--num-nodes={name}={count}" if name else f"--num-nodes={count}"
     for name, edges in contents.edges.items():
-        yield write("edges", name, _edge_array(edges, name))
+        yield staged("edges", name, _edge_array(edges, name))
     for flag in ("node-data", "edge-data", "split", "edge-split"):
         for owner, columns in getattr(contents, flag.replace("-", "_")).items():
             for name, values in columns.items():
                 if re.search("[:=]", name):
                     raise invalid(f"the name {name!r} holds : or =; with types, write {{type: {{name: values}}}}")
-                yield write(flag, f"{owner}:{name}" if owner else name, values)
+                yield staged(flag, f"{owner}:{name}" if owner else name, values)
 
 
 def _edge_array(edges: Any, name: str) -> Any:
@@ -164,30 +171,42 @@ def _add_masks_as_splits(columns: dict[str, dict[str, Any]], splits: dict[str, d
                 splits.setdefault(owner, {})[name.removesuffix("_mask")] = np.flatnonzero(as_array(values))
 
 
-def _from_pyg(data: Any) -> _Contents:
-    contents = _Contents()
+def _from_pyg(data: Any) -> Contents:
+    def columns(store: Any, keys: list[str]) -> dict[str, Any]:
+        found = {key: store[key] for key in keys if key not in ("edge_index", "adj_t")}
+        for key, value in list(found.items()):
+            if getattr(value, "ndim", 0) > 1 and data.__cat_dim__(key, value, store) == -1:
+                found[key] = value.swapaxes(0, -1)  # PyG lays what has "index" in its name along the last dimension
+        return {key: value for key, value in found.items() if 0 not in getattr(value, "shape", ())[1:]}
+
+    contents = Contents()
     for store in data.node_stores:
-        name = store._key or ""
-        contents.num_nodes[name] = store.num_nodes
-        contents.node_data[name] = {key: store[key] for key in store.node_attrs()}
+        contents.num_nodes[store._key or ""] = store.num_nodes
+        contents.node_data[store._key or ""] = columns(store, store.node_attrs())
     for store in data.edge_stores:
         name = type_name(store._key or "")
         if "edge_index" not in store:
             raise invalid(f"{name or 'the data'} has no edge_index; convert adj_t to one")
-        contents.edges[name] = store.edge_index
-        contents.edge_data[name] = {key: store[key] for key in store.edge_attrs() if "index" not in key}
+        contents.edges[name], contents.edge_data[name] = store.edge_index, columns(store, store.edge_attrs())
     return contents
 
 
-def _from_dgl(graph: Any) -> _Contents:
-    contents = _Contents()
+def dgl_edges(graph: Any) -> dict[Any, Any]:
+    """Returns the ends of each type's edges, by edge id."""
+    if not any("coo" in formats for formats in graph.formats().values()):
+        graph = graph.formats("coo")
+    return {key: graph.edges(order="eid", etype=key) for key in graph.canonical_etypes}
+
+
+def _from_dgl(graph: Any) -> Contents:
+    contents = Contents()
     typed = graph.canonical_etypes != [("_N", "_E", "_N")]
     for node_type in graph.ntypes:
         name = node_type if typed else ""
         contents.num_nodes[name] = graph.num_nodes(node_type)
         contents.node_data[name] = dict(graph.nodes[node_type].data)
-    for edge_type in graph.canonical_etypes:
+    for edge_type, ends in dgl_edges(graph).items():
         name = type_name(edge_type) if typed else ""
-        contents.edges[name] = graph.edges(order="eid", etype=edge_type)
+        contents.edges[name] = ends
         contents.edge_data[name] = dict(graph.edges[edge_type].data)
     return contents

@@ -51,6 +51,7 @@ class Caller:
 
     reply_bytes: int = 0  # a recent large reply's, which sizes the next one's shared memory
     cancelled: threading.Event = field(default_factory=threading.Event)  # stops retries
+    segments: Segments | None = None  # its own, in place of the client's
 
 
 class Transport(ForkAware):
@@ -71,10 +72,13 @@ class Transport(ForkAware):
         self.closed = False
         self.why_gone: Callable[[], str | None] = lambda: None  # a reason, if the server will never be back
         self._idle: deque[http.client.HTTPConnection] = deque()
-        this = weakref.proxy(self)
-        self._segments = Segments(lambda: this._find_segment_socket())
+        self._segments = self.new_segments()
         weakref.finalize(self, _close_all, self._idle)
         super().__init__()
+
+    def new_segments(self) -> Segments:
+        this = weakref.proxy(self)
+        return Segments(lambda: this._find_segment_socket())
 
     def _forked_child(self) -> None:
         _close_all(self._idle)
@@ -128,7 +132,8 @@ class Transport(ForkAware):
         if self.endpoint.data_set:
             headers["Hopfeed-Data-Set"] = self.endpoint.data_set
         # A segment comes back only with a reply: after a failure, the server might still write to it.
-        segment = self._segments.take(caller.reply_bytes) if self.endpoint.shared_memory else None
+        segments = caller.segments or self._segments
+        segment = segments.take(caller.reply_bytes) if self.endpoint.shared_memory else None
         if segment:
             headers["Hopfeed-Segment"] = segment.id
         response, content = self._exchange(method, path, body, headers, self.endpoint.timeout + wait)
@@ -139,7 +144,7 @@ class Transport(ForkAware):
         caller.reply_bytes = max(content.size + int(used or 0), caller.reply_bytes * 7 // 8)
         if response.getheader("Content-Type") != _MESSAGEPACK:
             return self._from_json(content)
-        return decode(content, self._segments.lend(segment, int(used)) if segment and used else None)
+        return decode(content, segments.lend(segment, int(used)) if segment and used else None)
 
     def _exchange(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str], timeout: float

@@ -18,12 +18,11 @@ import numpy as np
 from torch_geometric.data import HeteroData
 
 from . import _adapters
-from ._adapters import int64
 from ._batch import Batch, NodeSet
 from ._client import Client
 from ._codec import Array, as_ids
 from ._relational_columns import TIME, TableColumns, whole_seconds, width
-from ._tensors import TensorLoader, ToTensor
+from ._tensors import TensorLoader, Tensors
 
 __all__ = ["Loader"]
 
@@ -107,15 +106,17 @@ class Loader(TensorLoader[Any]):
 
         `num_nodes` is each table's real size, and `num_categories` bounds the values in `categories`.
         """
-        data = HeteroData()
+        data, tensor = HeteroData(), Tensors()
         for described in self.client.info["node_types"]:
             table, store = self._tables[described["name"]], data[described["name"]]
-            rows = {each["name"]: np.empty((0, width(each)) if each["shape"] else 0, each["dtype"]) for each in table.all}
-            self._attach(store, table, rows, 0, self._tensor)
+            rows = {
+                each["name"]: np.empty((0, width(each)) if each["shape"] else 0, each["dtype"]) for each in table.all
+            }
+            self._attach(store, table, rows, 0, tensor)
             store.num_nodes, store.num_categories = described["count"], table.num_categories
         for described in self.client.info["edge_types"]:
-            data[tuple(described["name"].split(":"))].edge_index = self._tensor(np.empty((2, 0), np.int64))
-        return data
+            data[tuple(described["name"].split(":"))].edge_index = tensor(np.empty((2, 0), np.int64))
+        return data.to(self.device)
 
     @property
     def col_stats_dict(self) -> dict[str, dict[str, dict[Any, Any]]]:
@@ -129,21 +130,23 @@ class Loader(TensorLoader[Any]):
         fields = {name: value for name, value in self._request.fields.items() if name not in _OF_THE_SEEDS}
         batch = self.client.sample({self.table: as_ids(keys)}, seed_times=times, rng_seed=rng_seed, **fields)
         batch.input_index = np.arange(batch.node_sets[self.table].num_seeds)
-        return self._build(batch, self._tensor)
+        self._tensors.follow_caller()
+        with self._tensors.copying():
+            return self._build(batch)
 
-    def _build(self, batch: Batch[Array], tensor: ToTensor) -> Any:
-        data = HeteroData()
+    def _build(self, batch: Batch[Array]) -> Any:
+        data, tensor = HeteroData(), self._tensors
         for name, nodes in batch.node_sets.items():
             assert nodes.trees is not None
             store = data[name]
             self._attach(store, self._tables[name], nodes.features, len(nodes.ids), tensor)
-            store.n_id, store.batch = tensor(_adapters.numbers_of(nodes)), tensor(int64(nodes.trees))
+            store.n_id, store.batch = tensor(_adapters.numbers_of(nodes)), tensor(nodes.trees, np.int64)
             store.num_nodes, store.num_sampled_nodes = len(nodes.ids), nodes.num_sampled
             if nodes.ids.dtype == object:
                 store.key = nodes.ids
         for name, edges in batch.subgraphs.items():
             store = data[tuple(name.split(":"))]
-            store.edge_index, store.num_sampled_edges = tensor(int64(edges.edge_index)), edges.num_sampled
+            store.edge_index, store.num_sampled_edges = tensor(edges.edge_index, np.int64), edges.num_sampled
         assert batch.input_index is not None
         seeds, store = batch.node_sets[self.table], data[self.table]
         store.input_id, store.batch_size = tensor(batch.input_index), seeds.num_seeds
@@ -153,7 +156,7 @@ class Loader(TensorLoader[Any]):
             store.y = tensor(labels)
         return data
 
-    def _attach(self, store: Any, table: TableColumns, rows: dict[str, Array], count: int, tensor: ToTensor) -> None:
+    def _attach(self, store: Any, table: TableColumns, rows: dict[str, Array], count: int, tensor: Tensors) -> None:
         store.x, store.categories = tensor(table.features(rows, count)), tensor(table.classes(rows, count))
         if table.time:
             store.time = tensor(self._times(rows[TIME]))

@@ -16,7 +16,7 @@ from ._codec import Array, as_array, as_ids
 from ._decode import decode
 from ._errors import Error, NotFound
 from ._scaling import OverflowReport, running_scaler, watch_scalers
-from ._tensors import TensorLoader, ToTensor
+from ._tensors import TensorLoader
 
 __all__ = ["Embedding", "Loader", "decode"]
 
@@ -26,8 +26,8 @@ T = TypeVar("T")
 class Loader(TensorLoader[Batch[torch.Tensor]]):
     """hopfeed.Loader with tensors in place of arrays, and two more arguments: `device` and `pin_memory`."""
 
-    def _build(self, batch: Batch[Array], tensor: ToTensor) -> Batch[torch.Tensor]:
-        return batch.map(lambda array: tensor(array.astype(np.int64) if array.dtype == np.uint32 else array))
+    def _build(self, batch: Batch[Array]) -> Batch[torch.Tensor]:
+        return batch.map(lambda array: self._tensors(array, np.int64 if array.dtype == np.uint32 else None))
 
 
 class Embedding(torch.nn.Module):  # type: ignore[misc]

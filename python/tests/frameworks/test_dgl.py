@@ -6,11 +6,20 @@ import dgl
 import numpy as np
 import pytest
 import torch
-from dgl.dataloading import LaborSampler, MultiLayerFullNeighborSampler, NeighborSampler
+from dgl.dataloading import (
+    LaborSampler,
+    MultiLayerFullNeighborSampler,
+    NeighborSampler,
+    ShaDowKHopSampler,
+    as_edge_prediction_sampler,
+    negative_sampler,
+)
 from support import REFERENCE, is_shared, linux_only, real_graph, segments_of
 
 import hopfeed
 from hopfeed.dgl import DataLoader
+
+pytestmark = pytest.mark.filterwarnings("ignore:hopfeed. the batches hold the links", "ignore:Dataloader CPU")
 
 
 @pytest.fixture(scope="module")
@@ -59,14 +68,25 @@ def canonical(block):
 
 
 def lists(nodes):
+    if isinstance(nodes, dgl.DGLGraph):
+        ends = [torch.stack(nodes.edges(etype=kind)).tolist() for kind in nodes.canonical_etypes]
+        return lists(nodes.ndata[dgl.NID]), ends, sorted(nodes.edata)
     return {name: ids.tolist() for name, ids in nodes.items()} if isinstance(nodes, dict) else nodes.tolist()
 
 
-def assert_same(g, seeds, sampler):
-    mine, dgls = (kind(g, seeds, sampler, batch_size=16) for kind in (DataLoader, dgl.dataloading.DataLoader))
+def assert_same(g, seeds, sampler, source=None):
+    mine = DataLoader(g if source is None else source, seeds, sampler, batch_size=16)
+    dgls = dgl.dataloading.DataLoader(g, seeds, sampler, batch_size=16)
     assert len(mine) == len(dgls)
-    for (inputs, outputs, blocks), (_, their_outputs, their_blocks) in zip(mine, dgls, strict=True):
-        assert lists(outputs) == lists(their_outputs) and lists(inputs) == lists(blocks[0].srcdata[dgl.NID])
+    batches = []
+    for loader in iter(mine), iter(dgls):
+        torch.manual_seed(0)  # for the negatives
+        batches.append(list(loader))
+    for (inputs, *outputs, blocks), (_, *their_outputs, their_blocks) in zip(*batches, strict=True):
+        if isinstance(blocks, dgl.DGLGraph):
+            blocks, their_blocks = [blocks], [their_blocks]
+        assert lists(inputs) == lists(blocks[0].srcdata[dgl.NID])
+        assert list(map(lists, outputs)) == list(map(lists, their_outputs))
         assert [canonical(block) for block in blocks] == [canonical(block) for block in their_blocks]
 
 
@@ -85,6 +105,83 @@ def test_typed_blocks_equal_dgls(hetero):
     assert_same(
         hetero, {"item": torch.arange(20), "user": torch.arange(9)}, MultiLayerFullNeighborSampler(2, fused=False)
     )
+
+
+def test_a_served_graphs_blocks_equal_dgls(graph, hetero, tmp_path):
+    for g, seeds in (graph, torch.arange(40)), (hetero, {"user": torch.arange(40)}):
+        folder = hopfeed.save(tmp_path / "g", g.formats("csc"), overwrite=True)
+        for sampler in NeighborSampler([-1, -1], fused=False), ShaDowKHopSampler([-1]):
+            assert_same(g, seeds, sampler, folder)
+
+
+def test_int32_csc_and_other_forms_of_arguments(graph, hetero):
+    seeds = torch.arange(40)
+    assert_same(graph.int(), seeds.int(), NeighborSampler([-1, -1], fused=False))
+    assert_same(graph, seeds, NeighborSampler(torch.tensor([0, -1]), fused=False), graph.formats("csc"))
+    assert_same(graph, {"_N": seeds}, NeighborSampler([{"_E": -1}], fused=False))
+    assert_same(hetero, {"item": seeds}, NeighborSampler([torch.tensor([-1])] * 2, fused=False))
+    assert_same(hetero, {"item": seeds}, LaborSampler([-1, -1]))
+    assert_same(graph, seeds, ShaDowKHopSampler([-1, 0]))
+
+
+@pytest.mark.parametrize("inner", [MultiLayerFullNeighborSampler(2, fused=False), ShaDowKHopSampler([-1])], ids=type)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"exclude": "self", "negative_sampler": negative_sampler.Uniform(2), "prefetch_labels": ["w"]},
+        {"exclude": "reverse_id", "reverse_eids": torch.arange(900).flip(0)},
+        {"exclude": lambda edges: torch.arange(0, 900, 3)},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_edge_prediction_equals_dgls(graph, inner, options):
+    assert_same(graph, torch.arange(40), as_edge_prediction_sampler(inner, **options))
+
+
+def test_typed_edge_prediction_equals_dgls(hetero):
+    options = {"reverse_etypes": {"buys": "sold"}, "negative_sampler": negative_sampler.Uniform(1)}
+    sampler = as_edge_prediction_sampler(NeighborSampler([-1, -1], fused=False), "reverse_types", **options)
+    assert_same(hetero, {"lists": torch.arange(9), "buys": torch.arange(30)}, sampler)
+    with pytest.warns(UserWarning, match="turned round"):
+        DataLoader(hetero, {"buys": torch.arange(30)}, as_edge_prediction_sampler(NeighborSampler([2])))
+
+
+def test_edge_prediction_on_a_served_split(client):
+    sampler = as_edge_prediction_sampler(NeighborSampler([-1]), "self", negative_sampler=negative_sampler.Uniform(3))
+    _, positive, negative, (block,) = next(iter(DataLoader(client, "valid_links", sampler, batch_size=8)))
+    assert (positive.num_edges(), negative.num_edges()) == (8, 24)
+    assert torch.equal(positive.ndata[dgl.NID], block.dstdata[dgl.NID])
+    assert block.num_edges() and not block.has_edges_between(*positive.edges()).any()
+
+
+def test_labor_shares_neighbours_and_a_mask_hides_edges(graph):
+    complete = dgl.graph(tuple(torch.cartesian_prod(torch.arange(200), torch.arange(20)).T))
+    inputs, _, (block,) = next(iter(DataLoader(complete, range(20), LaborSampler([5]), batch_size=20)))
+    assert block.num_edges() == 100 and len(inputs) <= 25
+    masked = graph.clone()
+    masked.edata["kept"] = graph.edata["w"] > 0
+    *_, (block,) = next(iter(DataLoader(masked, range(200), NeighborSampler([-1], mask="kept"), batch_size=200)))
+    assert sorted(block.edata[dgl.EID].tolist()) == masked.edata["kept"].nonzero().flatten().tolist()
+
+
+def test_the_graphs_columns_are_read_as_they_are_now(graph):
+    g = graph.clone()
+    g.ndata["feat"] = torch.zeros(200, 2)
+    loader = DataLoader(g, range(9), NeighborSampler([2], prefetch_node_feats=["feat"]), batch_size=9)
+    g.ndata["feat"].numpy()[:] = 1
+    g.ndata["learnt"] = torch.zeros(200, requires_grad=True)
+    for each in loader, DataLoader(g, range(9), NeighborSampler([2])):
+        inputs, _, (block,) = next(iter(each))
+        assert block.srcdata["feat"].unique().tolist() == [1]
+    block.srcdata["learnt"].sum().backward()
+    assert g.ndata["learnt"].grad.nonzero().flatten().tolist() == sorted(inputs.tolist())
+
+
+def test_a_sampler_beyond_hopfeed_runs_in_dgls_own_loader(graph):
+    with pytest.warns(UserWarning, match="DGL's own loader runs LaborSampler with importance"):
+        loader = DataLoader(graph, torch.arange(9), LaborSampler([2], importance_sampling=1))
+    assert "edge_weights" in next(iter(loader))[2][0].edata
 
 
 def test_the_last_fanout_is_the_seeds():
@@ -128,10 +225,8 @@ def test_prefetching_weights_and_ranks(graph, client, monkeypatch):
 @pytest.mark.parametrize(
     ("sampler", "options", "message"),
     [
-        (LaborSampler([2]), {}, "LaborSampler"),
-        (dgl.dataloading.as_edge_prediction_sampler(NeighborSampler([2])), {}, "EdgePredictionSampler"),
+        (as_edge_prediction_sampler(NeighborSampler([2])), {}, "named split"),
         (NeighborSampler([2], edge_dir="out"), {}, "edge_dir"),
-        (NeighborSampler([2]), {"use_uva": True}, "use_uva"),
         (NeighborSampler([2]), {"collate_fn": print}, "collate_fn"),
     ],
 )
