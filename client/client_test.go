@@ -209,9 +209,9 @@ func TestAFollowerMovesToANewCluster(t *testing.T) {
 }
 
 // proxy stands before a server, and has meddle answer a request or else pass it on.
-func proxy(t *testing.T, fixture wiretest.Fixture, meddle func(w http.ResponseWriter, r *http.Request, pass http.Handler)) string {
+func proxy(t *testing.T, dir string, meddle func(w http.ResponseWriter, r *http.Request, pass http.Handler)) string {
 	t.Helper()
-	address, _ := serve(t, server.Config{Data: fixture.Save(t)})
+	address, _ := serve(t, server.Config{Data: dir})
 	target, _ := url.Parse(address)
 	pass := httputil.NewSingleHostReverseProxy(target)
 	pass.Transport, pass.ErrorHandler = &http.Transport{DisableKeepAlives: true}, func(http.ResponseWriter, *http.Request, error) {}
@@ -224,7 +224,7 @@ func TestRepliesThatAreCutOffAreAskedForAgain(t *testing.T) {
 	t.Parallel()
 	fixture := wiretest.Plain(1)
 	var posts atomic.Int32
-	address := proxy(t, fixture, func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+	address := proxy(t, fixture.Save(t), func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 		whole := httptest.NewRecorder()
 		pass.ServeHTTP(whole, r)
 		body := whole.Body.Bytes()
@@ -249,7 +249,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	t.Parallel()
 	fixture := wiretest.Plain(1)
 	times := make(chan time.Time, 100)
-	address := proxy(t, fixture, func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+	address := proxy(t, fixture.Save(t), func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 		if r.URL.Path != "/sample" {
 			pass.ServeHTTP(w, r)
 			return
@@ -274,7 +274,7 @@ func TestASilentServerIsNamedAndASlowOneAwaited(t *testing.T) {
 	fixture := wiretest.Plain(1)
 	request := fixture.Cases[0].Request
 	stalling := func(t *testing.T, stall func(r *http.Request) time.Duration) string {
-		return proxy(t, fixture, func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+		return proxy(t, fixture.Save(t), func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 			whole := httptest.NewRecorder()
 			pass.ServeHTTP(whole, r)
 			select {

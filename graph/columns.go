@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"math"
 
 	"example.com/hopfeed/blocks"
@@ -116,15 +117,19 @@ func (c *Column) LocateEdge(id int64) (part int, index int64) {
 }
 
 // Whole returns all rows, by row, of a node column with one element per node, whichever parts
-// are at hand. It refuses an encoded column.
-func (c *Column) Whole() (blocks.Tensor, error) {
+// are at hand. It refuses an encoded column. A client fetches them the first time; [Column.WholeContext]
+// bounds that wait.
+func (c *Column) Whole() (blocks.Tensor, error) { return c.WholeContext(context.Background()) }
+
+// WholeContext is Whole that waits no longer than ctx lasts.
+func (c *Column) WholeContext(ctx context.Context) (blocks.Tensor, error) {
 	if c.Encoding != nil {
 		return blocks.Tensor{}, fault.Invalidf("column %q is encoded as %s, so only batches and pulls can read it; import it without --encode", c, c.Encoding.Name)
 	}
 	if c.Nodes == nil || c.RowBytes() != c.DType.Size() {
 		return blocks.Tensor{}, fault.Invalidf("column %q does not hold one number per node", c)
 	}
-	data, err := c.files.shared(c.stored.Whole)
+	data, err := c.files.sharedWithin(ctx, c.stored.Whole)
 	return blocks.Tensor{DType: c.DType, Shape: []int{c.Nodes.Count}, Data: data}, err
 }
 

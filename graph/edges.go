@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"context"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
@@ -52,8 +54,13 @@ func (t *EdgeType) Lists(direction Direction, part int) *Adjacency { return t.li
 
 // Degrees returns the length of every node's list, by row, whichever parts are at hand.
 func (t *EdgeType) Degrees(direction Direction) ([]uint32, error) {
+	return t.DegreesContext(context.Background(), direction)
+}
+
+// DegreesContext is Degrees that waits no longer than ctx lasts, where a client has to fetch them.
+func (t *EdgeType) DegreesContext(ctx context.Context, direction Direction) ([]uint32, error) {
 	if file := t.degrees[direction]; file.Path != "" {
-		data, err := t.files.shared(file)
+		data, err := t.files.sharedWithin(ctx, file)
 		return rawslice.Cast[uint32](data), err
 	}
 	lists := t.Lists(direction, 0)

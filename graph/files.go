@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -43,6 +44,23 @@ func (f *files) holds(part int) bool {
 }
 
 func (f *files) shared(file format.File) ([]byte, error) { return f.load(f.Shared, file) }
+
+// sharedWithin is shared that stops waiting for a fetch when ctx ends. The fetch goes on, for later calls.
+func (f *files) sharedWithin(ctx context.Context, file format.File) ([]byte, error) {
+	if _, known := f.cached(file.Path); known || f.Shared != "" {
+		return f.shared(file)
+	}
+	select {
+	case fetched := <-f.fetches.DoChan(file.Path, func() (any, error) { return f.readOnce("", file) }):
+		if fetched.Err != nil {
+			return nil, fetched.Err
+		}
+		return f.shared(file)
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%s (%d bytes) is still on its way from the servers, and will be kept; try again, or allow more time: %w",
+			file.Path, file.Size, context.Cause(ctx))
+	}
+}
 
 func (f *files) load(dir string, file format.File) ([]byte, error) {
 	if file.Path == "" {

@@ -72,7 +72,7 @@ func New(src Source, o Options) (*Loader, error) {
 	var epochs *plan.Plan
 	var settings runSettings
 	err := readGraph(src, func(g *graph.Graph) (err error) {
-		if epochs, err = plan.New(g, o.Seeds, o.Layers, o.settings()); err == nil {
+		if epochs, err = plan.New(context.Background(), g, o.Seeds, o.Layers, o.settings()); err == nil {
 			settings = settingsOf(g, &o, epochs.Seeds())
 		}
 		return err

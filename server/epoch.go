@@ -15,7 +15,7 @@ import (
 
 // checkedPlan returns the plan of a request whose own batch is not sampled.
 func (c *call) checkedPlan(request *wire.Sample) (*plan.Plan, error) {
-	p, err := c.plans.Plan(request)
+	p, err := c.plans.Plan(c.ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (c *call) planStep() error {
 
 // epochSteps is planStep for a plan that needs the seeds themselves, which then travel once an epoch.
 func (c *call) epochSteps(request *wire.Sample) error {
-	p, err := c.plans.Plan(request)
+	p, err := c.plans.Plan(c.ctx, request)
 	if err != nil {
 		return err
 	}

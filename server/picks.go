@@ -19,15 +19,19 @@ func (c *call) listNeighbors(request *wire.Sample, seeds *epochs.Choice, lister 
 		batch := c.ticket.Batch()
 		defer batch.Release()
 		err := c.draw(c.server.config.MaxEdges, func(edges int) error {
-			lister.Reset(edges)
+			lister.Reset()
 			request.Call().MaxEdges = edges
 			return c.src.Expand(ctx, &request.Request, batch)
 		})
 		if err == nil {
 			err = c.ticket.Settle(batch.Bytes() + 2*lister.Bytes()) // once as they came, and once in order
 		}
+		if err == nil && !lister.Complete() {
+			lister.Repeat()
+			err = c.timed(sampling, func() error { return c.src.Expand(ctx, &request.Request, batch) })
+		}
 		if err == nil {
-			listing = lister.Listing(request.RNGSeed)
+			listing, err = lister.Listing(ctx, request.RNGSeed)
 		}
 		return err
 	})

@@ -20,7 +20,7 @@ func (c *call) sample() error {
 	if request.Epoch != nil && request.Epoch.Batches != 0 {
 		return c.epochSteps(request)
 	}
-	seeds, err := c.plans.Choose(request)
+	seeds, err := c.plans.Choose(c.ctx, request)
 	if err != nil {
 		return err
 	}

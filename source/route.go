@@ -30,9 +30,9 @@ type partAsks struct {
 	answers []draw.Answer
 	nodes   int
 	// For a remote part: what was sent, which for a layer that cannot travel asks for whole lists.
-	sent  []draw.Ask
-	lists draw.Answer
-	next  int // the node that the merge takes next
+	sent    []draw.Ask
+	fetched []draw.Fetched
+	next    int // the node that the merge takes next
 }
 
 func (r *router) recycle() {
@@ -133,16 +133,21 @@ func (r *router) doHere(ctx context.Context, part int) error {
 
 func (r *router) doThere(ctx context.Context, part int) error {
 	asked := &r.parts[part]
-	for _, ask := range asked.asks {
+	asked.fetched = rawslice.Extend(asked.fetched, len(asked.asks))
+	var custom *draw.Custom
+	for i, ask := range asked.asks {
 		if ask.Custom != nil {
+			custom = ask.Custom
 			ask.Rule, ask.Contexts, ask.EdgeIDs, ask.EdgeTimes, ask.Columns = ask.Whole(), nil, true, false, true
+			asked.fetched[i].Indexes = dropRepeats(&ask)
 		}
 		asked.sent = append(asked.sent, ask)
 	}
-	if err := r.source.role.Remote.Pick(ctx, r.task, part, asked.sent, asked.answers); fault.CodeOf(err) == fault.Limit && fault.BoundOf(err).Setting == "" {
-		return fault.Exceeded("edges", int64(r.source.Limits().Edges)) // no setting of the peer's, but the ask's MaxEdges
-	} else if err != nil {
-		return err
+	if err := r.source.role.Remote.Pick(ctx, r.task, part, asked.sent, asked.answers); err != nil {
+		if fault.CodeOf(err) == fault.Limit && fault.BoundOf(err).Setting == "" { // no setting of the peer's, but the ask's MaxEdges
+			err = fault.Exceeded("edges", int64(r.source.Limits().Edges))
+		}
+		return explainCustom(custom, err)
 	}
 	for i := range asked.sent {
 		answer := &asked.answers[i]
@@ -154,21 +159,6 @@ func (r *router) doThere(ctx context.Context, part int) error {
 			size += len(column.Data)
 		}
 		r.source.remoteBytes.Add(int64(size))
-	}
-	return nil
-}
-
-// drawFromLists runs the layer of one ask here, where whole lists were fetched for it.
-func (r *router) drawFromLists(ctx context.Context, ask int) error {
-	for part := range r.parts {
-		asked := &r.parts[part]
-		if len(asked.sent) == 0 || asked.asks[ask].Custom == nil {
-			continue
-		}
-		asked.lists, asked.answers[ask] = asked.answers[ask], asked.lists
-		if err := r.source.expander.DrawFrom(ctx, &asked.lists, &asked.asks[ask], &asked.answers[ask]); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package epochs
 
 import (
+	"context"
 	"sync"
 
 	"example.com/hopfeed/graph"
@@ -45,7 +46,7 @@ type Choice struct {
 }
 
 // Choose counts the seeds of a request, and picks an rng_seed if nothing else does.
-func (p *Plans) Choose(request *wire.Sample) (seeds *Choice, err error) {
+func (p *Plans) Choose(ctx context.Context, request *wire.Sample) (seeds *Choice, err error) {
 	seeds = &Choice{asked: request.Seeds}
 	if request.Epoch == nil {
 		if !request.HasRNGSeed {
@@ -53,7 +54,7 @@ func (p *Plans) Choose(request *wire.Sample) (seeds *Choice, err error) {
 		}
 		err = p.resolve(request)
 		seeds.Count = request.Seeds.Len()
-	} else if seeds.Plan, err = p.Plan(request); err == nil {
+	} else if seeds.Plan, err = p.Plan(ctx, request); err == nil {
 		seeds.Count, err = seeds.Plan.Size(request.Epoch.Number, *request.Epoch.Batch)
 	}
 	return seeds, err
@@ -107,7 +108,7 @@ func Settings(e *wire.Epoch) plan.Settings {
 }
 
 // Plan returns the plan of a request's epoch, and resolves its seeds.
-func (p *Plans) Plan(request *wire.Sample) (*plan.Plan, error) {
+func (p *Plans) Plan(ctx context.Context, request *wire.Sample) (*plan.Plan, error) {
 	e := request.Epoch
 	key := planKey{split: request.Seeds.Split, settings: Settings(e)}
 	if e.BatchEdges > 0 {
@@ -122,13 +123,13 @@ func (p *Plans) Plan(request *wire.Sample) (*plan.Plan, error) {
 		return nil, fault.Exceeded("seeds", int64(limit))
 	}
 	if !worthKeeping {
-		return plan.New(p.Graph, request.Seeds, request.Layers, key.settings)
+		return plan.New(ctx, p.Graph, request.Seeds, request.Layers, key.settings)
 	}
 	p.mu.Lock()
 	known := p.known[key]
 	if known == nil {
 		g, seeds, layers := p.Graph, request.Seeds, request.Layers
-		known = sync.OnceValues(func() (*plan.Plan, error) { return plan.New(g, seeds, layers, key.settings) })
+		known = sync.OnceValues(func() (*plan.Plan, error) { return plan.New(ctx, g, seeds, layers, key.settings) })
 		size := 1<<10 + len(key.layers) + 8*seeds.Len()
 		if p.bytes += size; p.known == nil || p.bytes > maxPlannedBytes {
 			p.known, p.bytes = map[planKey]func() (*plan.Plan, error){}, size

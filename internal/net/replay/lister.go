@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -13,7 +14,11 @@ import (
 	"example.com/hopfeed/sampler"
 )
 
-// Lister notes the neighbour lists of the open hop, and picks nothing.
+// smallListing is the size up to which lists are copied before there is memory reserved for them.
+const smallListing = 1 << 20
+
+// Lister notes the neighbour lists of the open hop, and picks nothing. Of a large listing, the first
+// expansion only measures the size, so that one which is refused costs next to nothing.
 type Lister struct {
 	hop    int
 	limits sampler.Limits
@@ -21,6 +26,7 @@ type Lister struct {
 	mu           sync.Mutex // chunks come from several goroutines, in any order
 	byType       map[*graph.EdgeType]*lists
 	edges, bytes int64
+	measured     map[*graph.EdgeType]*lists // by the first expansion, during the second
 }
 
 // lists holds one edge type's nodes in the order that they came.
@@ -31,6 +37,7 @@ type lists struct {
 	edgeIDs   []int64
 	columns   blocks.Columns // of the edges, then of the neighbours
 	ofEdges   int
+	edges     int // whether they were copied or not
 }
 
 type listed struct {
@@ -63,16 +70,15 @@ func (l listing) Sample(chunk sampler.Chunk) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.makeRoom(chunk, columns); err != nil {
-		return err
-	}
-	if l.byType == nil {
-		l.byType = map[*graph.EdgeType]*lists{}
-	}
 	into := l.byType[chunk.EdgeType()]
 	if into == nil {
 		into = &lists{direction: chunk.Direction(), columns: columns, ofEdges: len(l.params.EdgeColumns)}
-		l.byType[chunk.EdgeType()] = into
+		if l.byType[chunk.EdgeType()] = into; l.measured != nil {
+			into.reserve(l.measured[chunk.EdgeType()].edges)
+		}
+	}
+	if err := l.count(chunk, into); err != nil || !l.Complete() {
+		return err
 	}
 	for node := range chunk.Nodes() {
 		start := len(into.neighbors)
@@ -105,62 +111,85 @@ func (l listing) columnsOf(chunk sampler.Chunk) (values []sampler.Values, empty 
 	return values, empty, nil
 }
 
-func (l *Lister) makeRoom(chunk sampler.Chunk, columns blocks.Columns) error {
+func (l *lists) reserve(edges int) {
+	l.neighbors, l.edgeIDs = make([]uint32, 0, edges), make([]int64, 0, edges)
+	for c := range l.columns {
+		l.columns[c].Data = make([]byte, 0, edges*l.columns[c].RowBytes())
+	}
+}
+
+func (l *Lister) count(chunk sampler.Chunk, into *lists) error {
 	edges, edgeBytes := int64(0), int64(16)
 	for node := range chunk.Nodes() {
 		edges += int64(node.Degree())
 	}
-	for _, column := range columns {
+	for _, column := range into.columns {
 		edgeBytes += int64(column.RowBytes())
 	}
-	l.edges, l.bytes = l.edges+edges, l.bytes+edges*edgeBytes
+	into.edges, l.edges, l.bytes = into.edges+int(edges), l.edges+edges, l.bytes+edges*edgeBytes
 	switch {
 	case l.edges > int64(l.limits.Edges):
-		return fault.Exceeded("edges", int64(l.limits.Edges))
+		return fault.Bound{Name: "listed_edges", Value: int64(l.limits.Edges), Setting: "--max-edges"}.Passed(
+			"the lists to pick from have more than %d edges; send fewer seeds, or raise --max-edges", l.limits.Edges)
 	case l.bytes > l.limits.Bytes:
 		return fault.Exceeded("bytes", l.limits.Bytes)
 	}
 	return nil
 }
 
-// Reset forgets what an earlier expansion has listed, and bounds the edges of the next.
-func (l *Lister) Reset(maxEdges int) {
-	l.byType, l.edges, l.bytes, l.limits.Edges = nil, 0, 0, maxEdges
+// Reset prepares for a first expansion.
+func (l *Lister) Reset() {
+	l.byType, l.measured, l.edges, l.bytes = map[*graph.EdgeType]*lists{}, nil, 0, 0
+}
+
+// Complete reports whether every list has been copied. If not, call Repeat and expand again.
+func (l *Lister) Complete() bool { return l.measured != nil || l.bytes <= smallListing }
+
+// Repeat prepares for a second expansion, which copies all.
+func (l *Lister) Repeat() {
+	measured := l.byType
+	l.Reset()
+	l.measured = measured
 }
 
 // Bytes returns about how much has been listed.
 func (l *Lister) Bytes() int64 { return l.bytes }
 
 // Listing returns what an expansion has listed, the same for any number of parts.
-func (l *Lister) Listing(rngSeed uint64) *wire.Listing {
+func (l *Lister) Listing(ctx context.Context, rngSeed uint64) (*wire.Listing, error) {
 	out := &wire.Listing{RNGSeed: rngSeed, Hop: l.hop}
 	byIndex := func(a, b *graph.EdgeType) int { return cmp.Compare(a.Index, b.Index) }
 	for _, t := range slices.SortedFunc(maps.Keys(l.byType), byIndex) {
-		out.Frontiers = append(out.Frontiers, l.byType[t].inOrder(t))
+		out.Frontiers = append(out.Frontiers, l.byType[t].inOrder(ctx, t))
 	}
-	return out
+	return out, context.Cause(ctx)
 }
 
-func (l *lists) inOrder(t *graph.EdgeType) wire.Frontier {
+// inOrder stops early if ctx ends.
+func (l *lists) inOrder(ctx context.Context, t *graph.EdgeType) wire.Frontier {
 	slices.SortFunc(l.nodes, func(a, b listed) int { return cmp.Compare(a.key, b.key) })
 	f := wire.Frontier{EdgeType: t.Name, Indptr: []int64{0}, EdgeIDs: make([]int64, 0, len(l.edgeIDs))}
-	rows, neighborRows := make([]uint32, 0, len(l.nodes)), make([]uint32, 0, len(l.neighbors))
-	for _, node := range l.nodes {
-		rows, f.Keys = append(rows, node.row), append(f.Keys, node.key)
-		neighborRows = append(neighborRows, l.neighbors[node.start:node.end]...)
-		f.EdgeIDs = append(f.EdgeIDs, l.edgeIDs[node.start:node.end]...)
-		f.Indptr = append(f.Indptr, int64(len(neighborRows)))
-	}
 	owners, neighbors := t.Ends(l.direction)
-	owners.AppendIDs(&f.Nodes, rows)
-	neighbors.AppendIDs(&f.Neighbors, neighborRows)
-	for c := range l.columns {
-		column := &l.columns[c]
-		ordered, size := make([]byte, 0, len(column.Data)), column.RowBytes()
-		for _, node := range l.nodes {
-			ordered = append(ordered, column.Data[node.start*size:node.end*size]...)
+	if !neighbors.HasTextIDs() {
+		f.Neighbors.Ints = make([]int64, 0, len(l.neighbors))
+	}
+	ordered := make([][]byte, len(l.columns))
+	for c := range ordered {
+		ordered[c] = make([]byte, 0, len(l.columns[c].Data))
+	}
+	for i := 0; i < len(l.nodes) && ctx.Err() == nil; i++ {
+		node := &l.nodes[i]
+		owners.AppendIDs(&f.Nodes, []uint32{node.row})
+		neighbors.AppendIDs(&f.Neighbors, l.neighbors[node.start:node.end])
+		f.Keys, f.EdgeIDs = append(f.Keys, node.key), append(f.EdgeIDs, l.edgeIDs[node.start:node.end]...)
+		f.Indptr = append(f.Indptr, int64(len(f.EdgeIDs)))
+		for c := range l.columns {
+			size := l.columns[c].RowBytes()
+			ordered[c] = append(ordered[c], l.columns[c].Data[node.start*size:node.end*size]...)
 		}
-		column.Data, column.Shape[0] = ordered, len(neighborRows)
+	}
+	for c := range l.columns {
+		l.columns[c].Data, l.columns[c].Shape[0] = ordered[c], len(f.EdgeIDs)
 	}
 	f.EdgeColumns, f.NeighborColumns = l.columns[:l.ofEdges], l.columns[l.ofEdges:]
 	return f

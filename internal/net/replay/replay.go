@@ -5,6 +5,7 @@
 package replay
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -107,10 +108,16 @@ func (p player) Sample(chunk sampler.Chunk) error {
 	}
 	for node := range chunk.Nodes() {
 		i, found := slices.BinarySearch(picks.Keys, node.Key())
+		if !found { // JavaScript sends back the nearest float64
+			i, found = slices.BinarySearchFunc(picks.Keys, float64(node.Key()), func(key uint64, rounded float64) int { return cmp.Compare(float64(key), rounded) })
+		}
+		if found && i+1 < len(picks.Keys) && picks.Keys[i+1] == picks.Keys[i] && !slices.Equal(positionsOf(picks, i), positionsOf(picks, i+1)) {
+			return fault.Invalidf("another node has the same key, once rounded; send the keys exactly, or use another rng_seed")
+		}
 		if !found {
 			return fault.Invalidf("picks has nothing under its key; repeat the request unchanged, with the rng_seed of the first reply")
 		}
-		for _, position := range picks.Positions[picks.Indptr[i]:picks.Indptr[i+1]] {
+		for _, position := range positionsOf(picks, i) {
 			if int64(position) >= int64(node.Degree()) {
 				return fault.Invalidf("position %d is out of range for degree %d", position, node.Degree())
 			}
@@ -118,4 +125,8 @@ func (p player) Sample(chunk sampler.Chunk) error {
 		}
 	}
 	return nil
+}
+
+func positionsOf(picks wire.Picks, i int) []uint32 {
+	return picks.Positions[picks.Indptr[i]:picks.Indptr[i+1]]
 }

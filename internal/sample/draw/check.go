@@ -126,6 +126,8 @@ func (k *Kernel) checkValues(column *graph.Column, as use) error {
 			return none, fault.Invalidf("%s column %q holds text, not numbers", as, column)
 		case as == times && column.DType == blocks.Bool:
 			return none, fault.Invalidf("%s column %q holds booleans, not numbers", as, column)
+		case column.Nodes != nil && k.noParts: // the servers check it
+			return none, nil
 		case column.Nodes != nil:
 			whole, err := column.Whole()
 			if at := firstUnfit(whole, as, 0, len(whole.Data)/column.RowBytes()); at >= 0 {

@@ -39,6 +39,7 @@ type Drawer struct {
 	lists             *graph.Adjacency
 	part              int      // that lists belongs to, or fetched
 	indexes           []uint32 // each node's list
+	from              *Fetched // set if the lists are
 	hopKey            uint64
 
 	first, size int // the chunk, among ask.Rows
@@ -92,7 +93,7 @@ func (k *Kernel) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *Drawer
 }
 
 func (d *Drawer) stop() {
-	d.ctx, d.ask, d.lists, d.indexes = nil, nil, nil, nil
+	d.ctx, d.ask, d.lists, d.indexes, d.from = nil, nil, nil, nil, nil
 	d.filter.hubs.forget()
 	d.kernel.drawers.Put(d)
 }
@@ -273,8 +274,18 @@ func (d *Drawer) Values(column *graph.Column) (Values, error) {
 		return Values{}, nil
 	case column.Edges != nil:
 		return ValuesOf(d.lists.Columns.Get(column.Name), nil), nil
+	case d.from != nil && d.kernel.staysRemote(column):
+		rows, known := d.from.gathered[column]
+		if !known {
+			var err error
+			if rows, err = d.from.Gather(column, d.lists.Neighbors); err != nil {
+				return Values{}, err
+			}
+			d.from.gathered[column] = rows
+		}
+		return ValuesOf(rows, nil), nil
 	}
-	whole, err := column.Whole()
+	whole, err := column.WholeContext(d.ctx)
 	return ValuesOf(whole, d.lists.Neighbors), err
 }
 

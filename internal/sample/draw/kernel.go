@@ -41,6 +41,7 @@ type Kernel struct {
 	Limits
 	registered func(Fanout) (*Custom, error)
 	drawers    sync.Pool
+	noParts    bool // are at hand, so node columns have to be fetched
 
 	verdicts memo.Map[verdictKey, struct{}]
 	hidden   memo.Map[Hidden, bitset.Set]
@@ -51,7 +52,10 @@ type Kernel struct {
 
 // NewKernel returns a kernel that asks registered for the samplers which are not built in.
 func NewKernel(g *graph.Graph, limits Limits, registered func(Fanout) (*Custom, error)) *Kernel {
-	k := &Kernel{Graph: g, Limits: limits, registered: registered}
+	k := &Kernel{Graph: g, Limits: limits, registered: registered, noParts: true}
+	for part := range g.Parts() {
+		k.noParts = k.noParts && !g.HoldsRows(part)
+	}
 	k.drawers.New = func() any { return newDrawer(k) }
 	k.hidden.Limit = KeptSettings * len(g.EdgeTypes)
 	lists := k.hidden.Limit * g.Parts()
@@ -73,16 +77,36 @@ func (k *Kernel) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) e
 	return d.run(ctx, answer)
 }
 
-// DrawFrom is Draw for nodes of any part, given their whole lists with edge ids and columns.
-func (k *Kernel) DrawFrom(ctx context.Context, lists *Answer, ask *Ask, answer *Answer) error {
+// Fetched is the whole lists of an ask's nodes, which another process has sent.
+type Fetched struct {
+	Lists   Answer   // with edge ids and columns; one for each distinct node
+	Indexes []uint32 // the list of each node of the ask
+	// Gather reads a node column's rows from their owners.
+	Gather func(column *graph.Column, rows []uint32) (blocks.Tensor, error)
+
+	gathered map[*graph.Column]blocks.Tensor // by entry of the lists
+}
+
+// DrawFrom is Draw for nodes of any part.
+func (k *Kernel) DrawFrom(ctx context.Context, from *Fetched, ask *Ask, answer *Answer) error {
+	lists := &from.Lists
 	d := k.startDrawer(ask, &graph.Adjacency{Neighbors: lists.Rows, EdgeIDs: blocks.TensorOf(lists.EdgeIDs), Columns: lists.Columns}, fetched)
 	defer d.stop()
-	d.scratch.offsets, d.scratch.indexes = d.scratch.offsets[:0], d.scratch.indexes[:0]
-	for i, offset := range lists.Offsets {
-		d.scratch.offsets, d.scratch.indexes = append(d.scratch.offsets, uint64(offset)), append(d.scratch.indexes, uint32(i))
+	d.scratch.offsets = d.scratch.offsets[:0]
+	for _, offset := range lists.Offsets {
+		d.scratch.offsets = append(d.scratch.offsets, uint64(offset))
 	}
-	d.lists.Offsets, d.indexes = d.scratch.offsets, d.scratch.indexes[:len(ask.Rows)]
+	d.lists.Offsets, d.indexes, d.from, from.gathered = d.scratch.offsets, from.Indexes, from, map[*graph.Column]blocks.Tensor{}
 	return d.run(ctx, answer)
+}
+
+// wholeFetchBytes is the size up to which a process without parts fetches a node column once, and
+// not row by row for each batch.
+const wholeFetchBytes = 16 << 20
+
+// staysRemote reports whether a node column is too large to fetch whole, and not at hand.
+func (k *Kernel) staysRemote(column *graph.Column) bool {
+	return k.noParts && column.Encoding == nil && column.RowBytes() == column.DType.Size() && column.Nodes.Count*column.RowBytes() > wholeFetchBytes
 }
 
 // CompileAsk checks an ask that came from a peer, and compiles its rule.

@@ -18,8 +18,10 @@ func (d *Drawer) sampleBuiltIn(f Fanout, weight *graph.Column, low, high int) er
 		column, _ = d.Values(weight) // only a node column can fail
 	}
 	if weight != nil && d.part == fetched { // the weights of lists at hand are checked once
-		if err := checkListed(weight, d.lists, f.use(), d.starts[low], d.lists.Offsets[d.first+high]); err != nil {
-			return err
+		for _, index := range d.indexes[d.first+low : d.first+high] {
+			if err := checkListed(weight, d.lists, f.use(), d.lists.Offsets[index], d.lists.Offsets[index+1]); err != nil {
+				return err
+			}
 		}
 	}
 	if !d.hasRoom(f, low, high) {

@@ -2,6 +2,7 @@ package expand
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sort"
 
@@ -81,7 +82,7 @@ func (c *candidates) without(forbidden bitset.Set) *candidates {
 	return rest
 }
 
-func (e *Expander) candidatesFor(t *graph.EdgeType, options *sampler.Options) (*candidates, error) {
+func (e *Expander) candidatesFor(ctx context.Context, t *graph.EdgeType, options *sampler.Options) (*candidates, error) {
 	key := poolKey{edges: t, byDegree: options.Negatives.ByDegree}
 	if options.Time != "" {
 		key.time = t.Dst.Column(options.Time)
@@ -92,14 +93,14 @@ func (e *Expander) candidatesFor(t *graph.EdgeType, options *sampler.Options) (*
 	return e.pools.Get(key, func() (*candidates, error) {
 		c := &candidates{count: t.Dst.Count}
 		if key.time != nil {
-			if err := c.sortByTime(key.time); err != nil {
+			if err := c.sortByTime(ctx, key.time); err != nil {
 				return nil, err
 			}
 		}
 		if !key.byDegree {
 			return c, nil
 		}
-		degrees, err := visibleDegrees(t, options.Hide)
+		degrees, err := visibleDegrees(ctx, t, options.Hide)
 		c.sums = make([]uint64, len(degrees))
 		for i := range c.sums {
 			c.sums[i] = c.mass(i) + uint64(degrees[c.row(i)])
@@ -108,8 +109,8 @@ func (e *Expander) candidatesFor(t *graph.EdgeType, options *sampler.Options) (*
 	})
 }
 
-func (c *candidates) sortByTime(column *graph.Column) error {
-	whole, err := column.Whole()
+func (c *candidates) sortByTime(ctx context.Context, column *graph.Column) error {
+	whole, err := column.WholeContext(ctx)
 	if err != nil {
 		return err
 	}
@@ -119,8 +120,8 @@ func (c *candidates) sortByTime(column *graph.Column) error {
 }
 
 // visibleDegrees returns each destination's in-degree without the hidden edges.
-func visibleDegrees(t *graph.EdgeType, hide []string) ([]uint32, error) {
-	degrees, err := t.Degrees(graph.In)
+func visibleDegrees(ctx context.Context, t *graph.EdgeType, hide []string) ([]uint32, error) {
+	degrees, err := t.DegreesContext(ctx, graph.In)
 	if err != nil || len(hide) == 0 {
 		return degrees, err
 	}

@@ -25,7 +25,7 @@ type negativeDraw struct {
 
 func (x *expansion) drawNegatives(ctx context.Context) error {
 	s, how := &x.seeding, x.request.Negatives
-	pool, err := x.candidatesFor(s.pairType, &x.request.Options)
+	pool, err := x.candidatesFor(ctx, s.pairType, &x.request.Options)
 	if err != nil {
 		return err
 	}

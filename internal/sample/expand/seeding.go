@@ -110,7 +110,7 @@ func (x *expansion) listNodes(ctx context.Context) error {
 		if s.rows, err = x.appendRows(s.rows, t, nodes.IDs, "seed"); err != nil {
 			return err
 		}
-		own, err := x.ownTimes(t)
+		own, err := x.ownTimes(ctx, t)
 		if err != nil {
 			return err
 		}
@@ -132,10 +132,10 @@ type ownTimes struct {
 	gaps bool
 }
 
-func (x *expansion) ownTimes(t *graph.NodeType) (own ownTimes, err error) {
+func (x *expansion) ownTimes(ctx context.Context, t *graph.NodeType) (own ownTimes, err error) {
 	if column := t.Column(x.request.Time); x.contexts.timed && x.seeds.Times.Absent() && column != nil {
 		own.gaps = draw.HasGaps(column)
-		own.Tensor, err = column.Whole()
+		own.Tensor, err = column.WholeContext(ctx)
 	}
 	return own, err
 }

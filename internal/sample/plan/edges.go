@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"context"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
@@ -8,8 +10,8 @@ import (
 )
 
 // cutByEdges gives every rank as many steps as the neediest one.
-func (p *Plan) cutByEdges(g *graph.Graph, layers []sampler.Layer, teams teams) error {
-	costs, err := seedCosts(g, p.seeds, layers)
+func (p *Plan) cutByEdges(ctx context.Context, g *graph.Graph, layers []sampler.Layer, teams teams) error {
+	costs, err := seedCosts(ctx, g, p.seeds, layers)
 	if err != nil {
 		return err
 	}
@@ -37,7 +39,7 @@ func (p *Plan) cut(s share, costs []int64, steps int) []int {
 }
 
 // seedCosts returns, for each seed, one more than the edges that it can get.
-func seedCosts(g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer) ([]int64, error) {
+func seedCosts(ctx context.Context, g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer) ([]int64, error) {
 	if seeds.Pairs != nil || len(layers) != 1 || !sampler.Portable(layers[0]) {
 		return nil, fault.Invalidf("batches bounded by edges need nodes as seeds and exactly one layer, of a built-in sampler")
 	}
@@ -48,7 +50,7 @@ func seedCosts(g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer) ([]i
 	byOwner := make([][]lists, len(g.NodeTypes))
 	for _, t := range g.EdgeTypes {
 		fanout := fanoutOf(layers[0], t)
-		degrees, err := t.Degrees(fanout.Direction)
+		degrees, err := t.DegreesContext(ctx, fanout.Direction)
 		if err != nil {
 			return nil, err
 		}

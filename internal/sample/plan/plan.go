@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -39,7 +40,7 @@ type Plan struct {
 
 // New resolves seeds and checks that every rank can take the same number of steps. Its time
 // grows with the seeds, and it keeps their slices. Only BatchEdges needs the layers.
-func New(g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer, s Settings) (*Plan, error) {
+func New(ctx context.Context, g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer, s Settings) (*Plan, error) {
 	s.WorldSize = cmp.Or(s.WorldSize, 1)
 	if err := s.check(); err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func New(g *graph.Graph, seeds sampler.Seeds, layers []sampler.Layer, s Settings
 	if err != nil {
 		return nil, err
 	}
-	return divide(g, seeds, seeds.Len(), layers, s)
+	return divide(ctx, g, seeds, seeds.Len(), layers, s)
 }
 
 // OfCount is New for a list of seeds that is kept elsewhere, so its steps have no Seeds.
@@ -63,10 +64,10 @@ func OfCount(count int, s Settings) (*Plan, error) {
 	case s.OwnPart || s.BatchEdges > 0:
 		return nil, fault.Invalidf("own_part and batch_edges need the seeds themselves, not their count")
 	}
-	return divide(nil, sampler.Seeds{}, count, nil, s)
+	return divide(context.Background(), nil, sampler.Seeds{}, count, nil, s)
 }
 
-func divide(g *graph.Graph, seeds sampler.Seeds, count int, layers []sampler.Layer, s Settings) (_ *Plan, err error) {
+func divide(ctx context.Context, g *graph.Graph, seeds sampler.Seeds, count int, layers []sampler.Layer, s Settings) (_ *Plan, err error) {
 	p := &Plan{settings: s, seeds: seeds}
 	if count == 0 {
 		return p, nil
@@ -82,7 +83,7 @@ func divide(g *graph.Graph, seeds sampler.Seeds, count int, layers []sampler.Lay
 	}
 	p.share = teams.shareOf(s.Rank)
 	if s.BatchEdges > 0 {
-		return p, p.cutByEdges(g, layers, teams)
+		return p, p.cutByEdges(ctx, g, layers, teams)
 	}
 	fewest, most := teams.extremes()
 	if !s.DropLast {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ var oneFullLayer = []sampler.Layer{sampler.Full()}
 func epochOf(g *graph.Graph, seeds sampler.Seeds, s Settings, epoch int) ([][]Step, error) {
 	ranks := make([][]Step, max(1, s.WorldSize))
 	for s.Rank = range ranks {
-		p, err := New(g, seeds, oneFullLayer, s)
+		p, err := New(context.Background(), g, seeds, oneFullLayer, s)
 		if err != nil {
 			return nil, err
 		}
@@ -189,11 +190,11 @@ func TestRefusals(t *testing.T) {
 		"drop-last leaves no":     {BatchSize: 10, DropLast: true},
 		"turn off shuffle":        {BatchEdges: 10, Shuffle: true},
 	} {
-		if _, err := New(g, firstNodes(9), oneFullLayer, s); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := New(context.Background(), g, firstNodes(9), oneFullLayer, s); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", s, err, want)
 		}
 	}
-	p, err := New(g, firstNodes(9), nil, Settings{BatchSize: 4})
+	p, err := New(context.Background(), g, firstNodes(9), nil, Settings{BatchSize: 4})
 	if err != nil {
 		t.Fatal(err)
 	}
