@@ -5,7 +5,8 @@
 bench-overload:
 	go test ./server -run '^$$' -bench 'Overload|OneSeed' -benchtime 1x $(if $(DATA),-overload.data $(abspath $(DATA)))
 
-# Every sampler and option on a star of a million edges. It needs an idle machine.
+# Every sampler and option on a star of a million edges, and calls beside a frozen replica. It needs an idle machine.
 .PHONY: bench-deadlines
 bench-deadlines:
 	go test ./sampler -count=1 -v -run TestHubs -lateness 100ms
+	go test ./test -count=1 -v -run TestAFrozenReplica -frozen.deadline 200ms

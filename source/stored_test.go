@@ -22,8 +22,10 @@ var storeTables = flag.String("store-tables", "", "write this version's tables t
 
 // storedTables unpacks what the first release wrote in writeTables: a data set in two parts, its
 // state folder, checkpoints and a host table. It is a promise to users' files: never write it again.
-func storedTables(t testing.TB) (dir string) {
-	archive, err := zip.OpenReader("testdata/tables-1.zip")
+func storedTables(t testing.TB) (dir string) { return unpack(t, "testdata/tables-1.zip") }
+
+func unpack(t testing.TB, path string) (dir string) {
+	archive, err := zip.OpenReader(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,5 +163,25 @@ func TestTablesOfANewerFormatAreRefusedAndLeftAlone(t *testing.T) {
 		if now, _ := os.ReadFile(paths[0]); !slices.Equal(now, newer) {
 			t.Errorf("%s was changed", pattern)
 		}
+	}
+}
+
+// The first release wrote these, for text ids, a uniform init and one assigned row.
+func TestStoredTablesKeepTheirInitialValues(t *testing.T) {
+	dir := unpack(t, "testdata/initial-values-1.zip")
+	src := open(t, harness.Open(t, filepath.Join(dir, "data")), source.Options{Tables: table.Options{State: filepath.Join(dir, "state")}})
+	old, again := filepath.Join(dir, "emb.checkpoint"), filepath.Join(dir, "again")
+	if err := errors.Join(src.Restore(t.Context(), "restored", old), src.Checkpoint(t.Context(), "emb", again), src.Restore(t.Context(), "again", again)); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"emb", "restored", "again"} {
+		rows, err := src.Pull(t.Context(), table.Pull{Table: name, IDs: everyUser})
+		if err != nil || !slices.Equal(rows.Float32s(), []float32{0.68245083, 7, 0.38344756, 0.73514235}) {
+			t.Errorf("%s has %v, %v", name, rows.Float32s(), err)
+		}
+	}
+	other := open(t, harness.Open(t, filepath.Join(storedTables(t), "data")), source.Options{})
+	if err := other.Restore(t.Context(), "emb", old); source.CodeOf(err) != source.CodeMismatch {
+		t.Errorf("without ids, a checkpoint went onto another import: %v", err)
 	}
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // The default leaves room for a busy machine, and is still below the second after which any waiting
-// call has its server probed. make test-deadlines uses 200ms.
+// call has its server probed. make bench-deadlines uses 200ms.
 var frozenDeadline = flag.Duration("frozen.deadline", 900*time.Millisecond, "the deadline of each call beside a frozen replica")
 
 func TestAFrozenReplicaFailsFewCalls(t *testing.T) {

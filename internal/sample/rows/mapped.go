@@ -2,11 +2,19 @@ package rows
 
 import "context"
 
+// stepBytes is how much is copied between two looks at the context.
+const stepBytes = 8 << 20
+
 // Mapped reads the parts at hand from their mapped files.
-func Mapped(_ context.Context, ask *Ask, into *Destination) error {
+func Mapped(ctx context.Context, ask *Ask, into *Destination) error {
+	step := 1 + stepBytes/max(ask.RowBytes(), 64)
 	for part, picks := range into.AtHand() {
-		if into.Turn == nil {
-			into.Put(picks.Positions, ask.Column.Part(part), picks.Indexes)
+		for first := 0; into.Turn == nil && first < len(picks.Indexes); first += step {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			end := min(first+step, len(picks.Indexes))
+			into.Put(picks.Positions[first:end], ask.Column.Part(part), picks.Indexes[first:end])
 		}
 		picks.Clear()
 	}
