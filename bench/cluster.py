@@ -71,6 +71,8 @@ def prepare(hopfeed: Path, raw: Path, work: Path) -> None:
     commands: list[list[str | Path]] = [
         ["partition", whole, work / "cut", f"--parts={PARTS}", f"--save-assignment={owners}"],
         ["partition", whole, work / "shared", f"--assignment={owners}", "--replicate-topology"],
+        ["encode", work / "cut", work / "cut-int8", "--encode=feat=int8"],
+        ["encode", work / "shared", work / "shared-int8", "--encode=feat=int8"],
     ]
     for command in commands:
         subprocess.run([hopfeed, *command], check=True, stdout=subprocess.DEVNULL)
@@ -84,6 +86,8 @@ def measure(options: argparse.Namespace, work: Path) -> dict[tuple[str, str], li
             ("sampling", "topology replicated", []),
             ("features", "topology replicated, cache", [cache]),
         ],
+        "cut-int8": [("features", "int8", [])],
+        "shared-int8": [("features", "int8, topology replicated, cache", [cache])],
     }
     flags = [f"--fanouts={','.join(map(str, FANOUTS))}", f"--batch-size={BATCH_SIZE}"]
     runs: dict[tuple[str, str], list[Run]] = {}

@@ -79,6 +79,22 @@ func TestAccuracyOnFacebook(t *testing.T) {
 	}
 }
 
+func TestAccuracyWithEncodedFeatures(t *testing.T) {
+	onlyInFull(t)
+	for name, flags := range map[string][]string{"cora": {"--batch-size=64", "--epochs=30"}, "facebook": {"--label=page_type"}} {
+		with := func(args ...string) float64 {
+			dir := realGraph(t, name, args...)
+			t.Log(name, args)
+			return meanScore(t, "test accuracy", func(seed string) string {
+				return example(t, "graphsage", append([]string{dir, "--seed", seed}, flags...)...)
+			})
+		}
+		if exact, int8, int4 := with(), with("--encode=feat=int8"), with("--encode=feat=int4"); int8 < exact-0.005 || int4 < exact-margin {
+			t.Errorf("%s: accuracy %.4f with int8 and %.4f with int4, against %.4f", name, int8, int4, exact)
+		}
+	}
+}
+
 func TestAccuracyOfLinksOnCora(t *testing.T) {
 	onlyInFull(t)
 	const edges = 5278

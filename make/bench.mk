@@ -1,5 +1,5 @@
 # Comparisons with DGL, GraphBolt and PyG; docs/benchmarking.md explains them.
-.PHONY: peers bench bench-scale test-peers
+.PHONY: peers bench bench-features bench-scale test-peers
 
 DGL ?= .cache/peers/dgl
 PYG ?= .cache/peers/pyg
@@ -34,6 +34,10 @@ $(PYG)/bin/python:
 bench: build peers $(WORKLOAD)/feat.npy
 	$(PYG)/bin/python bench/run.py $(CASES) --workload $(WORKLOAD) --real $(REAL) --work $(BENCH_DIR) \
 		--dgl $(DGL) --pyg $(PYG) --json $(BENCH_DIR)/results.json --chart $(BENCH_DIR)/speed.svg $(BENCH_FLAGS)
+
+# Needs root, for the caps on memory.
+bench-features: build peers $(WORKLOAD)/feat.npy
+	$(PYG)/bin/python bench/features.py --raw $(WORKLOAD) --work $(BENCH_DIR)/workload --dgl $(DGL) --pyg $(PYG) $(BENCH_FLAGS)
 
 # Needs root, for the cap on memory, and 50 GB of disk.
 bench-scale: build peers

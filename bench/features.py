@@ -1,7 +1,7 @@
-"""Times the workload with memory for a quarter of its features, beside peers that map the file.
+"""Times the workload's features in each encoding, and with memory for only a quarter of them.
 
-Each peer is capped at the memory that it holds when it runs freely, plus that quarter for the page
-cache. hopfeed gets the lowest of those caps. A cap is a control group, so this needs root.
+There the peers map the file. Each is capped at the memory that it holds when it runs freely, plus
+that quarter for the page cache; hopfeed gets the lowest of those caps. Capping needs root.
 """
 
 import argparse
@@ -11,13 +11,42 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from cases import CASES
 from prepare import Graph
+from programs import sampler_bench
 from run import PEER_ENVIRONMENT
 from scale import NO_CAP, Group, capped, evict, report_sampling, run
 
 CASE = CASES["features"]
+# How the features are stored, and the flags that say how they are delivered.
+FORMS = [
+    ("float32",),
+    ("int8",),
+    ("int4",),
+    ("float32", "--half"),
+    ("float16", "--half"),
+    ("int8", "--half"),
+    ("int8", "--raw"),
+]
+
+
+def time_encodings(options: argparse.Namespace) -> None:
+    folders = {"float32": options.work / CASE.data_set}
+    for encoding in {form[0] for form in FORMS} - folders.keys():
+        folders[encoding] = options.work / encoding
+        if not folders[encoding].exists():
+            command = [options.bin / "hopfeed", "encode", folders["float32"], folders[encoding]]
+            subprocess.run([*command, f"--encode=feat={encoding}"], check=True)
+    flags = [*CASE.flags(), "--warmup=20", "--duration=1.5s"]
+    rates: dict[tuple[str, ...], list[float]] = {form: [] for form in FORMS}
+    for form in FORMS * options.rounds:
+        [result] = sampler_bench(options.bin, folders[form[0]], *flags, *form[1:])
+        rates[form].append(result["batches_per_second"])
+    for form, own in rates.items():
+        ratio = median(one / plain for one, plain in zip(own, rates[FORMS[0]], strict=True))
+        print(f"{' '.join(form)}: {median(own):.1f} batches/s, {ratio:.2f}× float32", flush=True)
 
 
 def ask(process: "subprocess.Popen[str]", peer: str, **order: float) -> float:
@@ -78,9 +107,15 @@ def main() -> None:
     add("--bin", type=Path, default=Path("bin"), help="folder with hopfeed and sampler-bench")
     add("--dgl", type=Path, required=True, help="DGL's environment")
     add("--pyg", type=Path, required=True, help="PyG's environment")
-    add("--seconds", type=float, default=15, help="to time hopfeed for")
+    add("--seconds", type=float, default=15, help="to time hopfeed on disk for")
+    add("--rounds", type=int, default=5, help="turns that each encoding takes")
+    add("--only", choices=["encodings", "disk"], help="run one of the two")
     options = parser.parse_args()
     Graph(options.raw, options.work, options.bin / "hopfeed").prepare(CASE.data_set)
+    if options.only != "disk":
+        time_encodings(options)
+    if options.only == "encodings":
+        return
     quarter = (options.raw / "feat.npy").stat().st_size // 4
     peers = {"graphbolt": options.dgl, "pyg": options.pyg}
     caps = [time_peer(p, env / "bin" / "python", options.work, quarter) for p, env in peers.items()]
