@@ -8,6 +8,7 @@ import (
 
 	"github.com/x448/float16"
 
+	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/rowcopy"
 )
@@ -19,6 +20,9 @@ const (
 	stageBytes = 3 << 10
 	// The stored rows that are on their way from memory meanwhile are bounded in bytes and in number.
 	aheadBytes, aheadRows = 4 << 10, 16
+	// burstRows have their first lines prefetched back to back, so that the CPU walks the page tables
+	// for many at once. Between two rows of a kernel, each walk would stall it.
+	burstRows = 128
 	// directBytes bound one call of a kernel that needs no stage, since assembly cannot be preempted.
 	directBytes = 256 << 10
 	quietNaN    = 0x7fc00000
@@ -106,9 +110,15 @@ func (f *Form) gather(to []byte, positions []uint32, from []byte, indexes []uint
 		g.scales = &f.Scales[:ScaleRows*f.Width][0]
 	}
 	if g.values > 0 && size == 4 && f.Width%4 == 0 && f.Width >= 32 && streams(to) && rawslice.Address(to)%16 == 0 {
-		g.to, g.size, rows = &to[0], 0, 1+directBytes/toBytes
+		g.to, g.size, rows = &to[0], 0, min(burstRows, 1+directBytes/toBytes)
 	}
+	unfetched := indexes
 	for g.indexes = indexes; len(g.indexes) > 0; g.indexes, positions = g.indexes[g.count:], positions[g.count:] {
+		if len(g.indexes)-len(unfetched) < rows+aheadRows && f.Encoding != verbatim {
+			burst := unfetched[:min(len(unfetched), rows+burstRows)]
+			prefetch.At64(from, fromBytes, burst)
+			unfetched = unfetched[len(burst):]
+		}
 		if g.count, g.positions = min(rows, len(g.indexes)), &positions[0]; g.values > 0 {
 			decodeVectors(f.Encoding, &g)
 		}
