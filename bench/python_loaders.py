@@ -50,10 +50,14 @@ class DGL:
         graph.ndata["feat"] = arrays("feat")
         return dgl.dataloading.DataLoader(graph, arrays("train"), self.sampler, **BATCHES)
 
-    def adapter(self, client: hopfeed.Client, train: torch.Tensor, **more: Any) -> Iterable[Any]:
+    def adapter(self, client: hopfeed.Client, train: torch.Tensor) -> Iterable[Any]:
         import hopfeed.dgl
 
-        return hopfeed.dgl.DataLoader(client, train, self.sampler, **BATCHES, **more)
+        return hopfeed.dgl.DataLoader(client, train, self.sampler, **BATCHES)
+
+    def read_edge_ids(self, batch: Any) -> Any:
+        """Once they are read, the adapter fetches them with every batch."""
+        return batch[2][0].edata["_ID"]
 
     def size(self, batch: Any) -> tuple[int, int]:
         blocks = batch[2]
@@ -125,6 +129,14 @@ def rate(
     return per_second, nodes, edges
 
 
+def go_rate(data: Path, seconds: float, layout: str) -> tuple[float, float, float]:
+    """Returns the same for the Go loader, which bounds what an adapter can reach."""
+    flags = ["--features=feat", f"--layout={layout}", f"--duration={seconds}s", "--json"]
+    command = [Path(binary()).with_name("sampler-bench"), data, *flags]
+    report = json.loads(subprocess.check_output(command))
+    return report["batches_per_second"], report["nodes_per_batch"], report["edges_per_batch"]
+
+
 def train(library: DGL | PyG, loader: Iterable[Any], batches: int | None) -> float:
     """Returns the seconds of an epoch, or of its first batches. The labels are made up."""
     optimizer = torch.optim.Adam(library.model.parameters())
@@ -139,25 +151,29 @@ def train(library: DGL | PyG, loader: Iterable[Any], batches: int | None) -> flo
 
 def compare(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     library = DGL(args.hidden) if args.library == "dgl" else PyG(args.hidden)
-    arrays = Arrays(folder)
+    arrays = Arrays(folder, [])
     with hopfeed.open(folder / "hopfeed") as client:
         sides = {"peer": library.own(arrays), "hopfeed": library.adapter(client, arrays("train"))}
         if isinstance(library, DGL):
-            sides["hopfeed_no_edge_ids"] = library.adapter(client, arrays("train"), edge_ids=False)
+            sides["hopfeed_reading_edge_ids"] = library.adapter(client, arrays("train"))
+            library.read_edge_ids(next(iter(sides["hopfeed_reading_edge_ids"])))
+        layout = "blocks" if isinstance(library, DGL) else "subgraph"
         rounds = [
             {side: rate(loader, library.size, args.seconds) for side, loader in sides.items()}
+            | {"go": go_rate(folder / "hopfeed", args.seconds, layout)}
             for _ in range(args.rounds)
         ]
         report: dict[str, Any] = {"library": args.library}
-        for side, loader in sides.items():
+        for side in rounds[0]:
             medians = map(statistics.median, zip(*(each[side] for each in rounds), strict=True))
             names = ["batches_per_second", "nodes_per_batch", "edges_per_batch"]
             report[side] = {name: round(x, 1) for name, x in zip(names, medians, strict=False)}
             ratios = (each[side][0] / each["peer"][0] for each in rounds)
             report[side]["ratios"] = [round(ratio, 2) for ratio in ratios]
             if args.train and side in ("peer", "hopfeed"):
-                train(library, loader, 2)
-                report[side]["training_seconds"] = round(train(library, loader, args.steps), 1)
+                train(library, sides[side], 2)
+                seconds = train(library, sides[side], args.steps)
+                report[side]["training_seconds"] = round(seconds, 1)
     return report
 
 

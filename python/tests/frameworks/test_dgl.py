@@ -1,6 +1,7 @@
 """DGL's own loader is the oracle wherever a batch is not random."""
 
 import os
+import pickle
 
 import dgl
 import numpy as np
@@ -182,6 +183,20 @@ def test_a_sampler_beyond_hopfeed_runs_in_dgls_own_loader(graph):
     with pytest.warns(UserWarning, match="DGL's own loader runs LaborSampler with importance"):
         loader = DataLoader(graph, torch.arange(9), LaborSampler([2], importance_sampling=1))
     assert "edge_weights" in next(iter(loader))[2][0].edata
+
+
+def test_edge_ids_are_right_also_after_going_unread(graph, monkeypatch):
+    g = dgl.graph(graph.edges(), num_nodes=200)
+    loader = DataLoader(g, torch.arange(200) % 7, NeighborSampler([2, 2]), batch_size=10, shuffle=True, num_workers=1)
+    asked, send = [], loader._request.send
+    monkeypatch.setattr(loader._request, "send", lambda *given: asked.append(given[1]["edge_ids"]) or send(*given))
+    for number, (*_, blocks) in enumerate(loader):
+        for block in blocks:
+            dgl.nn.SAGEConv(1, 1, "mean")(block.to("cpu"), torch.ones(block.num_src_nodes(), 1))
+        for block in pickle.loads(pickle.dumps(blocks)) if number in (12, 13, 19) else []:
+            src, dst = (block.srcdata[dgl.NID][end].tolist() for end in block.edges())
+            assert [end.tolist() for end in g.find_edges(block.edata[dgl.EID])] == [src, dst]
+    assert asked[0] and not asked[12] and all(asked[-4:])
 
 
 def test_the_last_fanout_is_the_seeds():

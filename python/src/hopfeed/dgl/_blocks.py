@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dgl
@@ -14,6 +16,7 @@ from .._adapters import numbers_of
 from .._batch import Batch, Block
 from .._codec import Array, as_array
 from .._tensors import Tensors
+from ._edge_ids import LazyColumn
 from ._graph import Graph
 
 
@@ -79,13 +82,20 @@ class Assembly:
     def seeds(self) -> dict[str, Any]:
         return {key: self.ids[key][: nodes.num_seeds] for key, nodes in self._sets.items()}
 
-    def blocks(self) -> list[Any]:
+    def blocks(self, with_edge_ids: Callable[[], Batch[Array]] | None) -> list[Any]:
         counts = {key: nodes.num_seeds for key, nodes in self._sets.items()}
         blocks: list[Any] = []
-        for hop in reversed(self._batch.typed_blocks):
+        for layer, hop in reversed(list(enumerate(self._batch.typed_blocks))):
             src_counts = counts | {self._graph.node_key(edges.src_type): edges.num_src for edges in hop.values()}
             by_key = {self._graph.edge_key(name): edges for name, edges in hop.items()}
-            blocks.insert(0, self._block(by_key, src_counts, counts, is_last=not blocks))
+            if with_edge_ids:
+                by_key = {key: replace(edges, edge_ids=None) for key, edges in by_key.items()}
+            block = self._block(by_key, src_counts, counts, is_last=not blocks)
+            for name, edges in hop.items() if with_edge_ids else ():
+                make = partial(_edge_ids, with_edge_ids, layer, name, block.idtype, block.device)
+                frame = block._edge_frames[block.get_etype_id(self._graph.edge_key(name))]
+                frame[dgl.EID] = LazyColumn(make, len(edges.indices), block.idtype)
+            blocks.insert(0, block)
             counts = src_counts
         return blocks
 
@@ -127,6 +137,10 @@ class Assembly:
         graph = dgl.heterograph(edges, {key: len(ids) for key, ids in nodes.items()})
         graph._node_frames = [self._node_frame(key, len(nodes[key])) for key in graph.ntypes]
         return graph
+
+
+def _edge_ids(sample: Any, layer: int, name: str, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    return torch.from_numpy(sample().typed_blocks[layer][name].edge_ids).to(device, dtype)
 
 
 def _named(names: Any, key: Any) -> list[str]:

@@ -47,6 +47,10 @@ class Graph:
                 contents.edge_data[name] = {name_at_import(weight): columns[weight]}
         return contents
 
+    def has_edge_columns(self) -> bool:
+        """Reports whether the graph in memory has columns that are read by edge id."""
+        return self.memory is not None and any(self.memory._edge_frames)
+
     def node_key(self, name: str) -> str:
         key: str = self._keys.get(name, name or "_N")
         return key

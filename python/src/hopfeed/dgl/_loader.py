@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dgl
@@ -29,6 +29,7 @@ from .._repeats import keep_repeated_seeds
 from .._tensors import TensorLoader
 from .._transport import Caller
 from ._blocks import Assembly
+from ._edge_ids import Demand
 from ._exclusion import without_edges
 from ._graph import Graph
 from ._links import Links, SeedEdges
@@ -38,7 +39,8 @@ _NAME = "hopfeed.dgl.DataLoader"
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _Sampled(Batch[Array]):
-    pair_graphs: tuple[Any, ...] = field(default=())
+    pair_graphs: tuple[Any, ...] = ()
+    with_edge_ids: Callable[[], Batch[Array]] | None = None  # if the blocks' are read only on demand
     seed_counts: dict[str, int] | None = None  # of ShaDow's subgraph, whose request has all its nodes as seeds
 
 
@@ -47,7 +49,7 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
 
     `graph` is a client, a URL, a data set's folder, or a DGL graph, whose edges are imported first. `indices`
     may also be the name of a split. The sampler's fan-outs are in DGL's order: the last is the seeds'.
-    `edge_ids=False` leaves out dgl.EID, which costs a read from memory per edge.
+    `edge_ids=False` leaves out dgl.EID.
     """
 
     _one_epoch_at_a_time = False
@@ -106,7 +108,8 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
         if self._graph.memory is None:
             options |= self._served_columns()
         else:
-            edge_ids = edge_ids or of_edges or any(self._graph.memory._edge_frames)
+            edge_ids = edge_ids or of_edges or self._graph.has_edge_columns()
+        self._demand = Demand() if edge_ids and not of_edges and not isinstance(sampler, ShaDowKHopSampler) else None
         super().__init__(
             self._graph.client,
             fanouts=[self._graph.fanout(hop) for hop in list(sampler.fanouts)[::-1]],
@@ -166,6 +169,8 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
             yield number
 
     def _fetch(self, run: Run, number: int, **changes: Any) -> Batch[Array]:
+        if self._demand is not None and not self._graph.has_edge_columns():
+            return self._fetch_for_demand(run, number, self._demand)
         is_shadow = isinstance(self._sampler, ShaDowKHopSampler)
         changes = {"features": [], "labels": [], "edge_features": []} if is_shadow else {}
         if self._edges is None:
@@ -189,13 +194,23 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
             batch = keep_repeated_seeds(batch)
         return _Sampled(**vars(batch), pair_graphs=links.pair_graphs, seed_counts=counts)
 
+    def _fetch_for_demand(self, run: Run, number: int, demand: Demand) -> Batch[Array]:
+        fetch, wanted = super()._fetch, bool(demand)
+        batch = keep_repeated_seeds(fetch(run, number, edge_ids=wanted))
+        if wanted:
+            edges = replace(batch, node_sets={})
+            return _Sampled(**vars(batch), with_edge_ids=demand.watched(lambda: edges))
+        bare: dict[str, Any] = {"features": [], "labels": [], "edge_features": []}
+        again = demand.watched(lambda: keep_repeated_seeds(fetch(replace(run, caller=Caller()), number, **bare)))
+        return _Sampled(**vars(batch), with_edge_ids=again)
+
     def _send(self, changes: dict[str, Any], caller: Caller) -> Batch[Array]:
         return self._request.send(self.client._transport, self._request.fields | changes, caller)
 
     def _build(self, batch: Batch[Array]) -> tuple[Any, ...]:
         assert isinstance(batch, _Sampled)
         assembly = Assembly(self._graph, self._sampler, self._tensors, batch)
-        sampled = assembly.blocks() if batch.seed_counts is None else assembly.subgraph()
+        sampled = assembly.blocks(batch.with_edge_ids) if batch.seed_counts is None else assembly.subgraph()
         is_single = len(assembly.ids) == 1
         input_nodes = next(iter(assembly.ids.values())) if is_single else assembly.ids
         if batch.pair_graphs:
