@@ -1,7 +1,7 @@
 """Times the workload's features in each encoding, and with memory for only a quarter of them.
 
 There the peers map the file. Each is capped at the memory that it holds when it runs freely, plus
-that quarter for the page cache; hopfeed gets the lowest of those caps. Capping needs root.
+that quarter for the page cache, and hopfeed then runs under the same cap. Capping needs root.
 """
 
 import argparse
@@ -117,10 +117,10 @@ def main() -> None:
     if options.only == "encodings":
         return
     quarter = (options.raw / "feat.npy").stat().st_size // 4
-    peers = {"graphbolt": options.dgl, "pyg": options.pyg}
-    caps = [time_peer(p, env / "bin" / "python", options.work, quarter) for p, env in peers.items()]
-    with capped(min(caps)) as group:
-        time_hopfeed(options, group, quarter)
+    for peer, environment in {"graphbolt": options.dgl, "pyg": options.pyg}.items():
+        cap = time_peer(peer, environment / "bin" / "python", options.work, quarter)
+        with capped(cap) as group:
+            time_hopfeed(options, group, quarter)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,10 @@ func New(src Source, o Options) (*Loader, error) {
 		return nil, err
 	}
 	o.PrefetchBytes = cmp.Or(o.PrefetchBytes, machine.Memory()/4)
-	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(o.PrefetchBytes)}
+	// The consumer's batch may come back while a whole window is idle. Dropping it then would leave a
+	// batch of garbage, which crowds the graph out of a tight container.
+	idleBytes := 2 * min(o.PrefetchBytes, 1<<61)
+	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(idleBytes)}
 	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
 	l.settings, l.stamps = settings, stamps{settings.String(), settings.ofRank(o.Rank).String()}
 	l.batches.OnRelease = l.meter.consumerIsBusy
