@@ -212,6 +212,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	_, _ = offsets.Write(make([]byte, 8))
 	degrees := b.folder.NewFile(strings.Replace(prefix, "part-0", "shared", 1) + "degrees")
 	var lengths []uint32
+	single := s.edges.Count > 0
 	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), nil}
 	if !s.edges.ByRow { // or the ids are the neighbours
 		files[1] = b.folder.NewFile(prefix + "edge-ids")
@@ -228,7 +229,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 			lengths = lengths[:0]
 			for i, end := range w.offsets[1:] {
 				lengths = append(lengths, uint32(min(end-w.offsets[i], math.MaxUint32)))
-				if end > w.offsets[i] {
+				if single = single && lengths[i] == 1; end > w.offsets[i] {
 					linked.Set(w.firstRow + int64(i))
 				}
 			}
@@ -249,7 +250,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	for i, column := range listed {
 		a.Columns[column.Name] = b.finish(files[2+i])
 	}
-	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees)}
+	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees), Single: single}
 }
 
 // rowLists writes the outgoing lists of edges that go by row. Only their neighbours differ from
@@ -272,7 +273,7 @@ func (b *builder) rowLists(t *Edges, prefix string) format.Lists {
 		src = rawslice.Resize(src, len(dst))
 		return t.Ends(first, src, dst)
 	})
-	return format.Lists{Parts: []format.Adjacency{lists}, Degrees: shared.Degrees}
+	return format.Lists{Parts: []format.Adjacency{lists}, Degrees: shared.Degrees, Single: t.Count > 0}
 }
 
 func progression[T uint32 | uint64](b *builder, path string, count int64, start, step T) format.File {

@@ -148,6 +148,7 @@ func (c *checker) lists(t *EdgeType, lists *Lists, owner *NodeType) {
 	}
 	for part, adjacency := range lists.Parts {
 		entries := adjacency.Neighbors.Size / 4
+		c.require(!lists.Single || entries == owner.PartSizes[part], "edge type %q does not have the one edge per node that it claims", t.Name())
 		c.file(adjacency.Offsets, "the offsets", owner.PartSizes[part]+1, 8)
 		c.file(adjacency.Neighbors, "the neighbours", entries, 4)
 		c.file(adjacency.EdgeIDs, "the edge ids", entries, EdgeIDType(t.Count).Size())

@@ -130,6 +130,8 @@ type Lists struct {
 	Parts []Adjacency `json:"parts"`
 	// Degrees is uint32[nodes] by row, shared. A data set of one part may lack it.
 	Degrees File `json:"degrees,omitzero"`
+	// Single says that every list has one edge, as those of a reference without gaps do.
+	Single bool `json:"single,omitempty"`
 }
 
 // Adjacency holds one part's lists, by index within the part. A list ascends by edge id.

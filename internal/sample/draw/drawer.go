@@ -128,6 +128,21 @@ func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 	if err := d.filter.start(d); err != nil {
 		return err
 	}
+	draw := d.drawChunks
+	if d.takesSingles() {
+		draw = d.drawSingles
+	}
+	d.waiting, d.largestRow = d.waiting[:0], 0
+	if err := draw(answer, min(d.ask.MaxEdges, d.kernel.Limits.Edges)); err != nil {
+		return err
+	}
+	if len(answer.Rows) > 0 && int64(d.largestRow) >= int64(d.neighbors.Count) {
+		return fault.New(fault.Corrupt, "a list names row %d of %d nodes: the data set is damaged", d.largestRow, d.neighbors.Count)
+	}
+	return nil
+}
+
+func (d *Drawer) drawChunks(answer *Answer, limit int) error {
 	custom := d.ask.Custom
 	if custom == nil && !d.ask.BuiltIn() {
 		var err error
@@ -135,8 +150,7 @@ func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 			return err
 		}
 	}
-	total, nodes, limit := int32(0), len(d.indexes), min(d.ask.MaxEdges, d.kernel.Limits.Edges)
-	d.waiting, d.largestRow = d.waiting[:0], 0
+	total, nodes := int32(0), len(d.indexes)
 	for d.first = 0; d.first < nodes; d.first += d.size {
 		d.size, d.room = min(chunkNodes, nodes-d.first), limit-int(total)
 		if err := d.load(); err != nil {
@@ -145,8 +159,8 @@ func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 		if err := d.sample(custom); err != nil {
 			return err
 		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+		if d.ctx.Err() != nil {
+			return context.Cause(d.ctx)
 		}
 		offsets := answer.Offsets[d.first+1:][:d.size]
 		for slot := range offsets {
@@ -158,9 +172,6 @@ func (d *Drawer) run(ctx context.Context, answer *Answer) error {
 		d.picks, d.waiting = d.waiting, d.picks
 	}
 	d.collect(answer)
-	if len(answer.Rows) > 0 && int64(d.largestRow) >= int64(d.neighbors.Count) {
-		return fault.New(fault.Corrupt, "a list names row %d of %d nodes: the data set is damaged", d.largestRow, d.neighbors.Count)
-	}
 	return nil
 }
 

@@ -26,6 +26,7 @@ type filter struct {
 	cache        *listCache[uint32]
 	hidden       bitset.Set // by edge id
 	times        Values
+	ascending    uint32          // the neighbours below this row have their times in order
 	excluding    [1 << 10]uint64 // a bitset of the low bits of the rows that exclude something
 	arena        []uint32        // backs the orders that are not in the cache
 	timed, spare []ranked
@@ -51,6 +52,7 @@ func (f *filter) start(d *Drawer) (err error) {
 	if ask.hidden.splits != 0 {
 		f.hidden = d.kernel.hiddenEdges(ask.hidden, ask.Hide)
 	}
+	f.ascending = d.kernel.ascendingRows(ask.time, &f.times)
 	viewing := f.hidden != nil || !f.times.Absent()
 	if viewing && d.part != fetched {
 		f.cache, _ = d.kernel.views.Get(f.key, func() (*listCache[uint32], error) {
@@ -134,18 +136,17 @@ func (f *filter) view(d *Drawer, slot int) {
 		}
 		return
 	}
-	edges, sorted := f.timed[:0], true
-	for position := range d.degrees[slot] {
-		edge, entry := ranked{position: position}, start+uint64(position)
-		if f.hidden != nil && f.hidden.Has(uint64(d.lists.EdgeIDs.Int(int(entry)))) {
-			continue
-		}
-		if !f.times.Absent() {
-			edge.key = f.times.Key(entry)
-			sorted = sorted && (len(edges) == 0 || edges[len(edges)-1].key <= edge.key)
-		}
-		edges = append(edges, edge)
+	if list := d.lists.Neighbors[start:][:d.degrees[slot]]; f.hidden == nil && (len(list) < 2 || list[len(list)-1] < f.ascending && slices.IsSorted(list)) {
+		f.cache.store(index, start, nil, asStored)
+		return
 	}
+	edges := f.timed[:0]
+	for position := range d.degrees[slot] {
+		if f.hidden == nil || !f.hidden.Has(uint64(d.lists.EdgeIDs.Int(int(start)+int(position)))) {
+			edges = append(edges, ranked{position: position})
+		}
+	}
+	sorted := f.times.Absent() || f.times.fillKeys(edges, start)
 	if f.timed = edges; sorted && len(edges) == int(d.degrees[slot]) {
 		f.cache.store(index, start, nil, asStored)
 		return

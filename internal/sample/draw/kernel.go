@@ -45,6 +45,7 @@ type Kernel struct {
 
 	verdicts memo.Map[verdictKey, struct{}]
 	hidden   memo.Map[Hidden, bitset.Set]
+	ascents  memo.Map[*graph.Column, *ascent]
 	views    memo.Map[viewKey, *listCache[uint32]]
 	marks    memo.Map[marksKey, *listCache[float64]]
 	ordinals memo.Map[viewKey, *listCache[uint8]]

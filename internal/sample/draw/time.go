@@ -2,6 +2,7 @@ package draw
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/x448/float16"
 
@@ -62,6 +63,38 @@ func beforeWindow(time int64, isFloat bool, window float64, column blocks.DType)
 		return 0, false
 	}
 	return time - int64(window) - 1, true
+}
+
+// ascent is how far a node column is known to ascend.
+type ascent struct {
+	rows  atomic.Uint32
+	ended atomic.Bool
+}
+
+// ascentStep is how many more rows of a column each ask looks at.
+const ascentStep = 1 << 21
+
+// ascendingRows returns how many of a node column's first rows are known to be in order. Tables are
+// often written in the order of time. A list of such rows then needs no sorting, which would wait
+// for memory at each of them.
+func (k *Kernel) ascendingRows(column *graph.Column, times *Values) uint32 {
+	if times.neighbors == nil {
+		return 0
+	}
+	known, _ := k.ascents.Get(column, func() (*ascent, error) { return new(ascent), nil })
+	before := known.rows.Load()
+	if known.ended.Load() {
+		return before
+	}
+	values, count := ValuesOf(times.tensor, nil), uint64(column.Nodes.Count)
+	row, end := min(count, max(1, uint64(before))), min(count, uint64(before)+ascentStep)
+	for row < end && values.Key(row-1) <= values.Key(row) {
+		row++
+	}
+	if known.rows.CompareAndSwap(before, uint32(row)) && (row < end || row == count) {
+		known.ended.Store(true)
+	}
+	return uint32(row)
 }
 
 // cutByTime keeps the part of each view that lies in its node's window.

@@ -80,6 +80,27 @@ func (v *Values) Key(entry uint64) int64 {
 	return key
 }
 
+// fillKeys gives the edges of the list at start their keys, and reports whether those ascend. The
+// first loop does nothing else, so that the cache misses of many neighbours overlap.
+func (v *Values) fillKeys(edges []ranked, start uint64) (ascending bool) {
+	if values := v.int64s; values != nil && v.neighbors != nil {
+		list := v.neighbors[start:]
+		for i := range edges {
+			edges[i].key = values[list[edges[i].position]]
+		}
+	} else {
+		for i := range edges {
+			edges[i].key = v.Key(start + uint64(edges[i].position))
+		}
+	}
+	for i := 1; i < len(edges); i++ {
+		if edges[i].key < edges[i-1].key {
+			return false
+		}
+	}
+	return true
+}
+
 // Order returns the first n entries by ascending value, equal ones in turn.
 func (v *Values) Order(n int) []uint32 {
 	entries, order := make([]ranked, n), make([]uint32, n)

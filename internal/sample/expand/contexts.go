@@ -100,23 +100,31 @@ func (c *contexts) time(context uint32) int64 {
 	return c.times[context].whole
 }
 
-func (c *contexts) appendOf(keys []uint64, times []int64, context uint32) ([]uint64, []int64) {
-	if c.inUse {
-		keys = append(keys, c.keys[context])
+// timesOf returns the times of some contexts, in the memory of into.
+func (c *contexts) timesOf(into []int64, contexts []uint32) []int64 {
+	into = rawslice.Resize(into, len(contexts))
+	times, floats := c.times, c.floatTimes
+	for i, context := range contexts {
+		if into[i] = times[context].whole; floats {
+			into[i] = int64(math.Float64bits(times[context].float))
+		}
 	}
-	if c.timed {
-		times = append(times, c.time(context))
+	return into
+}
+
+// gather returns the values of some contexts, in the memory of into.
+func gather[T any](into, values []T, contexts []uint32) []T {
+	into = rawslice.Resize(into, len(contexts))
+	for i, context := range contexts {
+		into[i] = values[context]
 	}
-	return keys, times
+	return into
 }
 
 // describe gives a node set the time and the tree of each node.
 func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
 	if set.Trees = set.Trees[:0]; c.disjoint {
-		set.Trees = rawslice.Resize(set.Trees, len(ofNodes))
-		for i, context := range ofNodes {
-			set.Trees[i] = c.trees[context]
-		}
+		set.Trees = gather(set.Trees, c.trees, ofNodes)
 	}
 	if !c.timed {
 		set.Times = blocks.Tensor{}
@@ -127,10 +135,7 @@ func (c *contexts) describe(set *blocks.NodeSet, ofNodes []uint32) {
 		dtype = blocks.Float64
 	}
 	set.Times.Reset(dtype, len(ofNodes))
-	times := rawslice.Cast[int64](set.Times.Data)
-	for i, context := range ofNodes {
-		times[i] = c.time(context)
-	}
+	c.timesOf(rawslice.Cast[int64](set.Times.Data), ofNodes)
 }
 
 // isWhole reports whether x is exactly some int64.

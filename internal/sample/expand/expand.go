@@ -174,15 +174,26 @@ func (x *expansion) prepare(rule *draw.Rule, hop, low, high int) {
 		FloatTimes: x.contexts.floatTimes, EdgeIDs: x.request.EdgeIDs, EdgeTimes: x.request.Causal,
 		MaxEdges: max(x.allowed-x.edges, 0),
 	}
-	if x.contexts.inUse || owners.unknown.Len() > 0 {
-		f.rows, f.contexts, f.times = f.rows[:0], f.contexts[:0], f.times[:0]
-		for position := low; position < high; position++ {
-			if row := owners.rows[position]; int64(row) < int64(f.owners.Count) {
-				f.rows = append(f.rows, row)
-				f.contexts, f.times = x.contexts.appendOf(f.contexts, f.times, owners.contexts[position])
+	var contexts []uint32
+	if x.contexts.inUse {
+		contexts = owners.contexts[low:high]
+	}
+	if owners.unknown.Len() > 0 {
+		f.rows, x.inherits = f.rows[:0], x.inherits[:0]
+		for i, row := range ask.Rows {
+			if int64(row) < int64(f.owners.Count) {
+				f.rows, x.inherits = append(f.rows, row), append(x.inherits, contextAt(contexts, i))
 			}
 		}
-		ask.Rows, ask.Contexts, ask.Times = f.rows, f.contexts, f.times
+		ask.Rows, contexts = f.rows, x.inherits
+	}
+	if x.contexts.inUse {
+		f.contexts = gather(f.contexts, x.contexts.keys, contexts)
+		ask.Contexts = f.contexts
+	}
+	if x.contexts.timed {
+		f.times = x.contexts.timesOf(f.times, contexts)
+		ask.Times = f.times
 	}
 	x.asks[rule.EdgeType] = ask
 }
