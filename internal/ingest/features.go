@@ -37,6 +37,7 @@ func (im *importer) makeFeatures(t *table) error {
 		}
 		t.columns = append(t.columns, column)
 	}
+	t.ReleaseKeys()
 	if t.indexes = nil; t.places != nil { // every column has been copied
 		t.Release()
 	}

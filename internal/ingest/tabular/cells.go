@@ -151,12 +151,16 @@ func (c *Column) add(values *cells) error {
 	t := c.table
 	t.storing.Lock()
 	defer t.storing.Unlock()
-	offset := t.store.Size()
-	if _, err := t.store.Write(data); err != nil {
+	store := t.store
+	if c.isKey {
+		store = t.keyStore
+	}
+	offset := store.Size()
+	if _, err := store.Write(data); err != nil {
 		return in(t.Where(c.Rows), err)
 	}
 	c.widen(dtype)
-	c.addRun(int64(n), values.packedAs, t.store, offset)
+	c.addRun(int64(n), values.packedAs, store, offset)
 	c.Missing += values.missing
 	return nil
 }

@@ -14,12 +14,11 @@ var wholeBelow = map[blocks.DType]float64{blocks.Float16: 1 << 11, blocks.Float3
 
 // convert returns the index of the first element that does not fit, or -1.
 func convert(to, from blocks.Tensor, rounds bool) int {
-	if from.DType == blocks.Int32 && to.DType == blocks.Int64 { // the path of most ids
-		out := rawslice.Cast[int64](to.Data)
-		for i, v := range rawslice.Cast[int32](from.Data) {
-			out[i] = int64(v)
-		}
-		return -1
+	switch { // the paths of most ids and times
+	case from.DType == blocks.Int32 && to.DType == blocks.Int64:
+		return widenTo[int64](to, from)
+	case from.DType == blocks.Int32 && to.DType == blocks.Float64:
+		return widenTo[float64](to, from)
 	}
 	limit := wholeBelow[from.DType]
 	for i := range len(from.Data) / from.DType.Size() {
@@ -38,6 +37,14 @@ func convert(to, from blocks.Tensor, rounds bool) int {
 		if !fits {
 			return i
 		}
+	}
+	return -1
+}
+
+func widenTo[T int64 | float64](to, from blocks.Tensor) int {
+	out := rawslice.Cast[T](to.Data)
+	for i, v := range rawslice.Cast[int32](from.Data) {
+		out[i] = T(v)
 	}
 	return -1
 }

@@ -97,8 +97,8 @@ type Table struct {
 	sharded  bool
 	hasLines bool // places are lines, not rows
 
-	storing sync.Mutex
-	store   *spool.Spool
+	storing         sync.Mutex
+	store, keyStore *spool.Spool
 }
 
 // mark says where some rows came from: row+i from line+i×step.
@@ -123,7 +123,7 @@ func (t *Table) place(marks []mark, row int64) string {
 }
 
 func (r *Reader) newTable(name string, role Role, hints Hints) *Table {
-	return &Table{Name: name, reader: r, role: role, hints: hints, store: r.Scratch.New()}
+	return &Table{Name: name, reader: r, role: role, hints: hints, store: r.Scratch.New(), keyStore: r.Scratch.New()}
 }
 
 func atLine(name string, line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
@@ -281,4 +281,10 @@ func (t *Table) addPartitions(partitions []*Column, c *content, before int64) ([
 func (t *Table) IsText() bool { return t.text != nil }
 
 // Release frees the rows. The columns can no longer be read.
-func (t *Table) Release() { t.store.Close() }
+func (t *Table) Release() {
+	t.store.Close()
+	t.ReleaseKeys()
+}
+
+// ReleaseKeys is Release for the keys alone.
+func (t *Table) ReleaseKeys() { t.keyStore.Close() }

@@ -88,6 +88,9 @@ func (k *Kernel) ascendingRows(column *graph.Column, times *Values) uint32 {
 	}
 	values, count := ValuesOf(times.tensor, nil), uint64(column.Nodes.Count)
 	row, end := min(count, max(1, uint64(before))), min(count, uint64(before)+ascentStep)
+	for whole := values.int64s; whole != nil && row < end && whole[row-1] <= whole[row]; {
+		row++
+	}
 	for row < end && values.Key(row-1) <= values.Key(row) {
 		row++
 	}
@@ -135,6 +138,7 @@ func (f *filter) cutByTime(d *Drawer) {
 // searches all the views in step, so that their cache misses overlap.
 func (f *filter) countUpTo(d *Drawer, keys *[chunkNodes]int64, open [chunkNodes]uint32) (kept [chunkNodes]uint32) {
 	var entries [chunkNodes]uint64
+	var found [chunkNodes]int64
 	var searching [chunkNodes]uint8
 	for slot := range searching {
 		searching[slot] = uint8(slot)
@@ -149,10 +153,10 @@ func (f *filter) countUpTo(d *Drawer, keys *[chunkNodes]int64, open [chunkNodes]
 		for i, slot := range slots {
 			entries[i] = d.entry(int(slot), kept[slot]+open[slot]/2)
 		}
-		f.times.prefetch(entries[:left])
+		f.times.keysAt(entries[:left], found[:left])
 		for i, slot := range slots {
 			early := uint32(0)
-			if f.times.Key(entries[i]) <= keys[slot] {
+			if found[i] <= keys[slot] {
 				early = 1
 			}
 			kept[slot] += early * (open[slot]/2 + 1)

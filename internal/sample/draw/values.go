@@ -2,6 +2,7 @@ package draw
 
 import (
 	"math"
+	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/prefetch"
@@ -80,25 +81,38 @@ func (v *Values) Key(entry uint64) int64 {
 	return key
 }
 
-// fillKeys gives the edges of the list at start their keys, and reports whether those ascend. The
-// first loop does nothing else, so that the cache misses of many neighbours overlap.
+// keysAt is Key for many entries. Its loops do nothing else, so that their cache misses overlap.
+func (v *Values) keysAt(entries []uint64, keys []int64) {
+	if values, neighbors := v.int64s, v.neighbors; values != nil && neighbors != nil {
+		for i, entry := range entries {
+			keys[i] = int64(neighbors[entry])
+		}
+		for i, row := range keys[:len(entries)] {
+			keys[i] = values[row]
+		}
+		return
+	}
+	v.prefetch(entries)
+	for i, entry := range entries {
+		keys[i] = v.Key(entry)
+	}
+}
+
+// fillKeys gives the edges of the list at start their keys, and reports whether those ascend.
 func (v *Values) fillKeys(edges []ranked, start uint64) (ascending bool) {
-	if values := v.int64s; values != nil && v.neighbors != nil {
-		list := v.neighbors[start:]
-		for i := range edges {
-			edges[i].key = values[list[edges[i].position]]
+	var entries [64]uint64
+	var keys [64]int64
+	ascending, last := true, int64(math.MinInt64)
+	for some := range slices.Chunk(edges, len(entries)) {
+		for i, edge := range some {
+			entries[i] = start + uint64(edge.position)
 		}
-	} else {
-		for i := range edges {
-			edges[i].key = v.Key(start + uint64(edges[i].position))
-		}
-	}
-	for i := 1; i < len(edges); i++ {
-		if edges[i].key < edges[i-1].key {
-			return false
+		v.keysAt(entries[:len(some)], keys[:])
+		for i, key := range keys[:len(some)] {
+			some[i].key, ascending, last = key, ascending && key >= last, key
 		}
 	}
-	return true
+	return ascending
 }
 
 // Order returns the first n entries by ascending value, equal ones in turn.

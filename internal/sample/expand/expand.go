@@ -293,7 +293,19 @@ func (x *expansion) relabel(ctx context.Context, edgeType int, positions []int32
 			return err
 		}
 	}
-	return x.nodes[x.frontiers[edgeType].neighbors.Index].add(ctx, positions, answer.Rows, contexts)
+	nodes := &x.nodes[x.frontiers[edgeType].neighbors.Index]
+	if len(nodes.rows) == 0 && x.contexts.inUse && !x.request.Induced && x.picksDiffer(ask) {
+		nodes.fill(positions, answer.Rows, contexts)
+		return nil
+	}
+	return nodes.add(ctx, positions, answer.Rows, contexts)
+}
+
+// picksDiffer reports whether an ask can pick no node twice in one context, since each neighbour
+// has only one edge: rows that refer to the nodes asked about.
+func (x *expansion) picksDiffer(ask *draw.Ask) bool {
+	back := x.Graph.EdgeTypes[ask.EdgeType].Lists(graph.Out-ask.Direction, 0)
+	return back != nil && back.Single && ask.Custom == nil && ask.BuiltIn() && !ask.Replace && !x.request.Causal
 }
 
 // inherited returns the context of each pick: that of the node which made it.

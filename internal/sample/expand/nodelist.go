@@ -67,6 +67,9 @@ func (l *nodeList) emptySlots() {
 // are new. Contexts is empty if there are none.
 func (l *nodeList) add(ctx context.Context, positions []int32, rows, contexts []uint32) (err error) {
 	size := len(l.rows)
+	if len(rows) == 0 {
+		return nil
+	}
 	l.rows = rawslice.Extend(l.rows, size+len(rows))
 	if !l.dense {
 		err = l.growTable(ctx, size)
@@ -78,6 +81,14 @@ func (l *nodeList) add(ctx context.Context, positions []int32, rows, contexts []
 		l.contexts = l.contexts[:size]
 	}
 	return err
+}
+
+// fill is add for an empty list and nodes that all differ. They enter the hash table only if more come.
+func (l *nodeList) fill(positions []int32, rows, contexts []uint32) {
+	l.rows, l.contexts, l.buckets = append(l.rows, rows...), append(l.contexts, contexts...), l.buckets[:0]
+	for i := range positions {
+		positions[i] = int32(i)
+	}
 }
 
 // growTable makes room for all of l.rows, of which the first size are placed.

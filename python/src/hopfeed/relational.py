@@ -27,6 +27,7 @@ from ._tensors import TensorLoader, Tensors
 __all__ = ["Loader"]
 
 _SAMPLERS = {"uniform": None, "last": "recent"}
+_WORKERS = 4  # even on fewer cores, since a thread waits for the server half of its time
 _OF_THE_SEEDS = ("split", "seeds", "seed_times", "labels")
 
 
@@ -85,6 +86,7 @@ class Loader(TensorLoader[Any]):
             options["split"] = f"{self.table}:{listed['name']}"
         else:
             options["seeds"] = {self.table: client.node_ids(self.table) if keys is None else keys}
+        options.setdefault("workers", _WORKERS)
         super().__init__(
             client,
             fanouts=num_neighbors,
