@@ -49,7 +49,7 @@ Rate = tuple[float, ...]  # batches per second, then the nodes and edges of a ba
 def generate(folder: Path, count: int) -> None:
     """Writes two years of orders, in their order, with a few customers and products in many."""
     rng = np.random.default_rng(1)
-    orders = {"order_id": np.arange(count), "price": rng.random(count, np.float32)}
+    orders: dict[str, Any] = {"order_id": np.arange(count), "price": rng.random(count, np.float32)}
     orders["time"] = np.linspace(18_000 * DAY, 18_730 * DAY, count).astype(np.int64)
     tables = {"orders": orders}
     for name, rows, skew in ("customer", count // 20, 2), ("product", count // 285, 3):
@@ -86,7 +86,8 @@ def pyg_loader(folder: Path) -> Any:
 
 def on_all_cores(loader: Any, sample: Callable[..., tuple[Any, Any]], seconds: float) -> Rate:
     """Adds up the rates of a process on each core. Sample returns nodes and edges by type."""
-    seeds, results = loader.input_data, multiprocessing.SimpleQueue()
+    seeds = loader.input_data
+    results: Any = multiprocessing.SimpleQueue()
 
     def batches() -> Iterator[tuple[Any, Any]]:
         rng = np.random.default_rng()
@@ -140,7 +141,9 @@ def tensors(loader: Iterable[Any], seconds: float) -> Rate:
 
 def compare(case: str, sides: dict[str, Callable[[], Rate]], rounds: int) -> None:
     runs = [{name: side() for name, side in sides.items()} for _ in range(rounds)]
-    medians = {name: np.median([each[name] for each in runs], 0).round(1).tolist() for name in sides}
+    medians = {
+        name: np.median([each[name] for each in runs], 0).round(1).tolist() for name in sides
+    }
     ratios = [round(first[0] / second[0], 2) for first, second, *_ in map(dict.values, runs)]
     print(json.dumps({"case": case, **medians, "ratio": statistics.median(ratios), "of": ratios}))
 
@@ -160,7 +163,9 @@ def compare_batches(shop: Path, imported: Path, seconds: float, rounds: int) -> 
         compare(f"sampling, {strategy}", {**sides}, rounds)
         with hopfeed.open(imported) as client:
             options: dict[str, Any] = {"temporal_strategy": strategy, "frames": False}
-            ours = hopfeed.relational.Loader(client, FANOUTS, split="train", shuffle=True, **options)
+            ours = hopfeed.relational.Loader(
+                client, FANOUTS, split="train", shuffle=True, **options
+            )
             loaders = {"hopfeed": ours, "pyg": loader, "pyg with workers": with_workers(loader)}
             timed = {name: bound(tensors, each, seconds) for name, each in loaders.items()}
             compare(f"tensors, {strategy}", {**timed}, rounds)

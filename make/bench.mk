@@ -1,5 +1,5 @@
 # Comparisons with DGL, GraphBolt and PyG; docs/benchmarking.md explains them.
-.PHONY: peers bench bench-features bench-scale test-peers
+.PHONY: peers bench bench-features bench-scale bench-shop test-peers
 
 DGL ?= .cache/peers/dgl
 PYG ?= .cache/peers/pyg
@@ -16,7 +16,7 @@ $(DGL)/bin/python:
 
 $(PYG)/bin/python:
 	micromamba create -y -p $(abspath $(PYG)) -c conda-forge \
-		'pyg-lib=0.4.0=cpu*' pytorch_geometric python=3.11 msgpack-python pymetis scikit-learn pytest
+		'pyg-lib=0.4.0=cpu*' pytorch_geometric python=3.11 msgpack-python pymetis scikit-learn pytest pandas pyarrow
 
 # A graph the size of ogbn-products, and a tenth of that.
 .cache/bench/raw/feat.npy: NODES = 2449029
@@ -42,6 +42,11 @@ bench-features: build peers $(WORKLOAD)/feat.npy
 # Needs root, for the cap on memory, and 50 GB of disk.
 bench-scale: build peers
 	$(PYG)/bin/python bench/scale.py --work $(BENCH_DIR) $(BENCH_FLAGS)
+
+# Needs 8 GB of memory, for the peer.
+SHOP ?= $(BENCH_DIR)/shop-tables
+bench-shop: build peers
+	$(PYTHON_ENV) $(PYG)/bin/python bench/shop.py $(SHOP) $(BENCH_DIR)/shop $(BENCH_FLAGS)
 
 test-peers: build peers
 	REAL=$(abspath $(REAL)) DGLBACKEND=pytorch $(DGL)/bin/python -m pytest -ra bench/test_full_neighbourhoods.py -k equal_dgl

@@ -33,7 +33,7 @@ lint-python: $(VENV)/installed
 # It includes accuracy over five seeds on the real graphs; SEEDS changes that number.
 test-torch: build
 	$(MAKE) $(filter $(PYG)/% $(DGL)/% .cache/%,$(PYG_PYTHON) $(DGL_PYTHON) $(RAY_PYTHON)) build
-	$(PYTHON_ENV) $(PYG_PYTHON) -m pytest -qs python/tests/frameworks/test_torch.py python/tests/frameworks/test_pyg.py
+	$(PYTHON_ENV) $(PYG_PYTHON) -m pytest -qs python/tests/frameworks/test_torch.py python/tests/frameworks/test_pyg.py python/tests/frameworks/test_relational.py
 	$(PYTHON_ENV) $(DGL_PYTHON) -m pytest -qs python/tests/frameworks/test_dgl.py
 	$(PYTHON_ENV) $(RAY_PYTHON) -m pytest -q python/tests/frameworks/test_ray.py
 

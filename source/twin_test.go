@@ -343,10 +343,12 @@ func sampleOrSkip(t *testing.T, src *source.Source, request *source.Request) *bl
 
 func TestBatchesMatchThePlainTwin(t *testing.T) {
 	edges := 0
-	for seed := range uint64(25) {
+	for seed := range uint64(50) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		world := randomWorld(r)
-		if seed%5 == 0 {
+		if seed >= 25 {
+			world = worldOfTables(r)
+		} else if seed%5 == 0 {
 			world = worldWithHubs(r)
 		}
 		src := world.open(t)
@@ -402,10 +404,12 @@ func dump(batch *blocks.Batch) string {
 }
 
 func TestBatchesAreTheSameOnAnyPartsAndInsideCustomLayers(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(18) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		world := randomWorld(r)
-		if seed%3 == 0 {
+		if seed >= 12 {
+			world = worldOfTables(r)
+		} else if seed%3 == 0 {
 			world = worldWithHubs(r) // fetched lists are drawn from without the shortcuts for hubs
 		}
 		whole := world.open(t)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"example.com/hopfeed/blocks"
@@ -26,6 +27,7 @@ import (
 // world is a small random graph, kept as plain lists beside the data set built from them.
 type world struct {
 	maxEdges int // of a relation
+	tables   bool
 	data     graph.Data
 	nodes    []plainNodes
 	edges    map[string][]plainEdge // by edge type, each direction of an undirected edge on its own
@@ -50,13 +52,16 @@ func featureOf(nodeType, row, i int) float32 { return float32(1000*nodeType+row)
 
 const featureWidth = 9
 
-func randomWorld(r *rand.Rand) *world { return worldOf(r, 400) }
+func randomWorld(r *rand.Rand) *world { return worldOf(r, &world{maxEdges: 400}) }
 
 // worldWithHubs has lists of hundreds of edges, and nodes that have an edge to most others.
-func worldWithHubs(r *rand.Rand) *world { return worldOf(r, 6000) }
+func worldWithHubs(r *rand.Rand) *world { return worldOf(r, &world{maxEdges: 6000}) }
 
-func worldOf(r *rand.Rand, maxEdges int) *world {
-	w := &world{maxEdges: maxEdges, edges: map[string][]plainEdge{}, timed: map[string]bool{}}
+// worldOfTables has one edge for each source, as references are, and most nodes in the order of birth.
+func worldOfTables(r *rand.Rand) *world { return worldOf(r, &world{maxEdges: 400, tables: true}) }
+
+func worldOf(r *rand.Rand, w *world) *world {
+	w.edges, w.timed = map[string][]plainEdge{}, map[string]bool{}
 	names := [][]string{{""}, {"a", "b"}, {"a", "b", "c"}}[r.IntN(3)]
 	for t, name := range names {
 		count, kind := 1+r.IntN(60), r.IntN(3)
@@ -75,6 +80,9 @@ func worldOf(r *rand.Rand, maxEdges int) *world {
 			for i := range featureWidth {
 				features = append(features, featureOf(t, row, i))
 			}
+		}
+		if w.tables {
+			slices.Sort(nodes.born[:count-count/4])
 		}
 		w.nodes = append(w.nodes, nodes)
 		w.data.Nodes = append(w.data.Nodes, graph.NodeData{Type: name, IDs: nodes.ids, Columns: blocks.Columns{
@@ -99,8 +107,15 @@ func (w *world) addEdges(r *rand.Rand, names []string, relation int) {
 	}
 	skewed := func(nodes plainNodes) int { return r.IntN(1 + r.IntN(1+r.IntN(nodes.ids.Len()))) }
 	weights, times, held := []float32{}, []int64{}, []int64{}
-	for id := range int64(r.IntN(w.maxEdges) * min(1, r.IntN(8)+1-min(relation, 1))) {
+	count := r.IntN(w.maxEdges) * min(1, r.IntN(8)+1-min(relation, 1))
+	if w.tables {
+		count, data.Undirected = w.nodes[src].ids.Len(), src != dst
+	}
+	for id := range int64(count) {
 		edge := plainEdge{id, skewed(w.nodes[src]), skewed(w.nodes[dst]), float32(r.IntN(4)), int64(r.IntN(20) - 5), r.IntN(5) == 0}
+		if w.tables {
+			edge.src = int(id)
+		}
 		data.Src.Append(w.nodes[src].ids, edge.src)
 		data.Dst.Append(w.nodes[dst].ids, edge.dst)
 		weights, times = append(weights, edge.weight), append(times, edge.time)

@@ -14,14 +14,16 @@ from collections.abc import Iterable, Mapping
 
 import torch
 from torch_geometric.data import HeteroData
-from torch_geometric.nn import HeteroConv, SAGEConv
+from torch_geometric.nn import SAGEConv
 
 import hopfeed
 import hopfeed.relational
 
 NEIGHBORS = [16, 2]  # a driver's latest rows in each table, then the rows that those refer to
-WIDTH = 32
+WIDTH, EPOCHS = 32, 3
 DAY = 86_400
+# These say who and when, which the model would learn by heart.
+NAMES = {"driverRef", "forename", "surname", "code", "constructorRef", "name", "dob", "year", "number"}
 
 Batches = Iterable[HeteroData]
 
@@ -36,10 +38,9 @@ class Model(torch.nn.Module):
             # From zero, so that a class which training never saw adds nothing.
             self.classes[name] = torch.nn.Embedding(rows.num_categories, WIDTH)
             torch.nn.init.zeros_(self.classes[name].weight)
-        last = [edges for edges in data.edge_types if edges[2] == table]
-        first = [edges for edges in data.edge_types if edges[2] in {table, *(src for src, _, _ in last)}]
+        self.types = data.edge_types
         self.layers = torch.nn.ModuleList(
-            HeteroConv({edges: SAGEConv(WIDTH, WIDTH) for edges in types}) for types in (first, last)
+            torch.nn.ModuleList(SAGEConv(WIDTH, WIDTH, root_weight=False) for _ in self.types) for _ in NEIGHBORS
         )
         self.head = torch.nn.Linear(WIDTH, 1)
 
@@ -50,7 +51,11 @@ class Model(torch.nn.Module):
             x = torch.cat([rows.x, days.clamp(min=0).log1p()[:, None] / 5], dim=1)
             h[name] = self.numbers[name](x) + self.classes[name](rows.categories).sum(1)
         for layer in self.layers:
-            h = {name: value.relu() for name, value in layer(h, batch.edge_index_dict).items()}
+            before = dict(h)
+            for (src, relation, dst), conv in zip(self.types, layer, strict=True):
+                if batch[src, relation, dst].num_edges:
+                    h[dst] = h[dst] + conv((before[src], before[dst]), batch[src, relation, dst].edge_index)
+            h = {name: value.relu() for name, value in h.items()}
         return self.head(h[self.table][: len(seed_time)])[:, 0]
 
 
@@ -79,11 +84,14 @@ def train(model: Model, splits: Mapping[str, Batches], epochs: int) -> None:
     model.load_state_dict(max(history, key=lambda each: each[0])[1])
 
 
+def names_in(client: hopfeed.Client) -> set[str]:
+    return NAMES & {column["name"] for table in client.info["node_types"] for column in table["columns"]}
+
+
 def loaders(client: hopfeed.Client, seed: int) -> dict[str, hopfeed.relational.Loader]:
+    options = {"skip": names_in(client), "seed": seed, "temporal_strategy": "last", "frames": False}
     return {
-        split: hopfeed.relational.Loader(
-            client, NEIGHBORS, split=split, shuffle=split == "train", seed=seed, temporal_strategy="last", frames=False
-        )
+        split: hopfeed.relational.Loader(client, NEIGHBORS, split=split, shuffle=split == "train", **options)
         for split in ("train", "val", "test")
     }
 
@@ -91,7 +99,7 @@ def loaders(client: hopfeed.Client, seed: int) -> dict[str, hopfeed.relational.L
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", help="an imported database")
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.manual_seed(args.seed)

@@ -35,7 +35,7 @@ class Loader(TensorLoader[Any]):
     """Yields a tree per seed, of rows from strictly before the seed's time.
 
     `data` is a data set's folder, a URL or a client. The seeds are a `split`, with its times; or the
-    `keys` of a `table`, by default all, at their `times`, by default their own.
+    `keys` of a `table`, by default all, at their `times`, by default their own. One time may stand for all.
 
     `label` becomes the seeds' y: a label of the split, by default its only one, or else a column of
     the table, which is then no feature. `skip` leaves out further columns, as "table:column" or by
@@ -85,7 +85,8 @@ class Loader(TensorLoader[Any]):
         if listed:
             options["split"] = f"{self.table}:{listed['name']}"
         else:
-            options["seeds"] = {self.table: client.node_ids(self.table) if keys is None else keys}
+            keys = client.node_ids(self.table) if keys is None else as_ids(keys)
+            options["seeds"], times = {self.table: keys}, _for_each(keys, times)
         options.setdefault("workers", _WORKERS)
         super().__init__(
             client,
@@ -130,7 +131,8 @@ class Loader(TensorLoader[Any]):
     def sample(self, keys: Any, times: Any = None, *, rng_seed: int = 0) -> Any:
         """Returns one batch like the loader's, without y, for these keys of its table: a prediction's input."""
         fields = {name: value for name, value in self._request.fields.items() if name not in _OF_THE_SEEDS}
-        batch = self.client.sample({self.table: as_ids(keys)}, seed_times=times, rng_seed=rng_seed, **fields)
+        keys = as_ids(keys)
+        batch = self.client.sample({self.table: keys}, seed_times=_for_each(keys, times), rng_seed=rng_seed, **fields)
         batch.input_index = np.arange(batch.node_sets[self.table].num_seeds)
         self._tensors.follow_caller()
         with self._tensors.copying():
@@ -173,6 +175,10 @@ class Loader(TensorLoader[Any]):
 
     def _labels(self, batch: Batch[Array], seeds: NodeSet[Array]) -> Array | None:
         return None if self._label is None else {**seeds.labels, **batch.seed_labels}.get(self._label)
+
+
+def _for_each(keys: Array, times: Any) -> Any:
+    return [times] * len(keys) if times is not None and np.ndim(times) == 0 else times
 
 
 def _find_seeds(client: Client, split: str | None, table: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
