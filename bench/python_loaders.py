@@ -132,7 +132,7 @@ def rate(
 def go_rate(data: Path, seconds: float, layout: str) -> tuple[float, float, float]:
     """Returns the same for the Go loader, which bounds what an adapter can reach."""
     flags = ["--features=feat", f"--layout={layout}", f"--duration={seconds}s", "--json"]
-    command = [Path(binary()).with_name("sampler-bench"), data, *flags]
+    command = [str(Path(binary()).with_name("sampler-bench")), str(data), *flags]
     report = json.loads(subprocess.check_output(command))
     return report["batches_per_second"], report["nodes_per_batch"], report["edges_per_batch"]
 

@@ -18,6 +18,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/cli"
 	"example.com/hopfeed/internal/cli/settings"
+	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/wire"
 )
 
@@ -39,7 +40,7 @@ type sampleCommand struct {
 	Layout       string   `enum:"blocks,subgraph" default:"blocks" help:"blocks, as in DGL, or subgraph, as in PyG."`
 	UnknownSeeds string   `enum:"refuse,isolated" default:"refuse" help:"For a seed that is no node: refuse, or isolated, which gives it no edges and zeros."`
 
-	Request         string `placeholder:"FILE" help:"Read a JSON body of POST /sample, with any of its fields but epoch, in place of the flags above; - is standard input."`
+	Request         string `placeholder:"FILE" help:"Read a JSON body of POST /sample, with any of its fields, in place of the flags above; - is standard input."`
 	settings.Access `group:"With a URL"`
 }
 
@@ -76,18 +77,26 @@ func (c *sampleCommand) Run(ctx context.Context) error {
 	if err := wire.Unmarshal(wire.JSON, body, request); err != nil {
 		return err
 	}
-	if request.Epoch != nil {
-		return fmt.Errorf("%s: for a batch of an epoch, send the request to a server", c.Request)
+	if e := request.Epoch; e != nil && (e.Batch == nil || e.Batches != 0) {
+		return fmt.Errorf("%s: this command prints one batch; give epoch.batch, and not epoch.batches", c.Request)
 	}
-	if !request.HasRNGSeed {
-		request.RNGSeed = wire.NewRNGSeed()
+	plans := epochs.Plans{Graph: src.Graph(), MaxSeeds: src.Limits().Seeds}
+	seeds, err := plans.Choose(ctx, request)
+	if err == nil {
+		err = seeds.Take(request)
 	}
-	batch, err := src.Sample(ctx, &request.Request)
 	if err != nil {
 		return err
 	}
+	reply := &wire.Batch{Request: request}
+	if reply.Batch, err = src.Sample(ctx, &request.Request); err != nil {
+		return err
+	}
+	if seeds.Plan != nil {
+		reply.InputIndex, reply.Next, reply.NumBatches = seeds.Step.InputIndex, seeds.Step.Next, seeds.Plan.Len()
+	}
 	w, out := wire.NewWriter(wire.JSON), bufio.NewWriter(os.Stdout)
-	w.Value(&wire.Batch{Batch: batch, Request: request})
+	w.Value(reply)
 	_, err = w.WriteTo(out)
 	return cmp.Or(err, out.WriteByte('\n'), out.Flush())
 }

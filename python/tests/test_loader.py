@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pickle
@@ -239,6 +240,21 @@ def test_a_gateway_fails_over_and_caches(client, halves):
             if len(got) == 3:
                 servers[1].process.kill()
     assert got == digests(wide_loader(client, batch_size=40))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_calls_with_short_deadlines_go_round_a_frozen_replica(plain):
+    replicas = [Server(plain), Server(plain, "--read-only")]
+    for server in replicas:
+        server.command.append("--peers=" + ",".join(each.address for each in replicas))
+    urls, answered = ",".join(each.url for each in replicas), 0
+    with replicas[0], replicas[1], hopfeed.open(urls, no_map=True) as gateway:
+        hasty = hopfeed.connect(gateway.url, token=gateway._transport.endpoint.token, timeout=0.2, patience=0)
+        os.kill(replicas[0].process.pid, signal.SIGSTOP)
+        for seed in range(100):
+            with contextlib.suppress(hopfeed.Unavailable):
+                answered += len(hasty.sample([seed], fanouts=[2], features=["feat"]).seeds)
+    assert answered >= 98
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

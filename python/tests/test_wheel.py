@@ -15,13 +15,19 @@ def built_wheel(folder):
     return wheel
 
 
+def source_distribution(folder):
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", folder, ROOT / "python")
+    (archive,) = folder.glob("*.tar.gz")
+    return archive
+
+
 def git_url(_):
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
     return f"git+{ROOT.as_uri()}#subdirectory=python"
 
 
-@pytest.mark.parametrize("source", [built_wheel, git_url])
+@pytest.mark.parametrize("source", [built_wheel, source_distribution, git_url])
 def test_a_new_environment_runs_the_example(source, tmp_path):
     clean = {name: value for name, value in os.environ.items() if not name.startswith(("HOPFEED_", "PYTHONPATH"))}
     programs = tmp_path / "venv" / "bin"

@@ -189,6 +189,10 @@ def test_graphs_and_relations_without_edges(hetero):
     assert_same("LinkNeighborLoader", graph, [-1], (("user", "rates", "item"), hetero[BUYS].edge_index))
 
 
+def test_a_list_of_strings_becomes_class_numbers():
+    assert ours.NeighborLoader(Data(num_nodes=3, kind=["b", "a", "b"]), [1])([1, 2]).kind.tolist() == [0, 1]
+
+
 def test_a_weight_with_as_many_edges_as_nodes():
     graph = Data(edge_index=torch.tensor([[1, 2, 0], [0, 0, 1]]), w=torch.tensor([0.0, 1, 1]), num_nodes=3)
     assert ours.NeighborLoader(graph, [1], weight_attr="w")([0]).n_id.tolist() == [0, 2]
@@ -212,6 +216,8 @@ def test_a_loader_is_pygs_and_can_be_called_zipped_nested_and_pickled(data):
     for filter_per_worker in True, False:
         nodes, pairs = next(iter(theirs.ZipLoader([loader, links], filter_per_worker, batch_size=4)))
         assert torch.equal(nodes.n_id[:4], SEEDS[:4]) and pairs.edge_label_index.shape == (2, 4)
+    links.link_sampler.num_neighbors = [0]
+    assert links([0, 1]).num_edges == next(iter(links)).num_edges == 0
     assert [next(iter(loader)).batch_size for _ in loader] == [16] * 3
     assert [canonical(each) for each in pickle.loads(pickle.dumps(loader))] == [canonical(each) for each in loader]
 

@@ -59,6 +59,21 @@ def test_batches_on_a_gpu_equal_those_on_the_cpu(client):
         assert torch.equal(theirs.features["feat"].cpu(), ours.features["feat"])
 
 
+def test_the_gpu_script_on_whatever_device_there_is():
+    device = "0" if torch.cuda.is_available() else "cpu"
+    output = run(sys.executable, EXAMPLES / "check_gpu.py", "--device", device, "--nodes=5000", "--batches=10")
+    assert output.count("ok  ") >= 2 and output.count("ms a batch") == 4
+
+
+def test_device_0_is_a_gpu(client):
+    options = {"fanouts": [2], "batch_size": 9, "device": 0}
+    if torch.cuda.is_available():
+        assert next(iter(hopfeed.torch.Loader(client, **options))).nodes.is_cuda
+    else:
+        with pytest.raises((AssertionError, RuntimeError), match=r"CUDA|NVIDIA"):
+            next(iter(hopfeed.torch.Loader(client, **options)))
+
+
 class Sampling(torch.utils.data.Dataset):
     def __init__(self, client):
         self.client = client

@@ -50,9 +50,10 @@ class Assembly:
         return {name: self._tensors.moved(self._tensors.rows(stored[name], ids)) for name in names}
 
     def _frame(self, parent: Any, ids: Any, columns: dict[str, Any], count: int) -> Any:
-        frame = Frame(num_rows=count) if parent is None else parent.subframe(ids.to(self._graph.memory.device))  # type: ignore[union-attr]
-        if parent is not None and self._tensors.device is not None:
-            frame = frame.to(self._tensors.device)
+        frame, memory = Frame(num_rows=count), self._graph.memory
+        if memory is not None and parent is not None:
+            on_cpu = memory.device.type == "cpu"
+            frame = parent.subframe(ids if on_cpu else self._tensors.moved(ids)).to(self._tensors.device)
         for name, rows in columns.items():
             frame[name] = rows
         return frame

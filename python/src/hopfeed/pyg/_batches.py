@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,15 @@ class Columns:
 
     of_nodes: Mapping[str, str] | None
     of_edges: Mapping[str, str] | None
+    _lists: dict[Any, tuple[Any, torch.Tensor]] = field(default_factory=dict)
+
+    def of_list(self, place: Any, values: Any) -> torch.Tensor:
+        """Returns an attribute that is a list as a tensor, with class numbers for strings."""
+        if place not in self._lists or self._lists[place][0] is not values:
+            array = np.asarray(values)
+            numbers = np.unique(array, return_inverse=True)[1] if array.dtype.kind in "US" else array
+            self._lists[place] = values, torch.from_numpy(numbers)
+        return self._lists[place][1]
 
 
 def store_of(data: Any, key: Any) -> Any:
@@ -92,7 +101,7 @@ class Assembly:
     def _rows(self, source: Any, name: str, ids: torch.Tensor) -> Any:
         values = source[name]
         if isinstance(values, list | tuple):
-            return torch.from_numpy(_numbers_of_list(values))[ids]
+            return self._columns.of_list((source._key, name), values)[ids]
         dim = source._parent().__cat_dim__(name, values, source)
         if isinstance(values, torch.Tensor) and dim in (0, -values.dim()):
             return self._tensors.rows(values, ids)
@@ -157,9 +166,3 @@ def _places(known: Array, wanted: Array) -> Array:
         raise invalid("transform_sampler_output has added edges, whose columns were not fetched; pass edge_attrs=[]")
     order = np.argsort(known)
     return order[np.searchsorted(known, wanted, sorter=order)]
-
-
-def _numbers_of_list(values: Any) -> Array:
-    """Returns a list as an array, with class numbers for strings."""
-    array = np.asarray(values)
-    return np.unique(array, return_inverse=True)[1] if array.dtype.kind in "US" else array

@@ -21,7 +21,7 @@ from .._errors import invalid, warn
 from .._loader import BaseLoader, Loader, Run
 from .._plan import GivenSteps, SeedList
 from .._repeats import keep_repeated_seeds
-from .._request import PER_SEED
+from .._request import PER_SEED, Request
 from .._tensors import TensorLoader
 from ._batches import Assembly, Columns, store_of
 from ._sampler import Links, NeighborSampler, ends_of, link_metadata
@@ -29,7 +29,7 @@ from ._served import SEEDS_PER_CALL, Attributes, attributes, keyed, qualified
 from ._stores import FeatureStore, GraphStore
 
 _OF_SAMPLER = ("time_inclusive", "time_window", "causal", "hide")
-_OF_ORDER = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "generator", "num_workers")
+_OF_ORDER = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "generator")
 
 
 class _SubgraphLoader(TensorLoader[Any]):
@@ -69,7 +69,9 @@ class _SubgraphLoader(TensorLoader[Any]):
         self.transform, self.transform_sampler_output = transform, transform_sampler_output
         self._input_ids = None if input_id is None else as_array(input_id)
         self._split_labels: dict[str, Array] = {}
-        fetched = self._choose_columns(node_attrs, edge_attrs)
+        fetched, self._sampling = self._choose_columns(node_attrs, edge_attrs), sampler._options()
+        if not fetched and _adapters.needs_columns(arguments):
+            raise ValueError("half and overlay need columns that hopfeed serves, not those of another store or sampler")
         self.filter_per_worker = self._suits_workers() if filter_per_worker is None else filter_per_worker
         for ignored in ("dataset", "collate_fn"):  # as PyG ignores them
             arguments.pop(ignored, None)
@@ -78,10 +80,11 @@ class _SubgraphLoader(TensorLoader[Any]):
         options = _adapters.loader_options(type(self).__name__, arguments)
         if self._has_own_order and (options.get("distributed") or options.get("world_size")):
             raise ValueError("with a sampler, share the input among ranks by torch's DistributedSampler")
-        super().__init__(served.client, **(sampler._options() | fetched | inputs | options))
+        super().__init__(served.client, **(self._sampling | fetched | inputs | options))
         count = self._split()["count"] if "split" in inputs else self._seeds.count
         order["shuffle"] = bool(order.get("shuffle") and count)
         torch.utils.data.DataLoader.__init__(self, range(count), **order)
+        self.num_workers = arguments.get("num_workers", 0)  # threads, so torch need not warn of too many processes
         del self.collate_fn  # torch has stored its own, which hides the method
 
     def _choose_columns(self, node_attrs: Attributes, edge_attrs: Attributes) -> dict[str, Any]:
@@ -121,7 +124,15 @@ class _SubgraphLoader(TensorLoader[Any]):
     def __len__(self) -> int:
         return len(self.batch_sampler) if self._has_own_order else super().__len__()  # type: ignore[attr-defined]
 
+    def _follow_sampler(self) -> None:
+        """Takes up changes to the sampler's attributes, such as its num_neighbors."""
+        if (now := self._sampler._options()) != self._sampling:
+            self._sampling, fields = now, self._request.fields | now
+            self._request = Request(fields.pop("fanouts"), fields)
+            vars(self).pop("_saved_settings", None)
+
     def __iter__(self) -> Iterator[Any]:
+        self._follow_sampler()
         # A transform runs on the caller's thread, where a random one draws in a repeatable order.
         return map(self._transformed if self.filter_per_worker else self.filter_fn, super().__iter__())
 
@@ -137,6 +148,7 @@ class _SubgraphLoader(TensorLoader[Any]):
 
     def collate_fn(self, index: Any) -> Any:
         """Samples these rows of the input. Unless `filter_per_worker`, `filter_fn` makes a batch of the result."""
+        self._follow_sampler()
         self._list_split()
         self._tensors.follow_caller()
         run = Run(0, 0, self._caller(), steps=GivenSteps(_adapters.torch_seed(), 0))

@@ -144,7 +144,8 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         return self._output(batch, Tensors(), link_metadata(batch, key, self._served, index.input_id, neg_sampling))
 
     def _negatives(self, key: Any, weights: Any) -> Candidates:
-        if (key, id(weights)) not in self._candidates:
+        known = self._candidates.get((key, id(weights)))
+        if known is None or known[1] is not weights:
             name, time = self._served.node_type(key)["name"], self._options()["time"]
             self._candidates[key, id(weights)] = Candidates(self._served.client, name, weights, time), weights
         return self._candidates[key, id(weights)][0]
