@@ -32,6 +32,7 @@ type File struct {
 	rowBytes  int
 	chunkRows uint64
 	chunks    int
+	blockRows int
 	hot       hotRows
 
 	// The tier's mutex guards these.
@@ -44,7 +45,7 @@ type File struct {
 
 func newFile(t *Tier, spec Spec) *File {
 	f := &File{tier: t, name: spec.Name, from: spec.From, rows: uint64(spec.Bytes / int64(spec.RowBytes)), rowBytes: spec.RowBytes}
-	f.chunkRows = uint64(t.chunkBytes / f.rowBytes)
+	f.chunkRows, f.blockRows = uint64(t.chunkBytes/f.rowBytes), t.blockBytes/f.rowBytes
 	f.chunks = int((f.rows + f.chunkRows - 1) / f.chunkRows)
 	f.hot.heat, f.hot.chosen = spec.Heat, make(chan struct{})
 	return f

@@ -115,12 +115,13 @@ func (r *reading) drain(ctx context.Context, k *ticket) error {
 	if happened(k.complete) && k.err != nil {
 		return k.err
 	}
-	perBlock, at := t.blockBytes/f.rowBytes, k.first
-	for block := 0; block*perBlock < k.ahead; block++ {
+	perBlock := f.blockRows
+	for block := k.dropped; block*perBlock < k.ahead; block++ {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		r.batch.clear()
+		at := k.rowAfter(block * perBlock)
 		for row := range min(perBlock, k.ahead-block*perBlock) {
 			if at == k.count {
 				at = 0
@@ -128,7 +129,7 @@ func (r *reading) drain(ctx context.Context, k *ticket) error {
 			r.batch.add(r.positions[k.list.rows[at].place], uint64(row))
 			at++
 		}
-		r.move(r.batch.positions, k.blocks[block], r.batch.indexes)
+		r.move(r.batch.positions, *k.block(block), r.batch.indexes)
 		t.mu.Lock()
 		k.freeBlock(block)
 		t.resume()

@@ -80,7 +80,7 @@ func (s *sweeper) plan() bool {
 		s.chunk = s.next
 		for _, k := range s.tickets {
 			if rows := k.rowsAt(s.chunk); rows > 0 {
-				s.pieces = append(s.pieces, k.takeOn(s.chunk, rows))
+				s.pieces = append(s.pieces, k.takeOn(rows))
 			}
 		}
 		s.earnCredit()
@@ -88,22 +88,24 @@ func (s *sweeper) plan() bool {
 	return true
 }
 
-func (k *ticket) isCollecting() bool { return k.joined && k.planned < k.count && k.err == nil }
+func (k *ticket) isCollecting() bool { return k.joined && k.unplanned() > 0 && k.err == nil }
 
+// rowsAt returns how many of the rows that a ticket needs next lie in a chunk.
 func (k *ticket) rowsAt(chunk int) int {
-	if !k.isCollecting() {
+	if !k.isCollecting() || k.rowAfter(k.planned) < k.list.starts[chunk] {
 		return 0
 	}
-	return k.list.starts[chunk+1] - k.list.starts[chunk]
+	return max(0, min(k.list.starts[chunk+1]-k.rowAfter(k.planned), k.unplanned()))
 }
 
-func (k *ticket) takeOn(chunk, rows int) piece {
-	p := piece{ticket: k, attempt: k.attempt, low: k.list.starts[chunk], high: k.list.starts[chunk+1], reader: k.reader, ahead: k.ahead}
+func (k *ticket) takeOn(rows int) piece {
+	low := k.rowAfter(k.planned)
+	p := piece{ticket: k, attempt: k.attempt, low: low, high: low + rows, reader: k.reader, ahead: k.ahead}
 	k.planned, k.landing = k.planned+rows, k.landing+rows
 	if k.reader == nil {
 		k.ahead, k.parking = k.ahead+rows, k.parking+rows
-		for ; k.held < k.blocksFor(k.ahead); k.held++ {
-			k.blocks[k.held] = k.file.tier.takeBlock()
+		for ; k.dropped+k.held < k.blocksFor(k.ahead); k.held++ {
+			*k.block(k.dropped + k.held) = k.file.tier.takeBlock()
 		}
 	}
 	return p
@@ -158,13 +160,14 @@ func (t *Tier) heldBy(stream uint64) (blocks int) {
 }
 
 // makeRoom reports whether there are blocks for the next chunk. If not, the sweep stops until some
-// are freed, unless a reader waits for it. Then other tickets have to start again later.
+// are freed, unless a reader waits for it. Then another ticket gives up the rows that it got
+// first, and collects them again at the end of its turn.
 func (f *File) makeRoom() bool {
 	for {
 		needed, awaited := 0, false
 		for _, k := range f.tickets {
 			if k.reader == nil {
-				needed += k.blocksFor(k.ahead+k.rowsAt(f.next)) - k.held
+				needed += k.blocksFor(k.ahead+k.rowsAt(f.next)) - k.dropped - k.held
 			} else if k.isCollecting() {
 				awaited = true
 			}
@@ -176,8 +179,12 @@ func (f *File) makeRoom() bool {
 			return false
 		}
 		victim := f.tier.leastUrgent()
-		victim.leave()
-		victim.file.credit = min(victim.file.credit, 0) - float64(victim.weight())/2
+		if victim.file.credit = min(victim.file.credit, -1); victim.held > 1 {
+			victim.dropBlock()
+		} else {
+			victim.leave()
+			victim.file.credit -= float64(victim.weight()) / 2
+		}
 	}
 }
 
@@ -261,14 +268,16 @@ func (s *sweeper) deliver(p *piece, chunk []byte) {
 		p.reader.move(s.batch.positions, chunk, s.batch.indexes)
 		return
 	}
-	perBlock := s.tier.blockBytes / size
-	block, at := p.ahead/perBlock, p.ahead%perBlock
-	for _, row := range rows {
-		if at == perBlock {
-			block, at = block+1, 0
+	k, perBlock := p.ticket, s.blockRows
+	for at := p.ahead; len(rows) > 0; {
+		some := rows[:min(len(rows), perBlock-at%perBlock)]
+		if at/perBlock >= k.dropped {
+			to := (*k.block(at / perBlock))[at%perBlock*size:]
+			for i, row := range some {
+				copy(to[i*size:][:size], chunk[int(row.offset)*size:])
+			}
 		}
-		copy(p.ticket.blocks[block][at*size:][:size], chunk[int(row.offset)*size:])
-		at++
+		rows, at = rows[len(some):], at+len(some)
 	}
 }
 

@@ -35,6 +35,7 @@ type ticket struct {
 	// nothing if the attempt has changed: a sweeper may come back from the disk after a ticket has left.
 	guard   sync.RWMutex
 	attempt int
+	dropped int // its first blocks, which it gave up for lack of memory
 
 	// The tier's mutex guards the rest.
 	stream  uint64
@@ -47,7 +48,7 @@ type ticket struct {
 	planned          int      // rows from there that a sweeper has taken on
 	ahead            int      // those of them that go to blocks
 	landing, parking int      // of each, the rows that have yet to arrive
-	blocks           [][]byte // nil where not taken, or freed
+	blocks           [][]byte // a ring; nil where not taken, or freed
 	held             int      // blocks
 	bytes            int64    // read for it
 
@@ -119,7 +120,7 @@ func (f *File) admit(k *ticket) {
 // leave takes a ticket out of the sweep, and discards what was read for it.
 func (k *ticket) leave() {
 	k.guard.Lock()
-	k.attempt++
+	k.attempt, k.dropped = k.attempt+1, 0
 	k.guard.Unlock()
 	for block := range k.blocks {
 		k.freeBlock(block)
@@ -128,15 +129,27 @@ func (k *ticket) leave() {
 	k.planned, k.ahead, k.landing, k.parking = 0, 0, 0, 0
 }
 
-func (k *ticket) blocksFor(rows int) int {
-	perBlock := k.file.tier.blockBytes / k.file.rowBytes
-	return (rows + perBlock - 1) / perBlock
+// dropBlock gives up the oldest block, which is full. Its rows are then the last to be collected.
+func (k *ticket) dropBlock() {
+	k.guard.Lock()
+	defer k.guard.Unlock()
+	k.freeBlock(k.dropped)
+	k.dropped++
 }
 
-func (k *ticket) freeBlock(block int) {
-	if t := k.file.tier; k.blocks[block] != nil {
-		t.free, t.used = append(t.free, k.blocks[block]), t.used-int64(t.blockBytes)
-		k.blocks[block], k.held = nil, k.held-1
+// rowAfter returns the row of the list that is collected after so many others.
+func (k *ticket) rowAfter(rows int) int { return (k.first + rows) % k.count }
+
+func (k *ticket) unplanned() int { return k.count + k.dropped*k.file.blockRows - k.planned }
+
+func (k *ticket) blocksFor(rows int) int { return (rows + k.file.blockRows - 1) / k.file.blockRows }
+
+func (k *ticket) block(number int) *[]byte { return &k.blocks[number%len(k.blocks)] }
+
+func (k *ticket) freeBlock(number int) {
+	if t, block := k.file.tier, k.block(number); *block != nil {
+		t.free, t.used = append(t.free, *block), t.used-int64(t.blockBytes)
+		*block, k.held = nil, k.held-1
 	}
 }
 
@@ -191,7 +204,7 @@ func (k *ticket) signal() {
 	if k.reader == nil {
 		return
 	}
-	if (k.err != nil || k.planned == k.count && k.landing == 0) && !happened(k.complete) {
+	if (k.err != nil || k.unplanned() == 0 && k.landing == 0) && !happened(k.complete) {
 		close(k.complete)
 	}
 	if (k.err != nil || k.parking == 0) && !happened(k.parked) {
