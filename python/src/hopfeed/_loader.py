@@ -109,6 +109,9 @@ class BaseLoader(Generic[T]):
         self._delivered = (0, 0)  # the position after the last batch delivered
         self._start()
         self._length = self._measure()
+        if self._on_disk and not workers:  # a pass over the disk serves all the batches that wait for it
+            self._workers = self._prefetch
+            self._threads = Threads(self._workers, outwaited=True)
 
     def _start(self) -> None:
         self._threads = Threads(self._workers, outwaited=True)
