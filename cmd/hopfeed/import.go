@@ -15,7 +15,7 @@ import (
 
 type importCommand struct {
 	Dir  string `arg:"" help:"The folder to create."`
-	From string `arg:"" optional:"" help:"A schema.yaml, an SQLite file, a postgres:// URL, or a folder or zip with a whole data set: RelBench's, OGB's, GraphBolt's, or that of hopfeed export."`
+	From string `arg:"" optional:"" help:"A schema.yaml, an SQLite file, a postgres:// URL, or a folder or zip with a whole data set: RelBench's, OGB's, GraphBolt's, TU's, or that of hopfeed export; or a GraphML or GML file."`
 
 	Edges     []string `group:"Files" sep:"none" placeholder:"[SRC:REL:DST=]FILE" help:"An edge list. Any FILE may be a folder or glob of shards, ARCHIVE/MEMBER, or - for standard input."`
 	Nodes     []string `group:"Files" sep:"none" placeholder:"[TYPE=]FILE" help:"The node ids, in the order of the node arrays' rows. Further columns become node columns."`
@@ -28,6 +28,8 @@ type importCommand struct {
 
 	Undirected     *bool    `group:"Graph" negatable:"" help:"Add each edge's reverse under the same id; between two types, as the relation rev_REL."`
 	UndirectedType []string `group:"Graph" sep:"none" placeholder:"SRC:REL:DST" help:"The same for one edge type."`
+	FirstID        *int64   `group:"Graph" name:"first-id" placeholder:"0|1" help:"The id in the edge lists that stands for the first row of the node arrays."`
+	Relations      string   `group:"Graph" placeholder:"COLUMN" help:"Make an edge type of each value in this column of the edges, as for a knowledge graph."`
 	TextIDs        bool     `group:"Graph" name:"text-ids" help:"Ids are text, even where they look like numbers."`
 	TextIDsType    []string `group:"Graph" name:"text-ids-type" sep:"none" placeholder:"TYPE" help:"The same for one node type."`
 	DropRepeats    bool     `group:"Graph" help:"Keep only the first edge between each pair."`

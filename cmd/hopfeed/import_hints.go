@@ -18,11 +18,11 @@ type hintFlags struct {
 	Columns    []string          `sep:"none" placeholder:"A,B,C" help:"Names for all the columns of edge lists."`
 	Header     []string          `sep:"none" placeholder:"yes|no" help:"Whether edge and node lists start with column names."`
 	SkipRows   []string          `sep:"none" placeholder:"N" help:"Lines to skip at the top of edge and node lists."`
-	Separator  []string          `sep:"none" placeholder:"SEP" help:"comma, semicolon, tab, bar, space or a character."`
-	Encoding   []string          `sep:"none" placeholder:"NAME" help:"Such as shift_jis. Text that is not Unicode is otherwise read as Windows-1252."`
+	Separator  []string          `sep:"none" placeholder:"SEP" help:"comma, semicolon, tab, bar, space, :: or a character."`
+	Encoding   []string          `sep:"none" placeholder:"NAME" help:"Of text that is not UTF-8 and has no byte order mark, such as windows-1252 or shift_jis."`
 	Decimal    []string          `sep:"none" placeholder:"point|comma" help:"The decimal mark."`
 	DateOrder  []string          `sep:"none" placeholder:"dmy|mdy" help:"Whether 01/02/2024 starts with the day or the month."`
-	EdgeLayout []string          `sep:"none" placeholder:"rows|columns" help:"Whether an array's edges are its rows, [E,2], or its columns, [2,E]."`
+	EdgeLayout []string          `sep:"none" placeholder:"rows|columns" help:"Whether an array's edges are its rows, [E,2], or its columns, [2,E]; or matrix, for text that is an adjacency matrix."`
 	SkipColumn []string          `sep:"none" placeholder:"NAME" help:"A column to leave out, in any file."`
 	ColumnType map[string]string `mapsep:"none" placeholder:"NAME=TYPE" help:"A column's type, in any file: text, category, date, seconds, list or a dtype such as float32."`
 }
@@ -49,7 +49,7 @@ func (f *hintFlags) all() []hintFlag {
 		{"--encoding", f.Encoding, nil, every, func(h *schema.Source, v string) { h.Encoding = v }},
 		{"--decimal", f.Decimal, []string{"point", "comma"}, every, func(h *schema.Source, v string) { h.Decimal = v }},
 		{"--date-order", f.DateOrder, []string{"dmy", "mdy"}, every, func(h *schema.Source, v string) { h.DateOrder = v }},
-		{"--edge-layout", f.EdgeLayout, []string{"rows", "columns"}, every, func(h *schema.Source, v string) { h.EdgeLayout = v }},
+		{"--edge-layout", f.EdgeLayout, []string{"rows", "columns", "matrix"}, every, func(h *schema.Source, v string) { h.EdgeLayout = v }},
 	}
 }
 

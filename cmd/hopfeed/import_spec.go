@@ -55,8 +55,9 @@ func (c *importCommand) amend(s *schema.Schema) error {
 	}
 	for _, t := range s.Edges {
 		if c.Undirected != nil {
-			t.Undirected = *c.Undirected
+			t.Undirected, t.Directed = *c.Undirected, !*c.Undirected
 		}
+		t.FirstID, t.Relations = cmp.Or(c.FirstID, t.FirstID), cmp.Or(c.Relations, t.Relations)
 	}
 	for _, name := range c.UndirectedType {
 		s.EdgesOf(name).Undirected = true

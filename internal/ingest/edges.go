@@ -41,7 +41,7 @@ func (im *importer) makeEdges(r *relation, out *build.Edges) (err error) {
 		return fmt.Errorf("%s has %d edges, but the data set states %d", name, r.list.Rows, *r.Count)
 	case r.list.Bipartite && r.ends[0] == r.ends[1]:
 		return fmt.Errorf("%s says that it is bipartite, so its two columns count different nodes; name their types, as in --edges user:buys:item=FILE", name)
-	case r.list.Symmetric && !r.Undirected:
+	case r.list.SaysUndirected && !r.Undirected && !r.Directed:
 		im.warn("%s says that the graph is undirected; if it lists each pair once, give --undirected", name)
 	}
 	*out = build.Edges{Src: r.ends[0].index, Dst: r.ends[1].index, Relation: r.name, Undirected: r.Undirected && !r.Reversed, Reversed: r.Reversed, Count: r.list.Rows, Ends: r.endsOf(r.list)}

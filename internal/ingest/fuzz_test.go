@@ -23,6 +23,14 @@ func FuzzTable(f *testing.F) {
 		f.Add([]byte(text), uint8(tabular.NodeList))
 	}
 	paths, _ := filepath.Glob(written + "*.*")
+	cases, _ := filepath.Glob(written + "cases/*.*")
+	for _, text := range []string{`{"src": 1, "dst": "2", "a": {"b": [1, null]}}`, "1::2::3\n", "%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 5\n"} {
+		f.Add([]byte(text), uint8(tabular.EdgeList))
+	}
+	for _, path := range cases {
+		data, _ := os.ReadFile(path)
+		f.Add(data, uint8(tabular.EdgeList))
+	}
 	for i, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
@@ -33,7 +41,7 @@ func FuzzTable(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, role uint8) {
 		reader := &tabular.Reader{Context: t.Context(), Scratch: spool.NewStore("", 0), Workers: 1, Stdin: bytes.NewReader(data), Preview: true}
 		defer reader.Close()
-		table, err := reader.Open([]string{"-"}, tabular.Role(role%5), tabular.Hints{})
+		table, err := reader.Open([]string{"-"}, tabular.Role(role%5), tabular.Hints{EdgeLayout: map[bool]string{true: "matrix"}[role == 5]})
 		if err == nil {
 			err = table.Load()
 		}

@@ -203,6 +203,7 @@ func (im *importer) write() (err error) {
 	}
 	im.addTables(in)
 	references := len(in.Edges)
+	var origins []*relation // of the edge types after those
 	for _, r := range im.edges {
 		var edges build.Edges
 		if err := im.makeEdges(r, &edges); err != nil {
@@ -211,7 +212,14 @@ func (im *importer) write() (err error) {
 		if err := im.drop(r, in, &edges); err != nil {
 			return err
 		}
-		in.Edges = append(in.Edges, edges)
+		divided := []build.Edges{edges}
+		if r.Relations != "" {
+			if divided, err = im.divide(r, edges); err != nil {
+				return err
+			}
+			in.Nodes[edges.Src].Name = cmp.Or(in.Nodes[edges.Src].Name, entityType)
+		}
+		in.Edges, origins = append(in.Edges, divided...), append(origins, slices.Repeat([]*relation{r}, len(divided))...)
 	}
 	in.Encode = im.schema.Encode
 	if err := im.keepClasses(in); err != nil {
@@ -226,7 +234,7 @@ func (im *importer) write() (err error) {
 		return err
 	}
 	for i, n := range im.nodes {
-		im.report.Nodes = append(im.report.Nodes, NodeCounts{Type: n.Type, Count: n.count, Isolated: result.Isolated[i]})
+		im.report.Nodes = append(im.report.Nodes, NodeCounts{Type: in.Nodes[i].Name, Count: n.count, Isolated: result.Isolated[i]})
 		reaches := func(r *relation) bool { return r.ends[1] == n || (r.Undirected || r.Reversed) && r.ends[0] == n }
 		if n.Type != "" && n.table == nil && !slices.ContainsFunc(im.edges, reaches) {
 			im.warn("no edge reaches the nodes of type %q, so they have no neighbours to sample; --undirected adds reverse edges", n.Type)
@@ -235,9 +243,12 @@ func (im *importer) write() (err error) {
 	for i := range references {
 		im.report.Edges = append(im.report.Edges, EdgeCounts{Type: in.EdgeType(i), Count: in.Edges[i].Count, SelfLoops: result.Edges[i].SelfLoops})
 	}
-	for i, r := range im.edges {
+	for i, r := range origins {
+		if i > 0 && origins[i-1] == r { // what was dropped is counted once
+			r.counts = EdgeCounts{}
+		}
 		i += references
-		r.counts.Type, r.counts.Count = r.Type, in.Edges[i].Count
+		r.counts.Type, r.counts.Count = in.EdgeType(i), in.Edges[i].Count
 		r.counts.SelfLoops, r.counts.Repeats = result.Edges[i].SelfLoops, result.Edges[i].Repeats
 		if im.report.Edges = append(im.report.Edges, r.counts); r.counts.Count == 0 {
 			im.warn("%s has no edges", r.list.Name)

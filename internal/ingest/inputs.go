@@ -15,15 +15,16 @@ import (
 // input is an open table, and what it is for.
 type input struct {
 	*tabular.Table
-	source  *schema.Source
-	column  *schema.Column // if it holds one column
-	subset  *schema.Subset // if it holds a split
-	role    tabular.Role
-	purpose string
-	types   []*nodeSet        // of its keys
-	kinds   map[string]string // the types that its columns must have to go with others
-	columns []*input          // of a split: its time and labels
-	ids     *input            // the keys, if they are in files of their own
+	source   *schema.Source
+	column   *schema.Column // if it holds one column
+	subset   *schema.Subset // if it holds a split
+	role     tabular.Role
+	purpose  string
+	types    []*nodeSet        // of its keys
+	kinds    map[string]string // the types that its columns must have to go with others
+	columns  []*input          // of a split: its time and labels
+	unheaded []string          // as in tabular.Hints
+	ids      *input            // the keys, if they are in files of their own
 }
 
 // name returns that of the column or split, or "" for a list.
@@ -56,8 +57,14 @@ func (im *importer) open() error {
 	for _, r := range im.edges {
 		title := summary.Title("edges", r.Type)
 		r.list = o.open(&input{source: &r.Source, role: tabular.EdgeList, purpose: title, types: r.ends, kinds: im.like.types(owner{"edges", r.Type})})
+		if o.err == nil {
+			im.followClaims(r)
+		}
 		for _, s := range r.HeldOut {
 			in := &input{source: &s.Source, subset: s, role: tabular.EdgeList, purpose: title + ", held-out split " + s.Name, types: r.ends, kinds: r.list.textKinds()}
+			if o.err == nil && slices.Equal(r.list.Names()[:2], []string{r.list.Keys[0].Name, r.list.Keys[1].Name}) && r.list.Keys[0].Name != "column1" {
+				in.unheaded = r.list.Names()
+			}
 			r.heldOut = append(r.heldOut, o.open(in))
 		}
 		r.columns = o.columns(r.Columns, tabular.Plain, title)
@@ -70,6 +77,9 @@ func (im *importer) open() error {
 		}
 		n.columns = o.columns(n.Columns, tabular.NodeData, title, n)
 		n.splits = o.subsets(n.Splits, title+", split ", n)
+	}
+	for i := 0; i < len(im.edges) && o.err == nil; i++ {
+		o.err = im.settleFirstID(im.edges[i])
 	}
 	if o.err != nil {
 		return o.err
@@ -137,6 +147,7 @@ func (im *importer) openList(in *input) (err error) {
 		return fmt.Errorf("%s: no file is named", in.purpose)
 	}
 	hints := im.hints(in.source, in.kinds)
+	hints.Unheaded = in.unheaded
 	if hints.KeepsText = in.column != nil && in.column.Kind == format.Text; hints.KeepsText {
 		hints.ColumnType[format.Text] = schema.Text // as an export names it
 	}

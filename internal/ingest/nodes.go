@@ -186,6 +186,8 @@ func (im *importer) chooseNodes(n *nodeSet) error {
 			}
 			if sizes := r.list.Sizes; sizes != nil && r.ends[0] == r.ends[1] && sizes[0] != sizes[1] {
 				return fmt.Errorf("%s is a matrix of %d × %d, so it joins two node types; name them, as in --edges user:buys:item=FILE", r.list.Name, sizes[0], sizes[1])
+			} else if sizes != nil && n.origin != "" && n.count < sizes[end] {
+				return fmt.Errorf("%s is a matrix of %d × %d, but there are %d nodes (%s)", r.list.Name, sizes[0], sizes[1], n.count, n.origin)
 			} else if sizes != nil {
 				byRows(sizes[end], "the shape of "+r.list.Name)
 			}
@@ -309,7 +311,7 @@ func (n *nodeSet) rowsOf(in *input, key *tabular.Column) rowReader {
 			if i := slices.IndexFunc(piece, func(row uint32) bool { return row >= noValue }); i >= 0 {
 				var id [1]int64
 				row := first + int64(i)
-				return cmp.Or(key.Ints(row, id[:]), n.unknown(in.Where(row), quoteID(key, id[0])))
+				return cmp.Or(key.Ints(row, id[:]), n.unknown(in.Where(row), quoteID(key, id[0]-key.Shift), key.Shift))
 			}
 			first += int64(len(piece))
 		}
@@ -386,10 +388,10 @@ func (n *nodeSet) translate(rows []uint32, ids []int64) {
 	}
 }
 
-func (n *nodeSet) unknown(place, id string) error {
+func (n *nodeSet) unknown(place, id string, shift int64) error {
 	message := fmt.Sprintf("%s: %s is none of the %d %s (%s)", place, id, n.count, summary.Title("nodes", n.Type), n.origin)
 	if n.list == nil && n.ids == nil && n.count > 0 {
-		message += fmt.Sprintf("; their ids are 0 to %d, unless --nodes lists others", n.count-1)
+		message += fmt.Sprintf("; their ids are %d to %d, unless --nodes lists others or --first-id is %d", -shift, n.count-1-shift, 1+shift)
 	}
 	return errors.New(message)
 }

@@ -85,10 +85,9 @@ var (
 		"Excel's sep":      "sep=;\nsrc;dst\n7;1 000\n-2;7\n",
 		"SNAP":             "# Directed graph: \"a\n# FromNodeId\tToNodeId\n7\t1000\n#no more\n-2\t7\n",
 		"KONECT":           "% asym unweighted\n% 2 3 3\n7 1000 \n-2 7 \n",
-		"Matrix Market":    "%%MatrixMarket matrix coordinate pattern general\n9 9 2\n7 1000\n-2 7\n",
 		"Neo4j":            "x:IGNORE,:END_ID(Person),:START_ID(Person)\nq,1000,7\nq,7,-2\n",
 		"concatenated":     "src,dst\n7,1000\n\ufeffsrc,dst\n-2,7\n",
-		"UTF-16, no BOM":   "\x007\x00\t\x001\x000\x000\x000\x00\n\x00-\x002\x00\t\x007",
+		"UTF-16":           "\xfe\xff\x007\x00\t\x001\x000\x000\x000\x00\n\x00-\x002\x00\t\x007",
 		"zstd":             zstdOf("7,1000\n-2,7\n"),
 	}
 )
@@ -109,7 +108,7 @@ func TestFormsOfTextIDs(t *testing.T) {
 		"src,dst\n7,x\n8,9\n":                                    "7|8|x|9",
 		"src,dst\nNA,null\nUS,NA\n":                              "NA|US|null|NA",
 		"#go,#c\n# a comment\n#c,%d\n":                           "#go|#c|#c|%d",
-		"src;dst\nZo\xeb;New York\n\x80;5\" disk\n":              "Zoë|€|New York|5\" disk",
+		"src;dst\nZoë;New York\n€;5\" disk\n":                    "Zoë|€|New York|5\" disk",
 		"src,dst\n\"a,\"\"b\"\"\",\" c\nd\"\n\"e\\\"f\",\"g\\\"": "a,\"b\"|e\"f| c\nd|g\\",
 	} {
 		t.Run(text, func(t *testing.T) {
@@ -158,6 +157,8 @@ var refusedForms = map[string][]string{
 	"src;dst;w\n1;2;1,234\n":               {"1,234", "--decimal"},
 	"a,b,t\n1,2,9007199254740993\n1,2,\n":  {"lose digits"},
 	"% bip unweighted\n1 1\n":              {"bipartite"},
+	"src,dst\nZo\xeb,a\n":                  {"e, line 2", "--encoding windows-1252"},
+	"\x007\x00,\x001\x00\n":                {"--encoding utf-16be"},
 	"":                                     {"no rows"},
 	"\x01\x02\x03\x04\x05\x06\x07\x01\x02": {"neither text"},
 }
@@ -181,6 +182,13 @@ func TestHintsSettleDoubts(t *testing.T) {
 		t.Run(text, func(t *testing.T) {
 			expect(t, withHints(files("edges", write(t, "e", text)), hints), graph.Data{Edges: []graph.EdgeData{edges}})
 		})
+	}
+}
+
+func TestEncodingsAreNamed(t *testing.T) {
+	for encoding, text := range map[string]string{"windows-1252": "\xeb,\x80", "utf-16be": "\x00\xeb\x00,\x20\xac", "utf-32": "\xeb\x00\x00\x00,\x00\x00\x00\xac\x20\x00\x00"} {
+		options := withHints(files("edges", write(t, "e", text)), schema.Source{Reading: schema.Reading{Encoding: encoding, Header: "no"}})
+		expect(t, options, graph.Data{Edges: []graph.EdgeData{{Src: blocks.IDs{Text: []string{"ë"}}, Dst: blocks.IDs{Text: []string{"€"}}}}})
 	}
 }
 

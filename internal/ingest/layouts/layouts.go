@@ -1,10 +1,11 @@
 // Package layouts compiles what describes a whole data set to a schema: a schema's own file, or
-// the folder of RelBench, OGB, GraphBolt or an export.
+// the folder of RelBench, OGB, GraphBolt, the TU collection or an export.
 package layouts
 
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,8 +18,11 @@ import (
 const SchemaName = "schema.yaml"
 
 // ErrUnknown follows the name of a folder that has none of the layouts.
-var ErrUnknown = fmt.Errorf("holds neither a %s, RelBench's db folder, OGB's raw folder, GraphBolt's %s nor an export's %s; "+
+var ErrUnknown = fmt.Errorf("holds neither a %s, RelBench's db folder, OGB's raw folder, TU's NAME_A.txt, GraphBolt's %s nor an export's %s; "+
 	"name its files with --edges and the other flags, or let hopfeed schema describe its tables", SchemaName, graphBoltName, export.SpecName)
+
+// graphFile is the name of a file that holds a whole graph.
+var graphFile = regexp.MustCompile(`(?i)\.(graphml|gml|mtx|adjlist)(\.(gz|bz2|zst))?$`)
 
 // Layout is the schema of a whole data set, and what the user should know of it.
 type Layout struct {
@@ -40,6 +44,9 @@ func Read(reader *tabular.Reader, from string) (*Layout, error) {
 		l := &Layout{reader: reader, root: dir}
 		return l, l.readSchema(name)
 	}
+	if graphFile.MatchString(from) {
+		return &Layout{Schema: &schema.Schema{Edges: []*schema.Edges{{Source: schema.Source{File: []string{from}}}}}}, nil
+	}
 	root, task := cutTask(from)
 	if _, err := reader.List(root + "/db"); err == nil {
 		from = root
@@ -56,6 +63,7 @@ func Read(reader *tabular.Reader, from string) (*Layout, error) {
 		{marked(graphBoltName), (*Layout).readGraphBolt},
 		{marked(ogbMarks...), (*Layout).readOGB},
 		{marked(SchemaName), func(l *Layout) error { return l.readSchema(SchemaName) }},
+		{func(l *Layout) bool { return l.tuName() != "" }, (*Layout).readTU},
 		{(*Layout).isRelBench, func(l *Layout) error { return l.readRelBench(task) }},
 	} {
 		for _, folder := range []string{"", strings.Split(files[0], "/")[0] + "/"} { // an archive wraps its files in one

@@ -196,6 +196,8 @@ func (l *Layout) ogbArray(what, typeName, file string) (err error) {
 		l.NodesOf(typeName).Count, err = l.ogbCount(file)
 	} else if strings.HasPrefix(what, "num_edges") {
 		l.EdgesOf(typeName).Count, err = l.ogbCount(file)
+	} else {
+		l.warn("%s is none of OGB's arrays, and is left out", file)
 	}
 	return err
 }
@@ -242,12 +244,30 @@ func (l *Layout) readOGBSplits() {
 		case name == "split_dict":
 			l.warn("%s is a pickle, so its splits are left out; if you trust it, convert it with this Python and add them with --split:\n"+
 				"  import numpy, torch; [numpy.save(k, numpy.asarray(v)) for k, v in torch.load(%+q, weights_only=False).items()]", file, l.root+file)
+		case extension == "pt" && slices.ContainsFunc(l.files, func(file string) bool { return path.Base(file) == "edge_reltype.csv.gz" }):
+			l.warnOfTriples(file, name)
 		case extension == "pt":
 			flag := map[bool]string{true: "--edge-split", false: "--held-out"}[name == "train"]
 			l.warn("%s is a pickle, so its split is left out; if you trust it, convert it with this Python and add %s %s=%[3]s.npy:\n"+
 				"  import numpy, torch; d = torch.load(%+[4]q, weights_only=False); "+
-				"numpy.save(%+[3]q, d['edge'] if 'edge' in d else numpy.stack([d.get('source_node', d.get('head')), d.get('target_node', d.get('tail'))], 1))",
+				"numpy.save(%+[3]q, d['edge'] if 'edge' in d else numpy.stack([d['source_node'], d['target_node']], 1))",
 				file, flag, name, l.root+file)
 		}
+	}
+}
+
+// warnOfTriples says how to convert a split of a knowledge graph, whose pairs each have a relation.
+func (l *Layout) warnOfTriples(file, name string) {
+	const load = "  import numpy, torch; d = torch.load(%+[3]q, weights_only=False); "
+	switch {
+	case name == "train":
+		l.note("%s is not needed: its triples are the edges, and their column reltype is the relation", file)
+	case len(l.Edges) == 1:
+		l.warn("%s is a pickle, so its split is left out; if you trust it, convert it with this Python and add --held-out %s=%[2]s.npz:\n"+
+			load+"numpy.savez(%+[2]q, src=d['head'], dst=d['tail'], reltype=d['relation'])", file, name, l.root+file)
+	default:
+		l.warn("%s is a pickle, so its split is left out; if you trust it, convert it with this Python, and for each relation N of "+
+			"mapping/relidx2relname.csv.gz add --held-out SRC:REL:DST:%s=%[2]s-N.npz:\n"+load+"r = numpy.asarray(d['relation']); "+
+			"[numpy.savez(%+[2]q + f'-{n}', src=d['head'][r == n], dst=d['tail'][r == n], reltype=r[r == n]) for n in set(r.tolist())]", file, name, l.root+file)
 	}
 }

@@ -92,12 +92,12 @@ func (s *Schema) checkOrigin(o Origin) error {
 
 // Check refuses a value that has no meaning.
 func (r *Reading) Check() error {
-	for _, choice := range [][4]string{
+	for _, choice := range [][]string{
 		{"header", r.Header, "yes", "no"}, {"decimal", r.Decimal, "point", "comma"},
-		{"date_order", r.DateOrder, "dmy", "mdy"}, {"edge_layout", r.EdgeLayout, "rows", "columns"},
+		{"date_order", r.DateOrder, "dmy", "mdy"}, {"edge_layout", r.EdgeLayout, "rows", "columns", "matrix"},
 	} {
-		if value := choice[1]; value != "" && value != choice[2] && value != choice[3] {
-			return fmt.Errorf("%s takes %s or %s, not %q", choice[0], choice[2], choice[3], value)
+		if value := choice[1]; value != "" && !slices.Contains(choice[2:], value) {
+			return fmt.Errorf("%s takes %s, not %q", choice[0], strings.Join(choice[2:], " or "), value)
 		}
 	}
 	if r.SkipRows < 0 || r.SkipRows > MaxSkippedRows {

@@ -104,7 +104,7 @@ type Reading struct {
 	Encoding   string `yaml:"encoding,omitempty"`
 	Decimal    string `yaml:"decimal,omitempty"`     // "point" or "comma"
 	DateOrder  string `yaml:"date_order,omitempty"`  // "dmy" or "mdy"
-	EdgeLayout string `yaml:"edge_layout,omitempty"` // "rows" or "columns"
+	EdgeLayout string `yaml:"edge_layout,omitempty"` // "rows", "columns" or "matrix"
 }
 
 // The types of a column, besides the dtypes.
@@ -132,6 +132,12 @@ type Edges struct {
 	Type       string `yaml:"type,omitempty"` // "src:relation:dst"
 	Source     `yaml:",inline"`
 	Undirected bool `yaml:"undirected,omitempty"`
+	// Directed keeps a file that calls itself undirected from making Undirected true.
+	Directed bool `yaml:"directed,omitempty"`
+	// FirstID is the id that stands for a node type's first row, if the list counts from 1.
+	FirstID *int64 `yaml:"first_id,omitempty"`
+	// Relations is a column. Each of its values becomes a relation of its own, in place of Type's.
+	Relations string `yaml:"relations,omitempty"`
 	// Reversed adds the relation rev_RELATION, even within one type.
 	Reversed bool `yaml:"reversed,omitempty"`
 	// Count is the number of edges that the list must have.

@@ -254,7 +254,7 @@ func (c *Column) addArray(a array) error {
 		for element := range slices.Chunk(raw, int(size)) {
 			if a.header.IsText() {
 				text = a.header.AppendText(text[:0], element)
-				values.addText(toUTF8(text))
+				values.addBytes(text)
 			} else if ticks := rawslice.Cast[int64](element)[0]; ticks == math.MinInt64 {
 				values.addMissing()
 			} else {

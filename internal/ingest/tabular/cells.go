@@ -1,8 +1,11 @@
 package tabular
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/hex"
 	"math"
+	"unicode/utf8"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
@@ -86,6 +89,15 @@ func (c *cells) addTicks(ticks, perSecond int64) {
 func (c *cells) addText(text []byte) {
 	c.text = append(c.text, text...)
 	c.ends = append(c.ends, len(c.text))
+}
+
+// addBytes adds a value that a typed file does not promise to be text. If it is none, or looks as if
+// it were spelled so, it is spelled in hexadecimal after \x, so different values stay different.
+func (c *cells) addBytes(value []byte) {
+	if !utf8.Valid(value) || bytes.HasPrefix(value, []byte(`\x`)) {
+		value = hex.AppendEncode([]byte(`\x`), value)
+	}
+	c.addText(value)
 }
 
 // pack puts the numbers into four bytes each if they fit, which halves most spills.

@@ -43,6 +43,7 @@ type Column struct {
 	declared         blocks.DType // by a source whose cells are text
 	mayLack          bool         // a key that may have gaps
 	isVector         bool         // each cell of text is a list of numbers
+	isList           bool         // in a typed file
 	spellsLists      bool         // a typed file has lists, which are read as text
 	mixed            bool         // a late value showed that the column is text
 	zones            zones
@@ -50,8 +51,15 @@ type Column struct {
 	neo4j            string // the role that the header gives it
 	unnamed, skipped bool
 	isIndex, isKey   bool
-	counts, distinct bool // the first rows count up from 0 or 1; are distinct integers
-	rounds           bool // whether the user asked for a dtype that may lose digits
+	counts, distinct bool     // the first rows count up from 0 or 1; are distinct integers
+	rounds           bool     // whether the user asked for a dtype that may lose digits
+	isPandasIndex    bool     // its writer says that it names the rows
+	inFolders        bool     // its values are in the shards' paths, as in year=2024
+	spans            int      // if above 0, how many cells of a row it takes
+	samples          []string // its first cells, in a file of text
+	absent           int64    // rows at its end that lack their list, whose length is not known yet
+	// Shift is added to whole numbers as Ints reads them.
+	Shift int64
 	notation
 	runs []run
 }
@@ -120,7 +128,11 @@ func (c *Column) ReadAt(p []byte, offset int64) (int, error) {
 
 // Ints reads the elements from first on, which must be whole numbers.
 func (c *Column) Ints(first int64, into []int64) error {
-	return c.read(first, rawslice.Bytes(into), blocks.Int64)
+	err := c.read(first, rawslice.Bytes(into), blocks.Int64)
+	for i := 0; c.Shift != 0 && i < len(into); i++ {
+		into[i] += c.Shift
+	}
+	return err
 }
 
 // Floats reads the elements from first on.

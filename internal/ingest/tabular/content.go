@@ -130,6 +130,8 @@ func (c *content) identify() (unpacked bool, err error) {
 		return false, refusePickle(c.name)
 	case starts("\xfd7zXZ"), starts("7z\xbc\xaf"), len(head) == 265 && string(head[257:262]) == "ustar":
 		return false, fmt.Errorf("%s is a tar, xz or 7z archive; unpack it first, or pipe its data file to -", c.name)
+	case starts("\x89HDF"), starts("MATLAB "), starts("ARROW1"), starts("\xff\xff\xff\xff"), starts("Obj\x01"), starts("ORC\n"), starts("ORC\x11"):
+		return false, fmt.Errorf("%s is a file of HDF5, MATLAB, Arrow, Avro or ORC; save its table as Parquet, or its arrays as NumPy's", c.name)
 	case starts("\xd0\xcf\x11\xe0"):
 		return false, fmt.Errorf("%s is a spreadsheet's own format; save the sheet as CSV", c.name)
 	}

@@ -212,6 +212,8 @@ func (r *Reader) unzip(c *content) (members []file, err error) {
 			return nil, refusePickle(c.name)
 		case m.Name == "[Content_Types].xml" || m.Name == "mimetype":
 			return nil, fmt.Errorf("%s is a spreadsheet's own format; save the sheet as CSV", c.name)
+		case strings.Contains(m.Name, "_delta_log/") || strings.Contains(m.Name, ".hoodie/") || strings.HasSuffix(m.Name, ".metadata.json"):
+			return nil, fmt.Errorf("%s holds a table of Delta, Hudi or Iceberg; unpack it first", c.name)
 		case m.Flags&1 != 0:
 			return nil, fmt.Errorf("%s is encrypted; unpack it first", c.name)
 		case !strings.HasSuffix(m.Name, "/") && !slices.ContainsFunc(strings.Split(strings.TrimPrefix(m.Name, "./"), "/"), isClutter):

@@ -1,27 +1,30 @@
 package tabular
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 // head is the start of a text file, as UTF-8, and a reader of the rest.
 type head struct {
-	name     string
-	data     []byte
-	line     int64 // the number of the first line of data
-	ended    bool
-	rest     io.Reader
-	encoding string // "" for plain UTF-8
+	name  string
+	data  []byte
+	line  int64 // the number of the first line of data
+	ended bool
+	rest  io.Reader
 }
 
 // row is a record of the head.
@@ -45,17 +48,26 @@ func (r row) hasText() bool {
 	return slices.ContainsFunc(r.cells, func(cell string) bool { return !isValue(cell) })
 }
 
-func detectEncoding(start []byte) (encoding.Encoding, string) {
-	starts := func(mark string) bool { return bytes.HasPrefix(start, []byte(mark)) }
-	switch {
-	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), "UTF-32"
-	case starts("\xff\xfe"), starts("\xfe\xff"), len(start) == 4 && start[0] != 0 && start[1] == 0 && start[2] != 0 && start[3] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-16"
-	case len(start) == 4 && start[0] == 0 && start[1] != 0 && start[2] == 0 && start[3] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM), "UTF-16"
+// decode returns a file's text as UTF-8. A byte order mark, or else --encoding, says what it is in.
+func (t *Table) decode(c *content) (io.Reader, error) {
+	decoder := unicode.BOMOverride(transform.Nop)
+	if asked := t.hints.Encoding; strings.EqualFold(asked, "utf-32") {
+		decoder = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewDecoder()
+	} else if asked != "" {
+		known, err := htmlindex.Get(asked)
+		if err != nil {
+			return nil, fmt.Errorf("--encoding %q is not known; use a name such as windows-1252 or shift_jis", asked)
+		}
+		decoder = unicode.BOMOverride(known.NewDecoder())
 	}
-	return nil, ""
+	return transform.NewReader(bufio.NewReaderSize(c.stream, 256<<10), decoder), nil
+}
+
+func checkUTF8(text []byte) error {
+	if utf8.Valid(text) {
+		return nil
+	}
+	return fmt.Errorf("%.60q is not UTF-8; name the file's encoding, as in --encoding windows-1252", text)
 }
 
 // returnsAsNewlines reads text whose lines end in a lone carriage return.
@@ -72,25 +84,16 @@ func (r returnsAsNewlines) Read(p []byte) (int, error) {
 }
 
 func (t *Table) readHead(c *content) (h *head, err error) {
-	h = &head{name: c.name, line: 1, rest: c.stream}
-	start, _ := c.stream.Peek(4)
-	decoding, name := detectEncoding(start)
-	if asked := t.hints.Encoding; asked != "" && decoding == nil {
-		if decoding, err = htmlindex.Get(asked); err != nil {
-			return nil, fmt.Errorf("--encoding %q is not known; use a name such as shift_jis or windows-1251", asked)
-		}
-		name = asked
-	}
-	if h.encoding = name; decoding != nil {
-		h.rest = decoding.NewDecoder().Reader(h.rest)
+	h = &head{name: c.name, line: 1}
+	if h.rest, err = t.decode(c); err != nil {
+		return nil, err
 	}
 	if err := h.readMore(4 << 10); err != nil {
 		return nil, err
 	}
 	if controls := count(h.data, func(b byte) bool { return b < '\t' }); controls > 2 && controls > len(h.data)/50 {
-		return nil, fmt.Errorf("%s is neither text, Parquet nor a NumPy file", c.name)
+		return nil, fmt.Errorf("%s is neither text, Parquet nor a NumPy file; if it is text, name its encoding, as in --encoding utf-16be or utf-32", c.name)
 	}
-	h.data = bytes.TrimPrefix(h.data, []byte("\ufeff"))
 	for !h.ended && (len(h.data) < chunkSize || countLines(h.data) < int64(4+t.hints.SkipRows)) {
 		if len(h.data)-bytes.LastIndexAny(h.data, "\r\n") > MaxLine {
 			return nil, in(atLine(h.name, 1+countLines(h.data)), errLongLine)
@@ -134,7 +137,7 @@ func (h *head) rows(separator byte, most int) (rows []row) {
 		}
 		next := row{offset: at, line: line, comment: r.comment, quoted: r.quoted}
 		for _, cell := range r.cells {
-			next.cells = append(next.cells, strings.Trim(string(toUTF8(cell)), " \r\x00\u00a0"))
+			next.cells = append(next.cells, strings.Trim(string(cell), " \r\x00\u00a0"))
 		}
 		if rows = append(rows, next); !next.comment && !next.blank() {
 			most--
@@ -144,7 +147,39 @@ func (h *head) rows(separator byte, most int) (rows []row) {
 	return rows
 }
 
-var separatorNames = map[byte]string{'\t': "tab", ';': "semicolon", '|': "bar", ',': "comma", spaces: "space"}
+// doubleColon stands in for "::", as the parser's separators are single bytes.
+const doubleColon = 0x1f
+
+var separatorNames = map[byte]string{'\t': "tab", ';': "semicolon", '|': "bar", ',': "comma", spaces: "space", doubleColon: "::"}
+
+// numberAndColons matches the start of a file such as MovieLens's, with or without a header.
+var numberAndColons = regexp.MustCompile(`^(.*::.*\n)?\d+::[^:\n]*(::|\r?\n|$)`)
+
+var ipv6Pair = regexp.MustCompile(`^\d+::[[:xdigit:]]{1,4}[,;\t |][[:xdigit:]:]+:[[:xdigit:]]`)
+
+// joinColons turns each "::" into a doubleColon.
+type joinColons struct{ transform.NopResetter }
+
+func (joinColons) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	if read = min(len(dst), len(src)); read < len(src) {
+		err = transform.ErrShortDst
+	}
+	joined := bytes.ReplaceAll(src[:read], []byte("::"), []byte{doubleColon})
+	if last := len(joined) - 1; last >= 0 && joined[last] == ':' && (!atEOF || err != nil) {
+		joined, read, err = joined[:last], read-1, cmp.Or(err, transform.ErrShortSrc)
+	}
+	return copy(dst, joined), read, err
+}
+
+// prepare readies a head to be split by a separator.
+func (h *head) prepare(separator byte) (err error) {
+	if separator == doubleColon {
+		size := len(h.data)
+		h.data, h.rest = nil, transform.NewReader(io.MultiReader(bytes.NewReader(h.data), h.rest), joinColons{})
+		err = h.readMore(size + 1)
+	}
+	return err
+}
 
 func parseSeparator(text string) (byte, error) {
 	for separator, name := range separatorNames {
@@ -153,7 +188,7 @@ func parseSeparator(text string) (byte, error) {
 		}
 	}
 	if len(text) != 1 || strings.ContainsAny(text, "\"\r\n.-+0123456789") {
-		return 0, errors.New("--separator takes comma, semicolon, tab, bar, space or one other character")
+		return 0, errors.New("--separator takes comma, semicolon, tab, bar, space, :: or one other character")
 	}
 	return text[0], nil
 }
@@ -180,6 +215,9 @@ func (t *Table) chooseSeparator(h *head) (byte, error) {
 	}
 	if t.hints.Separator != "" {
 		return parseSeparator(t.hints.Separator)
+	}
+	if start := h.data[:min(len(h.data), 4<<10)]; numberAndColons.Match(start) && !ipv6Pair.Match(start) {
+		return doubleColon, nil
 	}
 	best, bestScore := byte(','), 0
 	for _, separator := range []byte{'\t', ';', '|', ',', spaces} {

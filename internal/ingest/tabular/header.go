@@ -23,7 +23,7 @@ func (t *Table) findTable(h *head, rows []row, separator byte) (header []string,
 	unmarked := slices.DeleteFunc(slices.Clone(body), row.marked)
 	numeric := len(unmarked) > 0 && isValue(unmarked[len(unmarked)-1].cells[0])
 	body = slices.DeleteFunc(body, func(r row) bool { return r.marked() && (numeric || len(r.cells) != width) })
-	if len(body) > 0 && strings.HasPrefix(rows[0].cells[0], "%%MatrixMarket") {
+	if len(body) > 0 && isMatrixMarket(rows) {
 		body = body[1:] // the matrix's size
 	}
 	if len(body) == 0 {
@@ -83,6 +83,9 @@ func (t *Table) skipTitle(body []row, width int, separator byte) int {
 		}
 		if !r.hasText() {
 			break
+		}
+		if i+1 < len(body) && len(r.cells) < width && separator != spaces && count(r.cells, t.isUsualName) >= 2 && !body[i+1].hasText() {
+			return i // a header that lacks names
 		}
 		if len(r.cells) < width && (i+1 == len(body) || !body[i+1].quoted) || t.hints.Header == "no" {
 			continue
@@ -200,21 +203,4 @@ func (t *Table) headerInComment(rows []row, first row, separator byte) []string 
 		}
 	}
 	return nil
-}
-
-// readClaims takes what KONECT, SNAP and Matrix Market say in their first comments. It returns
-// the names that KONECT's columns have by position.
-func (t *Table) readClaims(rows []row) (names []string) {
-	for i, r := range rows {
-		if !r.marked() {
-			break
-		}
-		words := strings.Fields(strings.ToLower(strings.Join(r.cells, " ")))
-		t.Symmetric = t.Symmetric || slices.Contains(words, "undirected") || slices.Contains(words, "symmetric")
-		if i == 0 && len(words) > 1 && words[0] == "%" && slices.Contains([]string{"sym", "asym", "bip"}, words[1]) || words[0] == "%%matrixmarket" {
-			t.Symmetric, t.Bipartite = t.Symmetric || slices.Contains(words, "sym"), slices.Contains(words, "bip")
-			names = []string{"src", "dst", "weight", "time"}
-		}
-	}
-	return names
 }

@@ -27,6 +27,8 @@ type Hints struct {
 
 	Words    []string // the types of the keys, then the relation: id columns may be named after them
 	Headings []string // further words that a header may have
+	// Unheaded names the columns of a text file that has no header, and as many columns.
+	Unheaded []string
 	Samples  []string // some ids from other files, which tell data from a header
 
 	// Keys are the columns of a Plain table that become its keys, in this order. Those that are
@@ -78,7 +80,7 @@ func (t *Table) Record(h *schema.Source) {
 		h.DateOrder = "mdy"
 	}
 	switch {
-	case t.role == Plain || len(t.fields) == 1:
+	case t.role == Plain || len(t.all()) == 1:
 	case len(t.Keys) == 2:
 		h.Src, h.Dst = t.Keys[0].Name, t.Keys[1].Name
 	case len(t.Keys) == 1:

@@ -21,7 +21,7 @@ var (
 	// Names that suggest an id without being sure of it.
 	vagueIDNames = strings.Fields("name key uuid user username item paper account address")
 	// Names of edge columns that are not ends, even if they come first.
-	attributeNames = strings.Fields("weight time timestamp date datetime label type index edgeid eid")
+	attributeNames = strings.Fields("weight time timestamp ts date datetime createdat updatedat year label type relation rel predicate index idx edgeid eid rowid")
 	otherWords     = strings.Fields("u v row col follower followee friend sender receiver recipient parent child subject object class category value rating")
 
 	indexName = regexp.MustCompile(`^(|Unnamed: \d+|__index_level_\d+__)$`)
@@ -91,12 +91,16 @@ func (t *Table) setFields(names []string, named bool) error {
 		c.skipped = c.neo4j == "IGNORE" || slices.Contains(t.hints.SkipColumn, c.Name)
 		t.fields = append(t.fields, c)
 	}
+	t.findFolderColumns()
 	return nil
 }
 
-// Names returns the names of all the columns in the file, skipped ones too.
+// all returns the columns in the files, and then those in their paths.
+func (t *Table) all() []*Column { return slices.Concat(t.fields, t.folders) }
+
+// Names returns the names of all the columns, skipped ones too.
 func (t *Table) Names() (names []string) {
-	for _, c := range t.fields {
+	for _, c := range t.all() {
 		names = append(names, c.Name)
 	}
 	return names
@@ -105,7 +109,7 @@ func (t *Table) Names() (names []string) {
 // chooseKeys divides the fields into keys and other columns.
 func (t *Table) chooseKeys() (err error) {
 	switch usable := t.usable(); {
-	case t.role == EdgeList, t.role == Members && len(usable) > 1 && t.hints.ID == "" && t.byName(idNames) == nil:
+	case t.role == EdgeList, t.role == Members && count(usable, inFile) > 1 && t.hints.ID == "" && t.byName(idNames) == nil:
 		err = t.chooseEnds()
 	case t.role != Plain:
 		err = t.chooseID()
@@ -118,6 +122,7 @@ func (t *Table) chooseKeys() (err error) {
 	for _, key := range t.Keys {
 		key.isKey, key.skipped = true, false
 	}
+	t.settleFolderColumns()
 	t.Columns = t.usable()
 	for _, c := range t.fields {
 		if c.isIndex && !c.isKey {
@@ -128,6 +133,7 @@ func (t *Table) chooseKeys() (err error) {
 	if t.role == Members {
 		for _, c := range t.Columns {
 			c.skipped = true
+			t.note("%s is left out", c.title())
 		}
 		t.Columns = nil
 	}
@@ -148,8 +154,10 @@ func (t *Table) takeKeys() error {
 }
 
 func (t *Table) usable() []*Column {
-	return slices.DeleteFunc(slices.Clone(t.fields), func(c *Column) bool { return c.skipped || c.isIndex || c.isKey })
+	return slices.DeleteFunc(t.all(), func(c *Column) bool { return c.skipped || c.isIndex || c.isKey })
 }
+
+func inFile(c *Column) bool { return !c.inFolders }
 
 func (t *Table) byName(names []string) *Column {
 	usable := t.usable()
@@ -172,7 +180,7 @@ func (t *Table) choose(flag, asked, neo4j string, names []string) (*Column, erro
 		return t.byName(names), nil
 	}
 	if i := slices.Index(t.Names(), asked); i >= 0 {
-		return t.fields[i], nil
+		return t.all()[i], nil
 	}
 	if n, err := strconv.Atoi(asked); err == nil && n >= 1 && n <= len(t.fields) {
 		return t.fields[n-1], nil
@@ -183,68 +191,13 @@ func (t *Table) choose(flag, asked, neo4j string, names []string) (*Column, erro
 	return nil, fmt.Errorf("%s has no column %q for %s; it has %s", t.Name, asked, flag, listNames(t.Names()))
 }
 
-func (t *Table) chooseEnds() error {
-	src, err := t.choose("--src", t.hints.Src, "START_ID", sourceNames)
-	if err != nil {
-		return err
-	}
-	dst, err := t.choose("--dst", t.hints.Dst, "END_ID", targetNames)
-	if err != nil {
-		return err
-	}
-	for _, pair := range [][]string{t.hints.Words[:min(2, len(t.hints.Words))], {"u", "v"}, {"row", "col"}} { // names that count only together
-		if src == nil && dst == nil && len(pair) == 2 {
-			if a, b := t.byName([]string{pair[0], pair[0] + "id"}), t.byName([]string{pair[1], pair[1] + "id"}); a != nil && b != nil && a != b {
-				src, dst = a, b
-			}
-		}
-	}
-	// A table of one of the types has its own id, and a column named after the other.
-	if id, words := t.byName([]string{"id"}), t.hints.Words; src == nil && dst == nil && id != nil && len(words) >= 2 {
-		names := []string{words[1], words[1] + "id", words[len(words)-1], words[len(words)-1] + "id"}
-		if other := t.byName(names); other != nil && other != id {
-			src, dst = id, other
-		} else if other := t.byName([]string{words[0], words[0] + "id"}); other != nil && other != id {
-			src, dst = other, id
-		}
-	}
-	// "user,friend,start,end" and "user,item,source" more likely hold times and an origin.
-	usable := t.usable()
-	late := func(c *Column) bool { return c == nil || slices.Index(usable, c) > 1 }
-	if t.hints.Src+t.hints.Dst == "" && late(src) && late(dst) && (src == nil || dst == nil || src.Name == "start") {
-		src, dst = nil, nil
-	}
-	switch {
-	case src != dst || src == nil:
-	case t.hints.Src == "":
-		src = nil
-	case t.hints.Dst == "":
-		dst = nil
-	default:
-		return fmt.Errorf("%s: --src and --dst name the same column", t.Name)
-	}
-	rest := slices.DeleteFunc(usable, func(c *Column) bool { return c == src || c == dst })
-	isAttribute := func(c *Column) int { return min(1, 1+slices.Index(attributeNames, plain(c.Name))) }
-	slices.SortStableFunc(rest, func(a, b *Column) int { return isAttribute(a) - isAttribute(b) })
-	t.Keys = []*Column{src, dst}
-	for i := range t.Keys {
-		if t.Keys[i] == nil && len(rest) == 0 {
-			return fmt.Errorf("%s: an edge list needs two columns, and this has %s; if the separator was missed, give --separator", t.Name, listNames(t.Names()))
-		} else if t.Keys[i] == nil {
-			t.Keys[i], rest = rest[0], rest[1:]
-		}
-	}
-	t.note("source %s, destination %s", t.Keys[0].title(), t.Keys[1].title())
-	return nil
-}
-
 func (t *Table) chooseID() error {
 	if t.hints.ID == "none" {
 		if t.hints.ID = ""; t.role == NodeData {
 			return nil
 		}
 	}
-	if t.role == NodeData && len(t.fields) == 1 {
+	if t.role == NodeData && len(t.all()) == 1 {
 		return nil
 	}
 	names := slices.Clone(idNames)
@@ -255,7 +208,10 @@ func (t *Table) chooseID() error {
 	if err != nil {
 		return err
 	}
-	usable := t.usable()
+	usable := slices.DeleteFunc(t.usable(), func(c *Column) bool { return c.inFolders })
+	if i := slices.IndexFunc(usable, func(c *Column) bool { return c.isPandasIndex }); i >= 0 && id == nil && count(usable, func(c *Column) bool { return c.isPandasIndex }) == 1 {
+		id = usable[i]
+	}
 	if len(t.fields) == 0 || len(usable) == 0 && !t.fields[0].isIndex && id == nil {
 		return fmt.Errorf("%s has no column left to read", t.Name)
 	}

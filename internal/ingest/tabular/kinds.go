@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
 
 	"example.com/hopfeed/internal/ingest/schema"
@@ -141,15 +139,6 @@ func (c *Column) settleNotation(fileDecimal, separator byte) error {
 	return nil
 }
 
-// toUTF8 reads what is not UTF-8 as Windows-1252.
-func toUTF8(cell []byte) []byte {
-	if utf8.Valid(cell) {
-		return cell
-	}
-	decoded, _ := charmap.Windows1252.NewDecoder().Bytes(cell)
-	return decoded
-}
-
 // parse adds one cell of text to out.
 func (c *Column) parse(out *cells, cell []byte) error {
 	switch {
@@ -160,9 +149,11 @@ func (c *Column) parse(out *cells, cell []byte) error {
 	case c.isVector:
 		return c.parseVector(out, cell)
 	case c.kind == textKind && c.isKey:
-		out.addText(toUTF8(cell))
+		out.addText(cell)
+		return checkUTF8(cell)
 	case c.kind == textKind:
-		out.addText(norm.NFC.Bytes(toUTF8(cell)))
+		out.addText(norm.NFC.Bytes(cell))
+		return checkUTF8(cell)
 	case c.kind == numberKind && c.isKey:
 		id, err := parseID(cell, c.decimal)
 		out.addInt(id)
@@ -182,7 +173,7 @@ func (c *Column) parse(out *cells, cell []byte) error {
 	case c.kind == booleanKind:
 		return c.refuse(out, cell, "true or false")
 	case isAnyNumber(string(cell)):
-		return fmt.Errorf("%.60q has another decimal mark than the rows before; give --decimal point or --decimal comma", toUTF8(cell))
+		return fmt.Errorf("%.60q has another decimal mark than the rows before; give --decimal point or --decimal comma", cell)
 	default:
 		return c.refuse(out, cell, "a number")
 	}
@@ -194,5 +185,5 @@ func (c *Column) refuse(out *cells, cell []byte, expected string) error {
 	if out.mixed = c.mayTurnText(); out.mixed {
 		return nil
 	}
-	return fmt.Errorf("%.60q is not %s; if the column holds text, give --column-type %q", toUTF8(cell), expected, c.Name+"=text")
+	return cmp.Or(checkUTF8(cell), fmt.Errorf("%.60q is not %s; if the column holds text, give --column-type %q", cell, expected, c.Name+"=text"))
 }

@@ -59,7 +59,7 @@ func canonical(cell []byte, decimal byte) string {
 	text := string(cell)
 	if !simple {
 		// Compatibility forms turn full-width digits and no-break spaces into plain ones.
-		text = strings.ReplaceAll(strings.TrimSpace(norm.NFKC.String(string(toUTF8(cell)))), "−", "-")
+		text = strings.ReplaceAll(strings.TrimSpace(norm.NFKC.String(string(cell))), "−", "-")
 		if unsigned := strings.ToLower(strings.TrimLeft(text, "+-")); unsigned == "inf" || unsigned == "infinity" {
 			return text
 		}
@@ -122,7 +122,7 @@ func parseID(cell []byte, decimal byte) (int64, error) {
 		return v, nil
 	}
 	refuse := func(problem string) (int64, error) {
-		return 0, fmt.Errorf("the id %.60q %s; if the ids are text, give --text-ids", toUTF8(cell), problem)
+		return 0, fmt.Errorf("the id %.60q %s; if the ids are text, give --text-ids", cell, problem)
 	}
 	text := canonical(cell, decimal)
 	if hasLeadingZero(text) {

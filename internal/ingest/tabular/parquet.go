@@ -1,17 +1,15 @@
 package tabular
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
-	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/ingest/schema"
 )
 
@@ -19,6 +17,8 @@ import (
 type leaf struct {
 	*parquet.Column
 	name string
+	// logical is the value of its logical type in the footer. The library forgets some.
+	logical any
 	// sparse is the indices of a Spark vector, which a dense one leaves empty.
 	sparse *parquet.Column
 }
@@ -62,8 +62,24 @@ func (r *Reader) parquetFile(c *content) (file *parquet.File, columns []leaf, er
 		if _, err := data.ReadAt(tail[:], max(0, size-8)); string(tail[4:]) != "PAR1" || int64(binary.LittleEndian.Uint32(tail[:])) > size {
 			return errors.Join(errors.New("the Parquet file has no footer: it is truncated"), err)
 		}
-		if file, err = parquet.OpenFile(data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(int(min(size, 256<<10)))); err == nil {
+		options := []parquet.FileOption{parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(int(min(size, 256<<10)))}
+		if file, err = parquet.OpenFile(data, size, options...); err == nil && needsUnpacking(file) {
+			unpacked := r.Scratch.New()
+			c.closers = append(c.closers, unpacked.Close)
+			if err = unpackPages(file, unpacked); err == nil {
+				file, err = parquet.OpenFile(unpacked, unpacked.Size(), options...)
+			}
+		}
+		if err == nil {
 			columns = leaves(file.Root(), "")
+			elements := slices.DeleteFunc(slices.Clone(file.Metadata().Schema), func(e format.SchemaElement) bool { return !e.Type.Valid })
+			for i, l := range columns {
+				if annotation := l.Type().LogicalType(); annotation != nil {
+					columns[i].logical = annotation.Value
+				} else if l.Index() < len(elements) {
+					columns[i].logical = elements[l.Index()].LogicalType.Value
+				}
+			}
 		}
 		return err
 	})
@@ -75,15 +91,27 @@ func (t *Table) openParquet(c *content) error {
 	if err != nil {
 		return err
 	}
+	all, err := t.columnsOfAllShards(first)
+	if err != nil {
+		return err
+	}
 	var names []string
-	for _, l := range first {
+	for _, l := range all {
 		names = append(names, l.name)
+	}
+	index := indexOf(firstFile)
+	if index.counted != nil && !slices.Contains(names, index.counted.Name) {
+		names, index.columns = append(names, index.counted.Name), append(index.columns, index.counted.Name)
 	}
 	if err := t.setFields(names, true); err != nil {
 		return err
 	}
-	for i, l := range first {
+	for i, field := range t.fields {
+		field.isPandasIndex = slices.Contains(index.columns, names[i])
+	}
+	for i, l := range all {
 		field := t.fields[i]
+		field.isList = l.MaxRepetitionLevel() > 0
 		if field.kind, _, _ = l.decoder(); l.MaxRepetitionLevel() == 1 && t.hints.MixedIsText && (field.kind != numberKind || field.wantsText() || field.wanted == schema.List) {
 			field.kind, field.spellsLists = textKind, true
 		}
@@ -101,25 +129,79 @@ func (t *Table) openParquet(c *content) error {
 	return t.chooseKeys()
 }
 
+// columnsOfAllShards adds the columns that only later shards have, or give a type.
+func (t *Table) columnsOfAllShards(first []leaf) ([]leaf, error) {
+	all := slices.Clone(first)
+	for _, shard := range t.shards {
+		if shard.size < 0 { // it can be read only once, and loadParquet refuses what it adds
+			continue
+		}
+		c, err := t.reader.open(shard)
+		var columns []leaf
+		if err == nil && c.format == parquetFormat {
+			_, columns, err = t.reader.parquetFile(c)
+		}
+		if err != nil {
+			return nil, err
+		}
+		c.close()
+		for _, l := range columns {
+			if at := slices.IndexFunc(all, func(known leaf) bool { return known.name == l.name }); at < 0 {
+				all = append(all, l)
+			} else if all[at].isNull() {
+				all[at] = l
+			}
+		}
+	}
+	return all, nil
+}
+
+// addGaps gives a column that a shard lacks a gap in each of its rows.
+func (c *Column) addGaps(rows int64, isList bool) error {
+	if c.isKey && !c.mayLack {
+		return errors.New("the id is missing")
+	}
+	l := &leafReader{into: c, absent: c.absent + rows}
+	if isList && c.Shape == nil && c.kind != textKind {
+		c.absent = l.absent
+		return nil
+	}
+	if c.DType.IsFloat() {
+		l.values.declared = c.DType
+	}
+	return l.addAbsent()
+}
+
 func (t *Table) loadParquet(shard *content, file *parquet.File, columns []leaf, names []string) error {
 	t.marks = append(t.marks, mark{row: t.Rows, file: shard.name})
-	rows := file.NumRows()
+	var rows int64
+	for _, group := range file.RowGroups() { // some writers leave the file's own count at 0
+		rows += group.NumRows()
+	}
 	if t.reader.Preview && rows > previewRows {
 		rows, t.Partial = previewRows, true
 	}
-	failures := make([]error, len(t.fields))
+	if at := slices.IndexFunc(columns, func(l leaf) bool { return !slices.Contains(names, l.name) }); at >= 0 {
+		return fmt.Errorf("%s has the column %q, which %s lacks", shard.name, columns[at].name, t.first.name)
+	}
+	failures, counted := make([]error, len(t.fields)), indexOf(file).counted
 	var group errgroup.Group
 	group.SetLimit(max(1, t.reader.Workers))
 	for i, c := range t.fields {
 		at := slices.IndexFunc(columns, func(l leaf) bool { return l.name == names[i] })
-		if c.skipped {
+		switch {
+		case c.skipped:
 			continue
-		} else if at < 0 {
-			failures[i] = fmt.Errorf("%s lacks the %s of %s", shard.name, c.title(), t.first.name)
-			break
+		case at < 0 && counted != nil && counted.Name == names[i]:
+			failures[i] = counted.addTo(c, rows)
+			continue
+		case at < 0 || columns[at].isNull() && (c.kind != numberKind || c.isList):
+			failures[i] = in(shard.name+" has no "+c.title(), c.addGaps(rows, c.isList))
+			continue
 		}
 		group.Go(func() error {
-			l := &leafReader{leaf: columns[at], into: c, rows: rows}
+			l := &leafReader{leaf: columns[at], into: c, rows: rows, absent: c.absent}
+			c.absent = 0
 			if err := guarded(func() error { return l.read(file) }); errors.Is(err, errRagged) {
 				c.mixed = true
 			} else if err != nil {
@@ -133,189 +215,6 @@ func (t *Table) loadParquet(shard *content, file *parquet.File, columns []leaf, 
 	t.Rows += rows
 	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
 		return failures[i]
-	}
-	return nil
-}
-
-// leafReader copies one column of one file.
-type leafReader struct {
-	leaf
-	into   *Column
-	rows   int64 // to read
-	row    int64 // the number begun
-	length int   // of the current row's list
-	absent int64 // null lists, whose length is not known yet
-	values cells
-	decode func(*cells, parquet.Value)
-
-	element  cells // for spell
-	spelling []byte
-}
-
-func (l *leafReader) read(file *parquet.File) error {
-	var kind kind
-	if kind, l.values.declared, l.decode = l.decoder(); l.rows <= 0 {
-		if l.into.DType == 0 && l.into.table.Rows == 0 && len(l.into.table.shards) == 0 {
-			l.into.DType = l.values.declared
-		}
-		return nil
-	}
-	if l.into.mayLack && !l.values.declared.IsFloat() {
-		l.values.declared = blocks.Int64 // which has room for NoID
-	}
-	isList, take := l.MaxRepetitionLevel() > 0, l.take
-	switch {
-	case l.decode != nil && l.into.spellsLists && !l.into.isKey:
-		l.element.declared, l.values.declared, take, isList = l.values.declared, 0, l.spell, false
-	case l.decode == nil, isList && (kind == textKind || l.into.isKey):
-		return fmt.Errorf("values of this type cannot be imported; leave them out with --skip-column %q", l.into.Name)
-	case kind != l.into.kind:
-		return errors.New("its type is not that of the first shard")
-	}
-	for _, group := range file.RowGroups() {
-		if l.sparse != nil {
-			if err := eachValue(group.ColumnChunks()[l.sparse.Index()], refuseSparse); err != nil {
-				return err
-			}
-		}
-		if err := eachValue(group.ColumnChunks()[l.Index()], take); errors.Is(err, errEnough) {
-			break
-		} else if err != nil {
-			return err
-		}
-	}
-	if l.row != l.rows {
-		return fmt.Errorf("the footer claims %d rows, but there are %d", l.rows, l.row)
-	}
-	if l.into.spellsLists {
-		l.endSpelling()
-	} else if isList {
-		if err := l.endList(); err != nil {
-			return err
-		} else if l.absent > 0 && l.into.mayTurnText() {
-			return errRagged
-		} else if l.absent > 0 {
-			return fmt.Errorf("every list is empty; leave them out with --skip-column %q", l.into.Name)
-		}
-	}
-	return l.into.add(&l.values)
-}
-
-var errEnough = errors.New("enough rows")
-
-func refuseSparse(values []parquet.Value) error {
-	if slices.ContainsFunc(values, func(v parquet.Value) bool { return !v.IsNull() }) {
-		return errors.New("sparse Spark vectors are not supported; convert them with vector_to_array")
-	}
-	return nil
-}
-
-func eachValue(chunk parquet.ColumnChunk, visit func([]parquet.Value) error) error {
-	pages := chunk.Pages()
-	defer pages.Close()
-	values := make([]parquet.Value, 1024)
-	for {
-		page, err := pages.ReadPage()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for reader, n := page.Values(), 1; n > 0 && err == nil; {
-			if n, err = reader.ReadValues(values); n > 0 {
-				if err := visit(values[:n]); err != nil {
-					return err
-				}
-			}
-		}
-		if parquet.Release(page); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-	}
-}
-
-// elementLevel returns the level below which a null is an absent list, and not an absent element.
-func (l leaf) elementLevel() int {
-	if l.Optional() {
-		return l.MaxDefinitionLevel() - 1
-	}
-	return l.MaxDefinitionLevel()
-}
-
-func (l *leafReader) take(values []parquet.Value) error {
-	isList := l.MaxRepetitionLevel() > 0
-	elementLevel := l.elementLevel()
-	for _, v := range values {
-		if v.RepetitionLevel() == 0 {
-			if l.row == l.rows {
-				return errEnough
-			}
-			if isList && l.row > 0 {
-				if err := l.endList(); err != nil {
-					return err
-				}
-			}
-			l.row++
-		}
-		switch {
-		case !v.IsNull():
-			l.decode(&l.values, v)
-		case l.into.mayLack && l.into.kind != textKind && !l.values.declared.IsFloat():
-			l.values.addNoID()
-		case l.into.isKey && !l.into.mayLack:
-			return errors.New("the id is missing")
-		case l.into.kind == textKind:
-			l.values.addText(nil)
-		case isList && v.DefinitionLevel() < elementLevel:
-			continue
-		default:
-			l.values.addMissing()
-		}
-		l.length++
-	}
-	if l.values.len() < blockRows || l.absent > 0 {
-		return nil
-	}
-	defer l.values.reset()
-	return errors.Join(l.into.add(&l.values), context.Cause(l.into.table.reader.Context))
-}
-
-// endList checks a row's length against the others'. An absent list becomes a row of NaN.
-func (l *leafReader) endList() error {
-	c, length := l.into, l.length
-	if l.length = 0; length == 0 {
-		l.absent++
-	} else if c.Shape == nil {
-		c.Shape = []int{length}
-		if first := l.values; l.absent > 0 { // the absent rows go before this one
-			l.values = cells{declared: first.declared}
-			if err := l.addAbsent(); err != nil {
-				return err
-			}
-			l.values = first
-		}
-	} else if length != c.Shape[0] && c.mayTurnText() {
-		return errRagged
-	} else if length != c.Shape[0] {
-		return fmt.Errorf("the list has %d values and those before have %d; pad them, or give --skip-column %q", length, c.Shape[0], c.Name)
-	}
-	if c.Shape == nil || l.absent == 0 {
-		return nil
-	}
-	return l.addAbsent()
-}
-
-func (l *leafReader) addAbsent() error {
-	for ; l.absent > 0; l.absent-- {
-		for range l.into.Shape[0] {
-			l.values.addMissing()
-		}
-		if l.absent == 1 || l.values.len() >= blockRows {
-			if err := l.into.add(&l.values); err != nil {
-				return err
-			}
-			l.values.reset()
-		}
 	}
 	return nil
 }

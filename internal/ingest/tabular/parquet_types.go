@@ -24,11 +24,7 @@ func (l leaf) decoder() (kind, blocks.DType, func(*cells, parquet.Value)) {
 		}
 		return v.Int64()
 	}
-	var logical any
-	if annotation := l.Type().LogicalType(); annotation != nil {
-		logical = annotation.Value
-	}
-	switch annotation := logical.(type) {
+	switch annotation := l.logical.(type) {
 	case *format.NullType:
 		return numberKind, blocks.Float64, func(c *cells, _ parquet.Value) { c.addMissing() }
 	case *format.DateType:
@@ -76,7 +72,7 @@ func (l leaf) decoder() (kind, blocks.DType, func(*cells, parquet.Value)) {
 	case parquet.Double:
 		return numberKind, blocks.Float64, func(c *cells, v parquet.Value) { c.addFloat(v.Double()) }
 	default:
-		return textKind, 0, func(c *cells, v parquet.Value) { c.addText(toUTF8(v.ByteArray())) }
+		return textKind, 0, func(c *cells, v parquet.Value) { c.addBytes(v.ByteArray()) }
 	}
 }
 
@@ -94,4 +90,10 @@ func addDecimal(c *cells, v parquet.Value, integer func(parquet.Value) int64, sc
 	}
 	f, _ := strconv.ParseFloat(fmt.Sprintf("%de%d", n, -scale), 64)
 	c.addFloat(f)
+}
+
+// isNull reports whether the column has no type, as one in which pandas saw only gaps.
+func (l leaf) isNull() bool {
+	_, null := l.logical.(*format.NullType)
+	return null
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strconv"
 
 	"example.com/hopfeed/internal/base/rawslice"
 )
@@ -45,7 +46,7 @@ func (ch *chunk) start(fields int) {
 
 func (p *parser) parse(ch *chunk) error {
 	ch.start(len(p.fields))
-	integers := !slices.ContainsFunc(p.fields, func(c *Column) bool { return (c.kind != numberKind || c.isVector) && !c.skipped })
+	integers := !slices.ContainsFunc(p.fields, func(c *Column) bool { return (c.kind != numberKind || c.isVector || c.spans > 0) && !c.skipped })
 	for data, line := ch.data, ch.line; len(data) > 0; {
 		if integers {
 			if n, rows := p.integerRows(ch, data); rows > 0 {
@@ -130,21 +131,29 @@ func (p *parser) padShortRow(ch *chunk, text []byte) error {
 }
 
 func (p *parser) row(ch *chunk, line int64) error {
-	cells := ch.record.cells
-	for len(cells) > len(p.fields) && len(cells[len(cells)-1]) == 0 {
+	cells, last := ch.record.cells, len(p.fields)-1
+	n := last + max(1, p.fields[last].spans)
+	for len(cells) > n && len(cells[len(cells)-1]) == 0 {
 		cells = cells[:len(cells)-1]
 	}
-	if n := len(p.fields); len(cells) > n && p.separator == spaces && string(cells[n]) == "#" {
+	if len(cells) > n && p.separator == spaces && string(cells[n]) == "#" {
 		cells = cells[:n]
 	}
-	if len(cells) != len(p.fields) {
-		return fmt.Errorf("%s: expected %d columns and found %d: %.80q", atLine(p.name, line), len(p.fields), len(cells), toUTF8(bytes.Join(cells, []byte{p.separator})))
+	if len(cells) != n {
+		remedy := ""
+		if line == p.head.line && len(cells) < n {
+			remedy = "; if it is no data, give --skip-rows " + strconv.FormatInt(line, 10)
+		} else if line == p.head.line && p.header != nil {
+			remedy = "; if the header lacks names, give --skip-rows 1 and name them all with --columns, and if commas mark decimals, save with another separator"
+		}
+		return fmt.Errorf("%s: expected %d columns and found %d: %.80q%s", atLine(p.name, line), n, len(cells), bytes.Join(cells, []byte{p.separator}), remedy)
 	}
-	for i, field := range p.fields {
+	for i, cell := range cells {
+		field := p.fields[min(i, last)]
 		if field.skipped {
 			continue
 		}
-		if err := field.parse(&ch.values[i], bytes.TrimRight(cells[i], "\x00")); err != nil {
+		if err := field.parse(&ch.values[min(i, last)], bytes.TrimRight(cell, "\x00")); err != nil {
 			return fmt.Errorf("%s, %s: %w", atLine(p.name, line), field.title(), err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 
 	"example.com/hopfeed/internal/base/inorder"
@@ -26,6 +27,9 @@ func (t *Table) openRows(open func() (schema.Rows, error)) error {
 	var names []string
 	for _, field := range fields {
 		names = append(names, field.Name)
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("%s has no columns", t.Name)
 	}
 	if err := t.setFields(names, true); err != nil {
 		return err

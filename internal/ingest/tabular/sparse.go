@@ -46,6 +46,11 @@ func (t *Table) sparse(arrays []array) ([]array, error) {
 			return nil, fmt.Errorf("cannot read this %q matrix; save matrix.tocsr() of real numbers", layout)
 		}
 	}
+	for _, a := range arrays {
+		if !slices.Contains([]string{"format", "shape", "row", "col", "data", "indptr", "indices", "_is_array"}, a.name) {
+			t.warn("array %q is no part of the sparse matrix, and is left out; name it as %s:%s to import it", a.name, t.first.name, a.name)
+		}
+	}
 	rows.name, columns.name, values.name = "row", "col", "weight"
 	if t.role == NodeData || t.role == Plain {
 		return t.dense(*rows, *columns, *values)

@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"path"
 	"slices"
 	"sort"
@@ -70,26 +69,24 @@ type Table struct {
 	ShortRows int64
 	// Partial says that a preview left rows unread.
 	Partial bool
-	// Sizes is the shape of an adjacency matrix.
-	Sizes []int64
+	Claims
 	// Samples has some of the ids in a text file.
 	Samples []string
 	// Notes says what was understood, and Warnings what the user should look at.
 	Notes, Warnings []string
 	// MayHaveHeader says that the first row was read as data, though it could be a header.
 	MayHaveHeader bool
-	// Symmetric and Bipartite are set if the file says so of its graph.
-	Symmetric, Bipartite bool
 
-	reader *Reader
-	role   Role
-	hints  Hints
-	fields []*Column // in the order of the file
-	first  *content
-	shards []file // those after it
-	text   *textLayout
-	load   func(*content) error
-	marks  []mark
+	reader  *Reader
+	role    Role
+	hints   Hints
+	fields  []*Column // in the order of the file
+	folders []*Column // those whose values are in the shards' paths
+	first   *content
+	shards  []file // those after it
+	text    *textLayout
+	load    func(*content) error
+	marks   []mark
 
 	loadAll  func() error
 	reopen   func(Hints) (*Table, error)
@@ -134,6 +131,9 @@ func (r *Reader) Open(paths []string, role Role, hints Hints) (*Table, error) {
 	t.loadAll, t.reopen = t.loadShards, func(hints Hints) (*Table, error) { return r.Open(paths, role, hints) }
 	for _, path := range paths {
 		files, err := r.find(path)
+		if err == nil {
+			files, err = r.currentFiles(path, withinGlob(path, files))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -201,13 +201,15 @@ func (t *Table) Load(textKeys ...bool) error {
 		return err
 	}
 	for _, c := range slices.Concat(t.Keys, t.Columns) {
-		if c.mixed {
+		if c.absent > 0 && !c.mayTurnText() {
+			return fmt.Errorf("%s, %s: every list is empty; leave them out with --skip-column %q", t.Name, c.title(), c.Name)
+		} else if c.mixed = c.mixed || c.absent > 0; c.mixed {
 			continue
 		} else if err := c.finish(); err != nil {
 			return err
 		}
 	}
-	return t.rereadMixed()
+	return cmp.Or(t.checkCounts(), t.rereadMixed())
 }
 
 func (t *Table) loadShards() (err error) {
@@ -219,13 +221,12 @@ func (t *Table) loadShards() (err error) {
 	r.task = r.Progress.Start("reading "+path.Base(t.Name), total)
 	defer func() { r.task.End(); r.task = nil }()
 
-	var partitions []*Column
 	for c := t.first; ; {
 		before := t.Rows
 		if err := t.load(c); err != nil {
 			return err
 		}
-		if partitions, err = t.addPartitions(partitions, c, before); err != nil {
+		if err := t.addFolderValues(c.file, t.Rows-before); err != nil {
 			return err
 		}
 		if t.Partial = t.Partial || r.Preview && len(t.shards) > 0; t.Partial || len(t.shards) == 0 {
@@ -238,43 +239,7 @@ func (t *Table) loadShards() (err error) {
 			return fmt.Errorf("%s (%s) cannot be a shard beside %s (%s); choose the files with a glob", c.name, c.format, t.first.name, t.first.format)
 		}
 	}
-	t.Columns = append(t.Columns, partitions...)
 	return nil
-}
-
-// addPartitions makes a column of each folder such as year=2024 above a shard: Spark and Arrow
-// leave those values out of the files.
-func (t *Table) addPartitions(partitions []*Column, c *content, before int64) ([]*Column, error) {
-	for folder := range strings.SplitSeq(path.Dir(c.member), "/") {
-		name, value, ok := strings.Cut(folder, "=")
-		named := func(c *Column) bool { return c.Name == name }
-		if !ok || slices.ContainsFunc(t.fields, named) || slices.Contains(t.hints.SkipColumn, name) || t.role > NodeList {
-			continue
-		}
-		if !slices.ContainsFunc(partitions, named) {
-			partitions = append(partitions, &Column{Name: name, table: t, kind: textKind, wanted: cmp.Or(t.hints.ColumnType[name], anyType)})
-		}
-		if plain, err := url.PathUnescape(value); err == nil {
-			value = strings.TrimPrefix(plain, "__HIVE_DEFAULT_PARTITION__")
-		}
-		column := partitions[slices.IndexFunc(partitions, named)]
-		var values cells
-		for left := t.Rows - before; left > 0; left -= blockRows {
-			values.reset()
-			for range min(left, blockRows) {
-				values.addText([]byte(value))
-			}
-			if err := column.add(&values); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, column := range partitions {
-		if column.Rows != t.Rows {
-			return nil, fmt.Errorf("%s: only some shards lie in folders named %s=VALUE", t.Name, column.Name)
-		}
-	}
-	return partitions, nil
 }
 
 // IsText reports whether the files are text, which says nothing of its numbers' precision.

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"example.com/hopfeed/blocks"
 
 	"example.com/hopfeed/internal/base/inorder"
 )
@@ -28,8 +30,13 @@ func (t *Table) openText(c *content) error {
 	if err != nil {
 		return err
 	}
+	if read, err := t.recordFormat(h); err != nil {
+		return err
+	} else if read != nil {
+		return t.openRecords(c, h, read)
+	}
 	separator, err := t.chooseSeparator(h)
-	if err != nil {
+	if err = cmp.Or(err, h.prepare(separator)); err != nil {
 		return err
 	}
 	rows := h.rows(separator, previewRows)
@@ -53,14 +60,11 @@ func (t *Table) openText(c *content) error {
 		return fmt.Errorf("%s has no rows", h.name)
 	}
 	t.text.header, t.load = header, t.loadText
+	if err := cmp.Or(checkUTF8([]byte(strings.Join(header, " "))), t.refuseOtherReadings(header, data)); err != nil {
+		return in(h.name, err)
+	}
 	if err := t.nameTextFields(rows, header, data); err != nil {
 		return err
-	}
-	if h.encoding == "" && !utf8.Valid(h.data[:bytes.LastIndexByte(h.data, '\n')+1]) {
-		h.encoding = "not UTF-8, so read as Windows-1252 (see --encoding)"
-	}
-	if h.encoding != "" {
-		t.note("%s", h.encoding)
 	}
 	if len(data) > 0 {
 		h.skipTo(data[0])
@@ -128,11 +132,28 @@ func (t *Table) nameTextFields(rows []row, header []string, data []row) error {
 		t.note("separated by %s", cmp.Or(separatorNames[t.text.separator], strconv.QuoteRune(rune(t.text.separator))))
 	}
 	t.note("%s", map[bool]string{true: "a header", false: "no header"}[header != nil])
-	if positional := t.readClaims(rows); header == nil && t.role == EdgeList {
+	positional, err := t.readClaims(rows)
+	if err != nil {
+		return in(t.Name, err)
+	} else if header == nil && t.role == EdgeList {
+		if len(t.hints.Unheaded) == len(names) {
+			positional = t.hints.Unheaded
+		}
 		copy(names, positional)
 	}
-	return t.setFields(names, header != nil)
+	if err := t.setFields(names, header != nil); err != nil {
+		return err
+	}
+	if width, agreeing := usualWidth(data); header != nil && width > len(names) && agreeing == len(data) && listName.MatchString(names[len(names)-1]) {
+		last := t.fields[len(names)-1]
+		last.spans, last.Shape, last.declared = width-len(names)+1, []int{width - len(names) + 1}, blocks.Float32
+		t.note("%s stands for the last %d columns", last.title(), last.spans)
+	}
+	return nil
 }
+
+// listName is a last heading that may stand for all further columns, as in the JODIE data sets.
+var listName = regexp.MustCompile(`(?i)list|feat|embedding|vector`)
 
 // typeTextFields settles what each column holds, from the first rows.
 func (t *Table) typeTextFields(data []row) error {
@@ -145,6 +166,7 @@ func (t *Table) typeTextFields(data []row) error {
 			}
 		}
 		c.guessKind(samples[c])
+		c.samples = samples[c]
 		c.counts, c.distinct = lookAtIntegers(samples[c])
 	}
 	if err := t.chooseKeys(); err != nil {
@@ -171,7 +193,7 @@ func (t *Table) typeTextFields(data []row) error {
 	for _, c := range slices.Concat(t.Columns, t.Keys) {
 		decimal = cmp.Or(decimal, c.decimal)
 		if plain(c.Name) == "type" && len(data) > 0 && count(samples[c], func(s string) bool { return s == "Undirected" }) == len(data) {
-			t.Symmetric = true // Gephi
+			t.SaysUndirected = true // Gephi
 		}
 		if name := plain(c.Name); (name == "time" || name == "date") && len(data) > 0 && count(samples[c], isSerialDay) == len(data) {
 			t.warn("%s may hold a spreadsheet's day numbers; they are kept as they are, not turned into seconds", c.title())
@@ -216,6 +238,9 @@ func lookAtIntegers(samples []string) (counts, distinct bool) {
 // openShard skips a later shard's header, and returns the column of each of its cells.
 func (t *Table) openShard(c *content) (*head, []*Column, error) {
 	h, err := t.readHead(c)
+	if err == nil {
+		err = h.prepare(t.text.separator)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -248,7 +273,9 @@ func (t *Table) openShard(c *content) (*head, []*Column, error) {
 // settleKeys applies what Load was told of the keys.
 func (t *Table) settleKeys() error {
 	for _, key := range t.Keys {
-		if key.wantsText() {
+		if key.inFolders {
+			continue
+		} else if key.wantsText() {
 			key.kind = textKind
 		} else if err := key.settleNotation(0, t.text.separator); err != nil {
 			return err
