@@ -34,6 +34,9 @@ type bucket struct{ slot, row uint32 }
 // Buckets are asked of the memory so many at a time, and so far ahead.
 const relabelStep, relabelAhead = 8, 64
 
+// spareBuckets keep a small table emptier, since there a collision costs more than a cache miss.
+const spareBuckets = 1 << 15
+
 // worthSlotPerRow decides for a batch that may reach so many of a type's rows. A slot per row is
 // twice as fast as a large hash table, but costs each worker 4 bytes per row.
 func worthSlotPerRow(rows int, reach float64) bool {
@@ -94,7 +97,7 @@ func (l *nodeList) fill(positions []int32, rows, contexts []uint32) {
 // growTable makes room for all of l.rows, of which the first size are placed.
 func (l *nodeList) growTable(ctx context.Context, size int) (err error) {
 	l.contexts = rawslice.Extend(l.contexts, len(l.rows))
-	if needed := len(l.rows) + len(l.rows)/2; needed >= len(l.buckets) {
+	if needed := len(l.rows) + max(len(l.rows)/2, min(2*len(l.rows), spareBuckets)); needed >= len(l.buckets) {
 		l.buckets = rawslice.Resize(l.buckets, 1<<bits.Len(uint(needed)))
 		l.emptySlots()
 		l.unused = rawslice.Resize(l.unused, size)
@@ -130,6 +133,10 @@ func (l *nodeList) insert(size int, positions []int32, rows, contexts []uint32) 
 		prefetch.At32(l.buckets, homes[min(len(rows), first+relabelAhead):min(len(rows), end+relabelAhead)])
 		for i := first; i < end; i++ {
 			row, context := rows[i], contextAt(contexts, i)
+			if i > 0 && row == rows[i-1] && context == contextAt(contexts, i-1) { // as when rows refer back
+				positions[i] = positions[i-1]
+				continue
+			}
 			b := &l.buckets[homes[i]]
 			isNew := l.free(b)
 			if (b.row^row)&^isNew != 0 || len(contexts) > 0 && isNew == 0 {

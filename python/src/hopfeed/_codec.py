@@ -18,6 +18,7 @@ Array = NDArray[Any]
 _BIN32 = 0xC6
 _COUNT_BYTES = {0xDC: 2, 0xDD: 4, 0xDE: 2, 0xDF: 4}  # of the longer lists and maps
 _LONG_LIST = 32
+_SHORT_BODY, _SMALL_SEGMENT = 1 << 16, 1 << 22  # below both, copying arrays takes less than walking the maps
 _OF_EDGES = ("indptr", "indices", "edge_index", "edge_ids")  # nobody keeps these without the features
 
 
@@ -75,7 +76,10 @@ def _plain(value: Any) -> Any:
 
 def decode(body: Array, segment: Array | None = None) -> Any:
     """Returns the message in body. Its large arrays are views of body, or of the shared segment."""
-    return _Decoder(body, segment).value()
+    decoder = _Decoder(body, segment)
+    if body.size > _SHORT_BODY or (segment is not None and segment.size > _SMALL_SEGMENT):
+        return decoder.value()
+    return msgpack.unpackb(body.data, object_hook=decoder.with_array)
 
 
 class _Decoder:
@@ -117,7 +121,7 @@ class _Decoder:
         self.at = start + unpacker.tell()
         return value
 
-    def with_array(self, fields: dict[str, Any], key: str) -> Any:
+    def with_array(self, fields: dict[str, Any], key: str = "") -> Any:
         """Returns the array that the fields spell, under "data" if there are further fields."""
         if not isinstance(fields.get("dtype"), str) or not ("data" in fields or "offset" in fields):
             return fields
@@ -127,6 +131,8 @@ class _Decoder:
             assert self.segment is not None
             whole = self.segment
             data = whole[fields.pop("offset") :][: math.prod(shape) * dtype.itemsize]
+        elif isinstance(data, bytes):
+            whole = data = np.frombuffer(bytearray(data), np.uint8)
         # A view keeps all of its buffer alive: the labels of every batch must not hold on to the features.
         array = (
             (data.copy() if data.size * 8 < whole.size and key not in _OF_EDGES else data).view(dtype).reshape(shape)
