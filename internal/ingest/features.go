@@ -106,13 +106,15 @@ func (im *importer) eachText(c *tabular.Column, rows int64, visit func(row int64
 var (
 	errSeenEnough = errors.New("seen enough")
 	isoDate       = regexp.MustCompile(`^\d{4}-(0\d|1[0-2])-([0-2]\d|3[01])`)
+	amount        = regexp.MustCompile(`^-?(\p{Sc} ?-?[\d.,]+|[\d.,]+ ?[%\p{Sc}]|\d*[.,]\d+ ?\pL{1,3})$`)
 )
 
-// warnOfStrayWords reports a column of numbers or dates that a few words have turned into text.
+// warnOfStrayWords reports a column of numbers or dates that a few words, or their units, have
+// turned into text.
 func (im *importer) warnOfStrayWords(s *sheet, c *tabular.Column) error {
 	const fewWords, manyRows = 3, 1000
 	var found []string
-	var values, others, first int64
+	var values, amounts, others, first int64
 	err := im.eachText(c, s.Rows, func(row int64, text []byte) error {
 		if text == nil {
 			return nil
@@ -123,6 +125,9 @@ func (im *importer) warnOfStrayWords(s *sheet, c *tabular.Column) error {
 		if others++; others == 1 {
 			first = row
 		}
+		if amount.Match(text) {
+			amounts++
+		}
 		if !slices.Contains(found, string(text)) {
 			found = append(found, string(text))
 		}
@@ -131,9 +136,11 @@ func (im *importer) warnOfStrayWords(s *sheet, c *tabular.Column) error {
 		}
 		return nil
 	})
+	stray := err == nil && values > others
 	if errors.Is(err, errSeenEnough) {
-		return nil
-	} else if others > 0 && values > others {
+		err = nil
+	}
+	if others > 0 && (stray || amounts == others) {
 		im.warn("%s: column %q holds numbers or dates, but is read as text because of %.40q (%s); correct that, or give it the type category",
 			s.title(), c.Name, found[0], s.Where(first))
 	}

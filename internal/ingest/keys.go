@@ -57,8 +57,10 @@ func (im *importer) textIDs(t *table, key *tabular.Column) error {
 		t.places = ids.Sort()
 	}
 	t.nodes.ids = ids
-	im.warnOfTwins(ids)
-	return nil
+	if im.warnOfTwins(ids); t.hints.ColumnType[key.Name] != "" || t.nodes.TextIDs || im.schema.TextIDs {
+		return nil
+	}
+	return im.warnOfStrayWords(&t.sheet, key)
 }
 
 func (im *importer) integerIDs(t *table, key *tabular.Column) error {

@@ -172,9 +172,13 @@ func TestTables(t *testing.T) {
 			[]string{"u.csv", `id,code,zip,bio,n,born,vec,tags,sizes,url / 2,\N,10,"a, ""b"".",1,\N,"[1, 2]","{x,y}",[3],u / 1,HAM,9,\N,\N,1970-01-02,\N,{y},"[1, 2]",v`},
 			[]string{`u 1,2 code=0:HAM,_ zip=1:9,0:10 bio/text=,a, "b". n=_,1 born/date=86400,_ vec=_,_,1,2 tags/list=1:y,_,0:x,1:y sizes/list=1,2,3,_`},
 		},
-		"a short row": {
-			users, []string{"u.csv", "id,name,url / 1,a,u / 2,b / 3,c,w"},
-			[]string{"u 1,2,3 name=0:a,1:b,2:c url=0:u,_,1:w", "says 1 short row"},
+		"a short row, and codes": {
+			users, []string{"u.csv", "id,zip,url / 1,10,u / 2,007 / 3,7,w"},
+			[]string{"u 1,2,3 zip=1:10,0:007,2:7 url=0:u,_,1:w", "says 1 short row"},
+		},
+		"a spreadsheet's habits": {
+			"tables: {u: {file: u.csv, key: id, time: at}}", []string{"u.csv", "id,at,price / 1,44269.5,$1.50 / 2,44270,$2 / Total,,$3.50"},
+			[]string{`says column "at" may hold a spreadsheet's day`, `says as text because of "$1.50"`, `says as text because of "Total"`},
 		},
 		"splits": {
 			"tables: {u: {file: u.csv, key: id, time: at}}\nsplits:\n  a: {file: a.csv, table: u, id: who, time: when}\n  b: {file: b.csv, table: u}",

@@ -139,6 +139,11 @@ func (c *clock) seemsSeconds() bool {
 	return c.sheet.hints.ColumnType[c.Name] == "" && c.low >= earliestSeconds && c.high < latestSeconds
 }
 
+// seemsDayNumbers reports whether the column is plain numbers from a spreadsheet's 1982 to its 2050.
+func (c *clock) seemsDayNumbers() bool {
+	return !c.IsDate() && c.sheet.hints.ColumnType[c.Name] == "" && c.low > 30_000 && c.low <= c.high && c.high < 55_000
+}
+
 // settleClocks returns the form that all times take, so that any two can be compared.
 func (im *importer) settleClocks(clocks []*clock) (build.Column, error) {
 	form := build.Column{Name: timeName, DType: blocks.Int64, Measure: true}
@@ -152,6 +157,9 @@ func (im *importer) settleClocks(clocks []*clock) (build.Column, error) {
 			seconds = cmp.Or(seconds, c)
 		default:
 			plain = cmp.Or(plain, c)
+		}
+		if c.seemsDayNumbers() {
+			im.warn("%s: column %q may hold a spreadsheet's day numbers; they are kept as they are, not turned into seconds", c.sheet.title(), c.Name)
 		}
 		if c.fractions {
 			form.DType = blocks.Float64

@@ -16,7 +16,7 @@ const earliestSeconds, latestSeconds = 1e8, 5e9
 const (
 	timeWords = "time timestamp datetime date ts day at on when t dat epoch unix utc"
 	// These name the moment at which a row came to be, and those below some other.
-	startWords = "created creation inserted placed ordered purchase purchased joined signup registered posted sent event start started"
+	startWords = "placed ordered purchase purchased joined signup registered posted sent event start started"
 	otherWords = "dob birth born birthday birthdate updated update modified edited deleted last expires expiry expiration due end ended closed"
 )
 
@@ -34,6 +34,8 @@ func (c *column) timeRank() int {
 	switch {
 	case hasWord(c.name, otherWords), 2*c.gaps > c.table.rows:
 		return 0
+	case hasWord(c.name, "created creation inserted"):
+		return 4
 	case len(rest) == 0, slices.Contains(stems(c.table.Name), strings.Join(rest, "")):
 		return 3
 	case hasWord(c.name, startWords):

@@ -37,6 +37,9 @@ func isValue(cell string) bool {
 	return dmy || mdy
 }
 
+// isCode reports whether a cell is digits that would lose a leading zero as a number, as a postcode is.
+func isCode(cell string) bool { return hasLeadingZero(cell) && strings.Trim(cell, "0123456789") == "" }
+
 func count[T any](items []T, matches func(T) bool) (n int) {
 	for _, item := range items {
 		if matches(item) {
@@ -61,7 +64,7 @@ func (c *Column) guessKind(samples []string) {
 	case length > 0:
 		c.kind, c.isVector, c.Shape = numberKind, true, []int{length}
 		return
-	case c.wanted == schema.List, c.mayTurnText() && count(few, isValue) < len(few):
+	case c.wanted == schema.List, c.mayTurnText() && (count(few, isValue) < len(few) || slices.ContainsFunc(samples, isCode)):
 		c.kind = textKind
 	case most(count(samples, isAnyNumber)):
 		c.kind = numberKind

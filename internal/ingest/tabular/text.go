@@ -195,7 +195,7 @@ func (t *Table) typeTextFields(data []row) error {
 		if plain(c.Name) == "type" && len(data) > 0 && count(samples[c], func(s string) bool { return s == "Undirected" }) == len(data) {
 			t.SaysUndirected = true // Gephi
 		}
-		if name := plain(c.Name); (name == "time" || name == "date") && len(data) > 0 && count(samples[c], isSerialDay) == len(data) {
+		if name := plain(c.Name); (name == "time" || name == "date") && !slices.Contains(t.hints.Needed, c.Name) && len(data) > 0 && count(samples[c], isSerialDay) == len(data) {
 			t.warn("%s may hold a spreadsheet's day numbers; they are kept as they are, not turned into seconds", c.title())
 		}
 	}
