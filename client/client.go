@@ -19,6 +19,7 @@ import (
 	"errors"
 	"time"
 
+	"example.com/hopfeed/internal/dataset/mirror"
 	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/sampler"
@@ -82,14 +83,19 @@ func connect(ctx context.Context, address string, o Options, following bool) (*s
 	return src, nil
 }
 
-// Open connects if target is a URL, and otherwise opens it as a folder, in process.
-func Open(ctx context.Context, target string, o Options) (*source.Source, error) {
+// Open connects if target is a server's URL, and otherwise opens it in process: a folder, or a copy of
+// s3://BUCKET/PATH as [source.Open] makes one. The context bounds the connecting or the copying.
+func Open(ctx context.Context, target string, o Options) (src *source.Source, err error) {
 	if IsURL(target) {
 		return Connect(ctx, target, o)
 	}
-	return source.Open(target, source.Options{
-		FeatureMemory: o.FeatureMemory, Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes, Tables: o.Tables,
+	err = mirror.Open(ctx, target, mirror.Options{}, func(dir string) error {
+		src, err = source.Open(dir, source.Options{
+			FeatureMemory: o.FeatureMemory, Samplers: o.Samplers, Limits: o.Limits, MaxPendingBytes: o.MaxPendingBytes, Tables: o.Tables,
+		})
+		return err
 	})
+	return src, err
 }
 
 // IsURL reports whether target names servers and not a folder.

@@ -32,6 +32,7 @@ type EdgeType struct {
 
 	lists   [2][]*Adjacency
 	degrees [2]format.File
+	offsets [2]format.File // of part 0
 	files   *files
 	// idsPerPart is how many edge ids each part has the column rows of. The last part has all
 	// later ones, so that no row moves when edges are added.
@@ -63,15 +64,16 @@ func (t *EdgeType) DegreesContext(ctx context.Context, direction Direction) ([]u
 		data, err := t.files.sharedWithin(ctx, file)
 		return rawslice.Cast[uint32](data), err
 	}
-	lists := t.Lists(direction, 0)
-	if lists == nil {
-		return nil, ErrNotAtHand
+	data, err := t.files.sharedWithin(ctx, t.offsets[direction]) // of the only part
+	if err != nil {
+		return nil, err
 	}
+	offsets := rawslice.Cast[uint64](data)
 	owners, _ := t.Ends(direction)
 	degrees := make([]uint32, owners.Count)
 	for row := range degrees {
 		_, index := owners.Locate(uint32(row))
-		degrees[row] = uint32(lists.Offsets[index+1] - lists.Offsets[index])
+		degrees[row] = uint32(offsets[index+1] - offsets[index])
 	}
 	return degrees, nil
 }

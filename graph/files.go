@@ -29,6 +29,7 @@ type files struct {
 	loaded  map[string][]byte
 	mapped  []mappedFile
 	origins map[*byte]format.MappedFile // by the first byte of each mapping
+	release func()                      // undoes format.Hold
 }
 
 type mappedFile struct {
@@ -139,6 +140,7 @@ func (f *files) close() error {
 		err = errors.Join(err, f.mapped[i].data.Unmap())
 	}
 	f.mapped = nil
+	f.release()
 	clear(f.loaded)
 	return err
 }

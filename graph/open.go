@@ -1,7 +1,9 @@
 package graph
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,11 +17,21 @@ import (
 	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
+	"example.com/hopfeed/internal/dataset/mirror"
 )
 
-// Open maps the data set in dir: the given parts of it, or all if none is given.
-func Open(dir string, parts ...int) (*Graph, error) {
-	at := format.Location{Shared: cmp.Or(dir, "."), Parts: map[int]string{}}
+// Open maps the data set in dir: the given parts of it, or all if none is given. Of a data set at
+// s3://BUCKET/PATH it maps a copy, in the folder HOPFEED_CACHE_DIR or else in the user's cache.
+func Open(dir string, parts ...int) (g *Graph, err error) {
+	err = mirror.Open(context.Background(), dir, mirror.Options{Parts: parts}, func(dir string) error {
+		g, err = openFolder(cmp.Or(dir, "."), parts)
+		return err
+	})
+	return g, err
+}
+
+func openFolder(dir string, parts []int) (*Graph, error) {
+	at := format.Location{Shared: dir, Parts: map[int]string{}}
 	manifest, err := parseManifest(&at)
 	if err != nil {
 		return nil, err
@@ -30,7 +42,13 @@ func Open(dir string, parts ...int) (*Graph, error) {
 	for part := 0; len(parts) == 0 && part < manifest.Parts; part++ {
 		at.Parts[part] = at.Shared
 	}
-	return OpenAt(at)
+	g, err := OpenAt(at)
+	if now, _ := os.ReadFile(filepath.Join(dir, format.ManifestName)); bytes.Equal(now, at.Manifest) {
+		return g, err
+	} else if err == nil {
+		_ = g.Close()
+	}
+	return openFolder(dir, parts) // it was replaced meanwhile, so the files may be of two imports
 }
 
 // OpenAt opens a data set whose pieces lie in several places, for package client. Its argument is
@@ -41,11 +59,12 @@ func OpenAt(at format.Location) (*Graph, error) {
 		return nil, err
 	}
 	for part := range at.Parts {
-		if part < 0 || part >= manifest.Parts {
-			return nil, fault.Invalidf("there is no part %d: the data set has parts 0 to %d", part, manifest.Parts-1)
+		if err := manifest.CheckPart(part); err != nil {
+			return nil, err
 		}
 	}
 	g := &Graph{manifest: manifest, rawManifest: at.Manifest, files: &files{Location: at, loaded: map[string][]byte{}, origins: map[*byte]format.MappedFile{}}}
+	g.files.release = format.Hold(at.Shared)
 	o := opener{Graph: g}
 	for i := range manifest.NodeTypes {
 		g.NodeTypes = append(g.NodeTypes, o.nodeType(i))
@@ -145,7 +164,7 @@ func (o *opener) edgeType(index int) *EdgeType {
 	t.Src, t.Dst = o.NodeTypes[o.manifest.NodeType(stored.Src)], o.NodeTypes[o.manifest.NodeType(stored.Dst)]
 	t.Columns = o.columns(stored.Columns, nil, t)
 	for direction, lists := range [...]format.Lists{In: stored.In, Out: stored.Out} {
-		t.degrees[direction] = lists.Degrees
+		t.degrees[direction], t.offsets[direction] = lists.Degrees, lists.Parts[0].Offsets
 		t.lists[direction] = make([]*Adjacency, o.Parts())
 		for part, adjacency := range lists.Parts {
 			if o.HoldsLists(part) {

@@ -24,11 +24,12 @@ type Size = bytesize.Size
 // Config holds a server's settings, each of which is also a flag of hopfeed serve. A field that is
 // left zero takes its default.
 type Config struct {
-	Data   string `arg:"" optional:"" help:"The data set's folder; or the URL of a cluster, to be a gateway to it."`
+	Data   string `arg:"" optional:"" help:"The data set's folder or s3:// address; or the URL of a cluster, to be a gateway to it."`
 	Listen string `default:"127.0.0.1:7070" placeholder:"HOST:PORT" help:"Where to listen; port 0 picks a free one (${default})."`
 
 	Workers       int    `placeholder:"N" help:"Large requests that compute at once (one per core)."`
 	FeatureMemory Size   `placeholder:"SIZE" help:"Memory for columns. Rows beyond it are read from disk, ahead of each epoch (what the machine or container leaves)."`
+	CacheDir      string `placeholder:"DIR" help:"Where the shared files and the parts held of an s3:// data set are copied to (hopfeed in the user's cache folder)."`
 	NoVerify      bool   `help:"Be ready without checking the files against their checksums."`
 	LogLevel      string `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}; debug logs every request."`
 	Pprof         bool   `help:"Serve Go's profiles under /debug/pprof/."`

@@ -15,6 +15,8 @@ import (
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/s3"
+	"example.com/hopfeed/internal/dataset/mirror"
 	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/internal/net/epochs"
@@ -42,7 +44,7 @@ type dataSet struct {
 
 func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	c := &s.config
-	peers, err := s.openCluster(ctx)
+	peers, dir, err := s.openCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +54,7 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	d.self = wire.Member{ReadOnly: c.ReadOnly || c.isGateway()}
 	if !c.isGateway() {
 		d.self.Host, _ = os.Hostname() // without either, clients just do not map the files
-		d.self.Dir, _ = filepath.Abs(c.Data)
+		d.self.Dir, _ = filepath.Abs(dir)
 		for part := range g.Parts() {
 			if g.HoldsRows(part) {
 				d.self.Parts = append(d.self.Parts, part)
@@ -84,24 +86,32 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	return d, nil
 }
 
-func (s *Server) openCluster(ctx context.Context) (*cluster.Cluster, error) {
+// openCluster also returns the folder that it has mapped.
+func (s *Server) openCluster(ctx context.Context) (peers *cluster.Cluster, dir string, err error) {
 	c := &s.config
 	options := cluster.Options{
 		Token: s.access.peerToken, TLS: s.access.calling, Timeout: c.RequestTimeout, Patience: c.PeerTimeout, NoMap: c.NoMap,
 		OnChange: s.logPeer,
 	}
 	if c.isGateway() {
-		return cluster.Discover(ctx, c.Data, options)
+		peers, err = cluster.Discover(ctx, c.Data, options)
+		return peers, "", err
 	}
-	g, err := graph.Open(c.Data, c.Part...)
-	if err != nil {
-		return nil, err
+	if s3.IsAddress(c.Data) {
+		s.log.Info().Str("from", c.Data).Msg("fetching the files that the cache lacks")
 	}
-	peers, err := cluster.Join(g, c.Peers, options)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--peers: %w", err), g.Close())
+	var g *graph.Graph
+	if err := mirror.Open(ctx, c.Data, mirror.Options{Cache: c.CacheDir, Parts: c.Part, Trust: c.NoVerify}, func(local string) error {
+		dir = local
+		g, err = graph.Open(dir, c.Part...)
+		return err
+	}); err != nil {
+		return nil, "", err
 	}
-	return peers, nil
+	if peers, err = cluster.Join(g, c.Peers, options); err != nil {
+		return nil, "", errors.Join(fmt.Errorf("--peers: %w", err), g.Close())
+	}
+	return peers, dir, nil
 }
 
 func (s *Server) logPeer(address string, err error) {
@@ -129,9 +139,10 @@ func (d *dataSet) checkFiles() error {
 	return err
 }
 
-// verify checks the files that the server holds. A gateway leaves that to their own servers.
+// verify checks the files that the server holds. A gateway leaves that to their own servers, and a
+// copy from a bucket has been checked already.
 func (s *Server) verify(ctx context.Context, d *dataSet) error {
-	if s.config.NoVerify || s.config.isGateway() {
+	if s.config.NoVerify || s.config.isGateway() || s3.IsAddress(s.config.Data) {
 		return nil
 	}
 	started := time.Now()

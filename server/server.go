@@ -57,7 +57,8 @@ type Server struct {
 }
 
 // New opens the data set and starts to listen. Nothing is answered before [Server.Serve], which
-// must be called, since it also frees the server. The context bounds only a gateway's connecting.
+// must be called, since it also frees the server. The context bounds only a gateway's connecting,
+// and the copying from a bucket.
 func New(ctx context.Context, config Config) (s *Server, err error) {
 	s = &Server{config: config, listener: config.Listener}
 	s.life, s.finish = context.WithCancel(context.Background())

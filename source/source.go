@@ -84,7 +84,7 @@ type Source struct {
 // idleBytes bounds the memory of released batches that Sample keeps for later ones.
 const idleBytes = 256 << 20
 
-// Open maps the data set in a folder, with all its parts.
+// Open maps the data set in a folder or at s3://BUCKET/PATH, with all its parts; see [graph.Open].
 func Open(dir string, options Options) (*Source, error) {
 	g, err := graph.Open(dir)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"example.com/hopfeed/internal/base/codec"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/encode"
 )
@@ -49,7 +50,7 @@ func (c *encodeCommand) Run(ctx context.Context) error {
 	} else if err != nil {
 		return withForceHint(err)
 	}
-	return (&infoCommand{Dir: c.Out, JSON: c.JSON}).Run()
+	return (&infoCommand{Dir: c.Out, JSON: c.JSON}).Run(ctx)
 }
 
 func (c *encodeCommand) write(ctx context.Context) error {
@@ -58,10 +59,10 @@ func (c *encodeCommand) write(ctx context.Context) error {
 		return err
 	}
 	from, _ := os.Stat(c.Dir)
-	if to, _ := os.Stat(c.Out); os.SameFile(from, to) {
+	if to, _ := os.Stat(c.Out); os.SameFile(from, to) || s3.IsAddress(c.Dir) && s3.Join(c.Dir) == s3.Join(c.Out) && s3.IsAddress(c.Out) {
 		return fmt.Errorf("the exact values in %s would be lost for good; name another folder for the copy", c.Dir)
 	}
-	g, err := openFolder(c.Dir)
+	g, dir, err := openFolder(ctx, c.Dir)
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (c *encodeCommand) write(ctx context.Context) error {
 		return err
 	}
 	reporter := progress.New(os.Stderr)
-	folder, err := build.Create(c.Out, build.Options{Replace: c.Force, Progress: reporter})
+	folder, err := build.Create(ctx, c.Out, build.Options{Replace: c.Force, Progress: reporter})
 	if err != nil {
 		return err
 	}
@@ -79,5 +80,5 @@ func (c *encodeCommand) write(ctx context.Context) error {
 	if err := checkInput(ctx, c.Dir, reporter); err != nil {
 		return err
 	}
-	return plan.Fill(ctx, c.Dir, folder)
+	return plan.Fill(ctx, dir, folder)
 }

@@ -17,7 +17,7 @@ type exportCommand struct {
 }
 
 func (c *exportCommand) Run(ctx context.Context) error {
-	g, err := openFolder(c.Dir)
+	g, _, err := openFolder(ctx, c.Dir)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,14 +11,21 @@ import (
 	"example.com/hopfeed/internal/base/bytesize"
 	"example.com/hopfeed/internal/base/progress"
 	"example.com/hopfeed/internal/dataset/build"
+	"example.com/hopfeed/internal/dataset/mirror"
 )
 
-// openFolder is for the commands that need the files themselves.
-func openFolder(dir string, parts ...int) (*graph.Graph, error) {
-	if client.IsURL(dir) {
-		return nil, fmt.Errorf("%s is a URL, but this command takes a data set's folder; a server describes its own at GET /info", dir)
+// openFolder is for the commands that need the files themselves. It also returns the folder that has
+// them on this machine.
+func openFolder(ctx context.Context, target string, parts ...int) (g *graph.Graph, dir string, err error) {
+	if client.IsURL(target) {
+		return nil, "", fmt.Errorf("%s is a URL, but this command takes a data set's folder; a server describes its own at GET /info", target)
 	}
-	return graph.Open(dir, parts...)
+	err = mirror.Open(ctx, target, mirror.Options{Parts: parts, Progress: progress.New(os.Stderr)}, func(local string) error {
+		dir = local
+		g, err = graph.Open(dir, parts...)
+		return err
+	})
+	return g, dir, err
 }
 
 // buildFlags are those of the commands that make a new data set.

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
+	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/s3"
+	"example.com/hopfeed/internal/dataset/mirror"
 	"example.com/hopfeed/internal/dataset/summary"
 )
 
@@ -12,8 +16,15 @@ type infoCommand struct {
 	JSON bool   `help:"Print JSON, for programs."`
 }
 
-func (c *infoCommand) Run() error {
-	g, err := openFolder(c.Dir, c.Part...)
+func (c *infoCommand) Run(ctx context.Context) error {
+	if s3.IsAddress(c.Dir) {
+		return mirror.Use(ctx, c.Dir, func(im *mirror.Import) error { return c.describe(graph.OpenAt(im.Location(ctx))) })
+	}
+	g, _, err := openFolder(ctx, c.Dir, c.Part...)
+	return c.describe(g, err)
+}
+
+func (c *infoCommand) describe(g *graph.Graph, err error) error {
 	if err != nil {
 		return err
 	}

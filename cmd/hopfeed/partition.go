@@ -10,6 +10,7 @@ import (
 
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/dataset/build"
 	"example.com/hopfeed/internal/dataset/partition"
 	"example.com/hopfeed/internal/dataset/partition/multilevel"
@@ -50,7 +51,7 @@ func (c *partitionCommand) Run(ctx context.Context) error {
 	if _, err := os.Stat(filepath.Dir(c.SaveAssignment)); err != nil {
 		return fmt.Errorf("--save-assignment: %w", err) // now, and not after the cut
 	}
-	g, err := openFolder(c.Dir)
+	g, _, err := openFolder(ctx, c.Dir)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (c *partitionCommand) Run(ctx context.Context) error {
 		return err
 	}
 	reporter := progress.New(os.Stderr)
-	folder, err := build.Create(c.Out, build.Options{Replace: c.Force, Progress: reporter})
+	folder, err := build.Create(ctx, c.Out, build.Options{Replace: c.Force, Progress: reporter})
 	if err != nil {
 		return withForceHint(err)
 	}
@@ -91,6 +92,9 @@ func (c *partitionCommand) Run(ctx context.Context) error {
 // checkInput keeps damaged files from getting fresh checksums in the parts. It uses a mapping of
 // its own, so that what it has read does not stay resident.
 func checkInput(ctx context.Context, dir string, reporter *progress.Reporter) error {
+	if s3.IsAddress(dir) { // whose copy has just been checked
+		return nil
+	}
 	g, err := graph.Open(dir)
 	if err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 
 	"example.com/hopfeed/internal/base/bytesize"
 	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/base/s3"
+	"example.com/hopfeed/internal/dataset/mirror"
 )
 
 type verifyCommand struct {
@@ -14,24 +16,38 @@ type verifyCommand struct {
 	Part []int  `placeholder:"N" help:"Check only these parts, and the shared files."`
 }
 
-func (c *verifyCommand) Run(ctx context.Context) error {
-	g, err := openFolder(c.Dir, c.Part...)
+func (c *verifyCommand) Run(ctx context.Context) (err error) {
+	var checked int64
+	if reporter := progress.New(os.Stderr); s3.IsAddress(c.Dir) {
+		err = mirror.Use(ctx, c.Dir, func(im *mirror.Import) (err error) {
+			checked, err = im.Verify(ctx, c.Part, reporter)
+			return err
+		})
+	} else {
+		checked, err = c.verifyFolder(ctx, reporter)
+	}
+	if err == nil {
+		_, err = fmt.Printf("%s is intact: %s match their checksums\n", c.Dir, bytesize.Size(checked))
+	}
+	return err
+}
+
+func (c *verifyCommand) verifyFolder(ctx context.Context, reporter *progress.Reporter) (checked int64, err error) {
+	g, _, err := openFolder(ctx, c.Dir, c.Part...)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer g.Close()
 	var task *progress.Task
-	var checked bytesize.Size
 	err = g.Verify(ctx, func(read, total int64) {
 		if task == nil {
-			task = progress.New(os.Stderr).Start("verifying", total)
+			task = reporter.Start("verifying", total)
 		}
 		task.Add(read)
-		checked += bytesize.Size(read)
+		checked += read
 	})
 	if task.End(); err != nil {
-		return fmt.Errorf("%s: %w", c.Dir, err)
+		return 0, fmt.Errorf("%s: %w", c.Dir, err)
 	}
-	_, err = fmt.Printf("%s is intact: %s match their checksums\n", c.Dir, checked)
-	return err
+	return checked, nil
 }

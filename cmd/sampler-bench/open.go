@@ -19,7 +19,7 @@ func (c *command) open(ctx context.Context, rank, worldSize int) (*source.Source
 		if c.NoMap || c.MapOwn || len(c.MapParts) > 0 || c.Cache > 0 {
 			return nil, fmt.Errorf("--no-map, --map-parts, --map-own and --cache apply to servers, but %s is no URL", c.Data)
 		}
-		return source.Open(c.Data, source.Options{FeatureMemory: int64(c.FeatureMemory)})
+		return client.Open(ctx, c.Data, client.Options{FeatureMemory: int64(c.FeatureMemory)})
 	}
 	o, err := c.Options()
 	if err != nil {

@@ -44,7 +44,6 @@ type Options struct {
 type importer struct {
 	Options
 	ctx      context.Context
-	dir      string
 	folder   *build.Folder
 	reader   *tabular.Reader
 	schema   *schema.Schema
@@ -68,11 +67,11 @@ func (im *importer) run(dir string, steps ...func() error) (err error) {
 		defer os.RemoveAll(temporary)
 		dir = filepath.Join(temporary, "preview")
 	}
-	if im.folder, err = build.Create(dir, im.Options.Options); err != nil {
+	if im.folder, err = build.Create(im.ctx, dir, im.Options.Options); err != nil {
 		return err
 	}
 	defer im.folder.Close()
-	im.dir, im.report = dir, &Report{Warnings: []string{}}
+	im.report = &Report{Warnings: []string{}}
 	im.reader = &tabular.Reader{
 		Context: im.ctx, Scratch: im.folder.Scratch, Workers: im.folder.Workers, Progress: im.Progress, Stdin: im.Stdin, Preview: im.DryRun,
 	}
@@ -103,7 +102,7 @@ func (im *importer) summarise() error {
 	if im.report.Partial {
 		return nil
 	}
-	g, err := graph.Open(im.dir)
+	g, err := graph.Open(im.folder.Dir)
 	if err != nil {
 		return err
 	}
@@ -124,7 +123,7 @@ func (im *importer) describe() (err error) {
 	layout := &layouts.Layout{Schema: cmp.Or(im.Schema, new(schema.Schema))}
 	switch {
 	case im.Schema != nil || im.From == "":
-	case database.Recognizes(im.From):
+	case database.Recognizes(im.ctx, im.From):
 		layout, err = im.readCatalog()
 	default:
 		layout, err = layouts.Read(im.reader, filepath.ToSlash(im.From))

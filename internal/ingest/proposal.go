@@ -10,15 +10,13 @@ import (
 	"example.com/hopfeed/internal/dataset/format"
 	"example.com/hopfeed/internal/ingest/layouts"
 	"example.com/hopfeed/internal/ingest/propose"
+	"example.com/hopfeed/internal/ingest/tabular"
 )
 
 // Propose returns the text of a schema for options.From, and the questions that its values do not
 // settle. From may also be a folder of tables; or a data set, which gives the schema that it keeps.
 func Propose(ctx context.Context, options Options) (text []byte, doubts []string, err error) {
-	if _, err := os.Stat(filepath.Join(options.From, format.ManifestName)); err == nil {
-		if text, err = os.ReadFile(filepath.Join(options.From, format.SchemaPath)); err != nil {
-			err = fmt.Errorf("%s is a data set that keeps no schema", options.From)
-		}
+	if text, isDataSet, err := keptSchema(ctx, options.From); isDataSet {
 		return text, nil, err
 	}
 	im := &importer{Options: options, ctx: ctx}
@@ -35,6 +33,21 @@ func Propose(ctx context.Context, options Options) (text []byte, doubts []string
 		return err
 	})
 	return text, doubts, err
+}
+
+// keptSchema returns the schema that the data set at dir was imported with.
+func keptSchema(ctx context.Context, dir string) (text []byte, isDataSet bool, err error) {
+	reader := &tabular.Reader{Context: ctx}
+	defer reader.Close()
+	if text, err = reader.ReadSmall(dir + "/" + format.ManifestName); err != nil {
+		return nil, false, err
+	}
+	manifest, err := format.Parse(text)
+	if err != nil || manifest.Schema.Path == "" {
+		return nil, true, fmt.Errorf("%s is a data set that keeps no schema", dir)
+	}
+	text, err = reader.ReadSmall(dir + "/" + manifest.Schema.Path)
+	return text, true, err
 }
 
 // describeTables is describe, which also takes a folder whose files are the tables.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/tables/frame"
 	"example.com/hopfeed/internal/tables/journal"
 	"example.com/hopfeed/internal/tables/store"
@@ -72,8 +73,12 @@ func (c *Client) scan(ctx context.Context, t *Table, visit func(page *store.Repl
 	return nil
 }
 
-// Checkpoint writes a table or a mutable column to a file.
+// Checkpoint writes a table or a mutable column to a file or an object.
 func (c *Client) Checkpoint(ctx context.Context, name, path string) error {
+	return s3.WriteThroughFile(ctx, path, func(path string) error { return c.checkpoint(ctx, name, path) })
+}
+
+func (c *Client) checkpoint(ctx context.Context, name, path string) error {
 	return c.on(ctx, name, func(ctx context.Context, t *Table) error {
 		info, err := c.describe(ctx, store.Call{Verb: store.VerbList, Table: t.Name, Tag: t.tag})
 		if err != nil {

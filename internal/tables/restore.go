@@ -10,6 +10,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/tables/store"
 	"example.com/hopfeed/table"
 )
@@ -28,7 +29,15 @@ type restore struct {
 
 // Restore makes a table from a checkpoint. Every part first takes its rows aside. The first part
 // then commits last, and only with that does the table exist.
-func (c *Client) Restore(ctx context.Context, name, path string) (table.Restored, error) {
+func (c *Client) Restore(ctx context.Context, name, path string) (restored table.Restored, err error) {
+	err = s3.ReadThroughFile(ctx, path, func(path string) error {
+		restored, err = c.restoreFile(ctx, name, path)
+		return err
+	})
+	return restored, err
+}
+
+func (c *Client) restoreFile(ctx context.Context, name, path string) (table.Restored, error) {
 	first, err := readCheckpoint(path, func(*checkpointHeader, []int64, []byte) error { return context.Cause(ctx) })
 	if err != nil {
 		return table.Restored{}, err

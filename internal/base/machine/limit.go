@@ -53,3 +53,7 @@ func sum(root fs.FS, file string, names ...string) (total int64) {
 	}
 	return total
 }
+
+// OnNetwork reports whether a path is on a file system that other hosts may share. It knows only on
+// Linux. Tests replace it.
+var OnNetwork = onNetwork

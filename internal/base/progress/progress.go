@@ -104,3 +104,16 @@ func (t *Task) End() {
 		fmt.Fprint(t.reporter.out, "\r\x1b[K")
 	}
 }
+
+// Write counts p as work done.
+func (t *Task) Write(p []byte) (int, error) {
+	t.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// Note tells the user something that is no error.
+func (r *Reporter) Note(text string) {
+	if r != nil {
+		fmt.Fprintln(r.out, "note:", text)
+	}
+}

@@ -30,7 +30,7 @@ type EdgeStats struct {
 
 // Save writes a data set to dir.
 func Save(ctx context.Context, dir string, in *Input, options Options) (*Result, error) {
-	folder, err := Create(dir, options)
+	folder, err := Create(ctx, dir, options)
 	if err != nil {
 		return nil, err
 	}
@@ -287,7 +287,7 @@ func progression[T uint32 | uint64](b *builder, path string, count int64, start,
 
 // generate writes a file of count numbers, which fill makes a piece at a time.
 func generate[T uint32 | uint64](b *builder, path string, count int64, fill func(first int64, values []T) error) format.File {
-	const piece = writeUnit / 4
+	const piece = format.WriteUnit / 4
 	w, values := b.folder.NewFile(path), make([]T, min(count, piece))
 	for first := int64(0); first < count && b.err == nil; first += piece {
 		values = values[:min(count-first, piece)]

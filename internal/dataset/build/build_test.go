@@ -192,11 +192,11 @@ func TestOneWriterAtATimeAndNoLeftovers(t *testing.T) {
 	if err := os.MkdirAll(filepath.Join(parent, ".set.partial", "new", "left-by-a-killed-writer"), 0o777); err != nil {
 		t.Fatal(err)
 	}
-	folder, err := build.Create(dir, build.Options{})
+	folder, err := build.Create(t.Context(), dir, build.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := build.Create(dir, build.Options{}); err == nil {
+	if _, err := build.Create(t.Context(), dir, build.Options{}); err == nil {
 		t.Error("two writers share a destination")
 	}
 	if _, err := build.Write(t.Context(), folder, chain(3)); err != nil {

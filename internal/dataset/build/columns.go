@@ -20,9 +20,9 @@ func (b *builder) eachPiece(c Column, visit func(piece []byte) error) {
 	size := c.Rows * int64(c.RowBytes())
 	task := b.folder.Progress.Start("writing "+c.Name, size)
 	defer task.End()
-	buffer := rawslice.Resize([]byte(nil), int(min(size, writeUnit)))
-	for at := int64(0); at < size && b.err == nil; at += writeUnit {
-		piece := buffer[:min(writeUnit, size-at)]
+	buffer := rawslice.Resize([]byte(nil), int(min(size, format.WriteUnit)))
+	for at := int64(0); at < size && b.err == nil; at += format.WriteUnit {
+		piece := buffer[:min(format.WriteUnit, size-at)]
 		if err := ReadAt(c.Data, piece, at); err != nil {
 			b.fail(fmt.Errorf("column %q: %w", c.Name, err))
 			return

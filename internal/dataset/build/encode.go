@@ -181,7 +181,7 @@ type someRows struct {
 // eachPiece calls work for the pieces of some rows on all cores, and then emit for each in order.
 func (e *Encoder) eachPiece(ctx context.Context, verb string, data io.ReaderAt, rows int64, work, emit func(*someRows) error) error {
 	size, step := int64(e.column.RowBytes()), max(16, int64(pieceValues/e.width))
-	step = max(1, min(step, writeUnit/size))
+	step = max(1, min(step, format.WriteUnit/size))
 	task := e.folder.Progress.Start(verb+e.column.Name, rows*size)
 	defer task.End()
 	return inorder.Run(ctx, e.folder.Workers, inorder.Stages[someRows]{

@@ -2,13 +2,14 @@ package build
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/hopfeed/internal/base/progress"
+	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/base/spool"
 	"example.com/hopfeed/internal/dataset/format"
 )
@@ -41,14 +43,28 @@ type Folder struct {
 	// Scratch holds temporary arrays until Close.
 	Scratch *spool.Store
 
-	destination string
-	staging     string // beside the destination, so that a rename can move it; "" in memory
+	// Dir is a folder on this machine that has the published files, at least until Close.
+	Dir string
+
+	name        string // of the destination
+	destination destination
+	staging     string // "" in memory
 	lock        *flock.Flock
 	syncs       errgroup.Group
 
 	mu       sync.Mutex
 	open     map[*Writer]bool
 	contents map[string][]byte
+}
+
+// destination is where a folder appears.
+type destination interface {
+	// check lets through only what can be replaced without losing a user's own files.
+	check() error
+	// publish makes the staged files appear. Readers start with the one called last.
+	publish(last string) error
+	// settle leaves the destination whole, wherever a writer has stopped.
+	settle() error
 }
 
 func newFolder(options Options) *Folder {
@@ -74,35 +90,38 @@ func (f *Folder) Contents(path string) []byte {
 	return f.contents[path]
 }
 
-// Create starts a data set that will appear at dir. The caller must call Close.
-func Create(dir string, options Options) (*Folder, error) {
+// Create starts a data set that will appear at dir, which is a folder or an s3:// address. The
+// context bounds all calls to a bucket, those of Commit included. The caller must call Close.
+func Create(ctx context.Context, dir string, options Options) (_ *Folder, err error) {
 	f := newFolder(options)
-	var err error
-	if f.destination, err = filepath.Abs(dir); err != nil {
+	if s3.IsAddress(dir) {
+		err = f.toBucket(ctx, dir)
+	} else {
+		err = f.toDisk(dir)
+	}
+	if err == nil {
+		err = os.MkdirAll(f.staging, 0o777)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if target, err := filepath.EvalSymlinks(f.destination); err == nil {
-		f.destination = target
-	}
-	if err := f.checkDestination(); err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
-	}
-	f.staging = filepath.Join(filepath.Dir(f.destination), "."+filepath.Base(f.destination)+".partial")
-	if err := os.MkdirAll(f.staging, 0o777); err != nil {
-		return nil, err
-	}
-	f.lock = flock.New(filepath.Join(f.staging, "lock"))
+	f.lock = flock.New(f.staged("lock"))
 	// An error means a file system without locks, which is no reason to refuse.
 	if locked, err := f.lock.TryLock(); err == nil && !locked {
 		return nil, fmt.Errorf("another process is writing %s", dir)
 	}
 	f.Scratch = spool.NewStore(f.staged("spill"), f.Memory/2)
-	f.restore()
+	if err = f.destination.settle(); err == nil {
+		err = f.destination.check()
+	}
 	for _, name := range []string{"new", "spill"} { // a killed writer may have left them
-		if err := errors.Join(os.RemoveAll(f.staged(name)), os.Mkdir(f.staged(name), 0o777)); err != nil {
-			f.Close()
-			return nil, err
+		if err == nil {
+			err = errors.Join(os.RemoveAll(f.staged(name)), os.Mkdir(f.staged(name), 0o777))
 		}
+	}
+	if err != nil {
+		f.Close()
+		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	return f, nil
 }
@@ -111,39 +130,22 @@ func (f *Folder) staged(path ...string) string {
 	return filepath.Join(f.staging, filepath.Join(path...))
 }
 
-// checkDestination lets through only what can be replaced without losing a user's own files.
-func (f *Folder) checkDestination() error {
-	entries, err := os.ReadDir(f.destination)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	hasManifest := false
-	for _, entry := range entries {
-		name := entry.Name()
-		hasManifest = hasManifest || name == format.ManifestName
-		if name != format.ManifestName && (!entry.IsDir() || name != "shared" && !strings.HasPrefix(name, "part-")) {
-			return fmt.Errorf("the folder holds %q, which is no part of a data set; choose a new folder", name)
+// mayReplace judges a destination by the names in it, of which those of folders end in a slash.
+func (f *Folder) mayReplace(names []string) error {
+	for _, name := range names {
+		if name != format.ManifestName && name != "shared/" && (!strings.HasPrefix(name, "part-") || !strings.HasSuffix(name, "/")) {
+			return fmt.Errorf("the folder holds %q, which is no part of a data set; choose a new folder", strings.TrimSuffix(name, "/"))
 		}
 	}
 	switch {
-	case len(entries) == 0:
+	case len(names) == 0:
 		return nil
-	case !hasManifest:
+	case !slices.Contains(names, format.ManifestName):
 		return errors.New("the folder is neither empty nor a data set; choose a new folder")
 	case !f.Replace:
 		return ErrExists
 	}
 	return nil
-}
-
-// restore puts back a data set that was moved aside and never replaced.
-func (f *Folder) restore() {
-	if _, err := os.Lstat(f.destination); errors.Is(err, fs.ErrNotExist) {
-		_ = os.Rename(f.staged("old"), f.destination)
-	}
-	_ = os.RemoveAll(f.staged("old"))
 }
 
 // Commit checks and writes the manifest, and publishes the folder.
@@ -156,47 +158,28 @@ func (f *Folder) Commit(manifest *format.Manifest) error {
 	if _, err := format.Parse(text); err != nil {
 		return fmt.Errorf("the new manifest is not valid: %w", err)
 	}
-	if _, err := f.WriteFile(format.ManifestName, append(text, '\n')); err != nil {
-		return err
+	if b, ok := f.destination.(*inBucket); ok {
+		if err := f.syncs.Wait(); err != nil { // Windows renames no open file
+			return err
+		}
+		if text, err = b.nameByChecksums(manifest.Files(), text); err != nil {
+			return err
+		}
 	}
-	return f.Publish()
+	return f.Publish(format.ManifestName, append(text, '\n'))
 }
 
-// Publish moves the finished files to the destination. A data set that it replaces is unlinked
-// and never changed, so a process that has it mapped goes on reading it.
-func (f *Folder) Publish() error {
-	if f.staging == "" {
-		return nil
+// Publish adds the file that describes the others, and makes all appear at the destination. A data
+// set that it replaces is never changed, so a process that has it mapped goes on reading it.
+func (f *Folder) Publish(name string, description []byte) error {
+	if _, err := f.WriteFile(name, description); err != nil || f.staging == "" {
+		return err
 	}
 	f.Scratch.Close() // before the kernel spends time on writing it out
 	if err := f.syncs.Wait(); err != nil {
 		return err
 	}
-	if err := f.checkDestination(); err != nil {
-		return fmt.Errorf("%s: %w", f.destination, err)
-	}
-	_ = filepath.WalkDir(f.staged("new"), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			syncDir(path)
-		}
-		return nil
-	})
-	if err := os.Rename(f.destination, f.staged("old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.Rename(f.staged("new"), f.destination); err != nil {
-		return err
-	}
-	syncDir(filepath.Dir(f.destination))
-	return nil
-}
-
-// syncDir makes a folder's entries durable, on the systems that can.
-func syncDir(path string) {
-	if dir, err := os.Open(path); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
+	return f.destination.publish(name)
 }
 
 // Close deletes everything that was not published.
@@ -209,10 +192,14 @@ func (f *Folder) Close() {
 		_ = w.file.Close()
 	}
 	_ = f.syncs.Wait()
-	f.restore()
+	lock := f.lock
+	if f.lock = nil; f.destination.settle() != nil {
+		_ = lock.Unlock() // the next writer needs what is staged
+		return
+	}
 	_ = os.RemoveAll(f.staging)
-	if _ = f.lock.Unlock(); runtime.GOOS == "windows" { // which cannot delete a locked file
+	if _ = lock.Unlock(); runtime.GOOS == "windows" { // which cannot delete a locked file
 		_ = os.RemoveAll(f.staging)
 	}
-	f.lock = nil
+	_ = os.Remove(f.staging) // on NFS, the lock's file is there until it is closed
 }

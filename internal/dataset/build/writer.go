@@ -14,10 +14,6 @@ import (
 	"example.com/hopfeed/internal/dataset/format"
 )
 
-// writeUnit is the size of a huge page. Writing whole ones lets the page cache hold the file in
-// them, which makes random reads of its mapping much cheaper.
-const writeUnit = 2 << 20
-
 // Writer writes one file of a folder from start to end. Its first error sticks, so a caller may
 // check only that of Finish.
 type Writer struct {
@@ -73,7 +69,7 @@ func (w *Writer) explain(err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
-	return fmt.Errorf("write %s: %w", filepath.Join(w.folder.destination, w.path), err)
+	return fmt.Errorf("write %s: %w", w.folder.name+"/"+w.path, err)
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -81,16 +77,16 @@ func (w *Writer) Write(p []byte) (int, error) {
 	w.size += int64(len(p))
 	for rest := p; len(rest) > 0 && w.err == nil; {
 		n := len(rest)
-		if w.file != nil && len(w.pending) == 0 && n >= writeUnit {
-			n -= n % writeUnit
+		if w.file != nil && len(w.pending) == 0 && n >= format.WriteUnit {
+			n -= n % format.WriteUnit
 			w.flush(rest[:n])
 		} else {
 			if w.file != nil {
-				n = min(n, writeUnit-len(w.pending))
+				n = min(n, format.WriteUnit-len(w.pending))
 			}
 			w.pending = rawslice.Extend(w.pending, len(w.pending)+n)
 			copy(w.pending[len(w.pending)-n:], rest)
-			if w.file != nil && len(w.pending) == writeUnit {
+			if w.file != nil && len(w.pending) == format.WriteUnit {
 				w.flush(w.pending)
 				w.pending = w.pending[:0]
 			}
@@ -105,7 +101,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 func (w *Writer) flush(p []byte) {
 	_, err := w.file.Write(p)
-	if w.err = w.explain(err); w.size >= 4*writeUnit && w.writingBack.CompareAndSwap(false, true) {
+	if w.err = w.explain(err); w.size >= 4*format.WriteUnit && w.writingBack.CompareAndSwap(false, true) {
 		w.folder.syncs.Go(func() error {
 			defer w.writingBack.Store(false)
 			startWriteback(w.file)

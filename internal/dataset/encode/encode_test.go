@@ -22,7 +22,7 @@ func TestAnEncodeThatStopsLeavesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		folder, err := build.Create(filepath.Join(parent, "copy"), build.Options{})
+		folder, err := build.Create(t.Context(), filepath.Join(parent, "copy"), build.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

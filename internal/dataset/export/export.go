@@ -30,7 +30,7 @@ type exporter struct {
 
 // Write exports a graph, all of whose parts are at hand, to a new folder.
 func Write(ctx context.Context, g *graph.Graph, dir string, options build.Options) error {
-	folder, err := build.Create(dir, options)
+	folder, err := build.Create(ctx, dir, options)
 	if err != nil {
 		return err
 	}
@@ -49,10 +49,7 @@ func Write(ctx context.Context, g *graph.Graph, dir string, options build.Option
 	if err := cmp.Or(e.err, err); err != nil {
 		return err
 	}
-	if _, err := folder.WriteFile(SpecName, append(text, '\n')); err != nil {
-		return err
-	}
-	return folder.Publish()
+	return folder.Publish(SpecName, append(text, '\n'))
 }
 
 // file writes a file whose name is made of the given words, which may be any text.

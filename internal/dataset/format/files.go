@@ -6,7 +6,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"example.com/hopfeed/internal/base/fault"
 )
+
+// WriteUnit is the size of a huge page. Writing whole ones lets the page cache hold the file in
+// them, which makes random reads of its mapping much cheaper.
+const WriteUnit = 2 << 20
+
+// CheckPart refuses a part that the data set lacks.
+func (m *Manifest) CheckPart(part int) error {
+	if part < 0 || part >= m.Parts {
+		return fault.Invalidf("there is no part %d: the data set has parts 0 to %d", part, m.Parts-1)
+	}
+	return nil
+}
 
 // Checksum returns the text form of an XXH3-64 sum.
 func Checksum(sum uint64) string { return fmt.Sprintf("%016x", sum) }

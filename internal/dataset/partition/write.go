@@ -30,7 +30,7 @@ type WriteOptions struct {
 
 // Write saves a graph that is open whole to dir, cut as assigned. The fingerprint stays the same.
 func Write(ctx context.Context, dir string, g *graph.Graph, a Assignment, options WriteOptions) error {
-	folder, err := build.Create(dir, options.Options)
+	folder, err := build.Create(ctx, dir, options.Options)
 	if err != nil {
 		return err
 	}

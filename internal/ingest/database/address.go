@@ -1,6 +1,7 @@
 package database
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,11 +9,18 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"example.com/hopfeed/internal/base/s3"
 )
 
 // Recognizes reports whether a source is for Open: an SQLite file, or the URL of a server. Any
 // URL with a user in it counts, so that no other reader repeats its password in an error.
-func Recognizes(source string) bool {
+func Recognizes(ctx context.Context, source string) bool {
+	start := make([]byte, len(sqliteMagic))
+	if s3.IsAddress(source) {
+		object, err := s3.Stat(ctx, source)
+		return err == nil && object.Size > int64(len(start)) && object.ReadAt(ctx, start, 0) == nil && string(start) == sqliteMagic
+	}
 	if scheme, rest, isURL := strings.Cut(source, "://"); isURL {
 		return strings.Contains(strings.ToLower(scheme), "postgres") || strings.Contains(rest, "@") || strings.Contains(rest, "password=")
 	}
@@ -24,7 +32,6 @@ func Recognizes(source string) bool {
 		return false
 	}
 	defer file.Close()
-	start := make([]byte, len(sqliteMagic))
 	_, err = io.ReadFull(file, start)
 	return err == nil && string(start) == sqliteMagic
 }

@@ -26,7 +26,7 @@ func TestAnAddressThatIsRefusedIsNotRepeated(t *testing.T) {
 		"postgres://127.0.0.1/shop?password=a&secret", "postgres://ann:secret%zz@127.0.0.1/shop", "postgres://ann:secret@127.0.0.1:port/shop",
 		"mysql://ann:secret@127.0.0.1/shop", "postgresql+psycopg2://ann:secret@127.0.0.1/shop",
 	} {
-		if !Recognizes(address) {
+		if !Recognizes(t.Context(), address) {
 			t.Errorf("%s would be taken for a file", address)
 		}
 		if _, err := Open(t.Context(), address, time.Second); err == nil || strings.Contains(err.Error(), "secret") {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/ingest/schema"
 )
 
@@ -43,7 +44,9 @@ type cursor interface {
 // so does any read. No error has the URL's password.
 func Open(ctx context.Context, address string, patience time.Duration) (_ *DB, err error) {
 	db := &DB{address: address}
-	if !strings.Contains(address, "://") {
+	if s3.IsAddress(address) {
+		db.driver, err = openSQLiteCopy(ctx, address, patience)
+	} else if !strings.Contains(address, "://") {
 		db.driver, err = openSQLite(ctx, address, patience)
 	} else if db.address, err = withoutPassword(address); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
+
+	"example.com/hopfeed/internal/base/s3"
 )
 
 // sqlite is one reading transaction on an SQLite file.
@@ -46,6 +49,34 @@ func openSQLite(ctx context.Context, path string, patience time.Duration) (*sqli
 		return nil, err
 	}
 	return &sqlite{db, tx}, nil
+}
+
+// sqliteCopy is a file from a bucket, which SQLite can read only from a disk.
+type sqliteCopy struct {
+	*sqlite
+	dir string
+}
+
+func openSQLiteCopy(ctx context.Context, address string, patience time.Duration) (c sqliteCopy, err error) {
+	if c.dir, err = os.MkdirTemp("", "hopfeed-"); err != nil {
+		return c, err
+	}
+	path := filepath.Join(c.dir, "copy")
+	if err = s3.Download(ctx, address, path); err == nil {
+		// The latest rows are in the log, if the database was copied while it was open.
+		if err = s3.Download(ctx, address+"-wal", path+"-wal"); err == nil || errors.Is(err, os.ErrNotExist) {
+			c.sqlite, err = openSQLite(ctx, path, patience)
+		}
+	}
+	if err != nil {
+		_ = os.RemoveAll(c.dir)
+	}
+	return c, err
+}
+
+func (c sqliteCopy) close() {
+	c.sqlite.close()
+	_ = os.RemoveAll(c.dir)
 }
 
 func (s *sqlite) close() {

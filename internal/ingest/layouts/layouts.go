@@ -3,6 +3,7 @@
 package layouts
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -39,7 +40,7 @@ type Layout struct {
 // Read recognises a schema's file, or a whole data set in a folder or zip archive.
 func Read(reader *tabular.Reader, from string) (*Layout, error) {
 	if dir, name := path.Split(from); name == export.SpecName || name == graphBoltName {
-		from = path.Dir(from)
+		from = cmp.Or(strings.TrimSuffix(dir, "/"), dir, ".")
 	} else if path.Ext(name) == ".yaml" || path.Ext(name) == ".yml" {
 		l := &Layout{reader: reader, root: dir}
 		return l, l.readSchema(name)

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"example.com/hopfeed/internal/base/s3"
 )
 
 // Parse reads and checks the text of a schema. A field that it does not know is an error.
@@ -41,8 +43,8 @@ func (s *Schema) Resolve(dir string) {
 	for _, path := range append(s.Files(), &s.Database, &s.Like) {
 		switch {
 		case *path == "" || *path == "-" || strings.Contains(*path, "://") || filepath.IsAbs(*path):
-		case strings.Contains(dir, "://"):
-			*path = strings.TrimSuffix(dir, "/") + "/" + *path
+		case s3.IsAddress(dir):
+			*path = s3.Join(dir, *path)
 		default:
 			*path = filepath.Join(dir, *path)
 		}

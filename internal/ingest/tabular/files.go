@@ -14,14 +14,34 @@ import (
 
 	"github.com/klauspost/compress/zip"
 	"github.com/klauspost/compress/zstd"
+
+	"example.com/hopfeed/internal/base/s3"
 )
 
-// file is a file on disk or in an archive, or standard input.
+// file is a file on disk, in a bucket or in an archive, or standard input.
 type file struct {
 	name   string // as messages show it
 	member string // its path within the folder or archive that was listed
 	size   int64  // -1 if it is not known
 	open   func() (io.ReadCloser, error)
+}
+
+// place is where paths lead: to this machine's files, or to a bucket's objects.
+type place interface {
+	stat(path string) (f file, isFolder bool, err error)
+	// walk returns the files under a folder, in any order and without clutter.
+	walk(folder string) ([]file, error)
+	glob(pattern string) ([]string, error)
+}
+
+func (r *Reader) placeOf(path string) place {
+	if !s3.IsAddress(path) {
+		return onDisk{}
+	}
+	if r.bucket == nil {
+		r.bucket = &inBucket{reader: r, objects: map[string]s3.Object{}, listings: map[string][]s3.Object{}}
+	}
+	return r.bucket
 }
 
 // find returns the files that a path stands for: itself, the shards in a folder or under a
@@ -35,14 +55,20 @@ func (r *Reader) find(path string) ([]file, error) {
 		r.Stdin = nil
 		return []file{{name: "standard input", size: -1, open: func() (io.ReadCloser, error) { return stdin, nil }}}, nil
 	}
-	info, missing := os.Stat(path)
-	if missing == nil && info.IsDir() {
-		return walk(path)
+	at := r.placeOf(path)
+	whole, isFolder, missing := at.stat(path)
+	if missing == nil && isFolder {
+		return walk(at, path)
 	} else if missing == nil {
-		return []file{diskFile(path, info)}, nil
+		return []file{whole}, nil
+	} else if s3.IsAddress(path) && !errors.Is(missing, fs.ErrNotExist) {
+		return nil, missing
 	}
 	var found []file
-	matches, _ := filepath.Glob(path)
+	matches, err := at.glob(path)
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(matches, compareNaturally)
 	for _, match := range matches {
 		if match != path && !isClutter(filepath.Base(match)) {
@@ -57,8 +83,11 @@ func (r *Reader) find(path string) ([]file, error) {
 		return found, nil
 	}
 	for cut, c := range path {
-		if info, err := os.Stat(path[:cut]); strings.ContainsRune(`/\:`, c) && err == nil && info.Mode().IsRegular() {
-			return r.findInside(diskFile(path[:cut], info), filepath.ToSlash(path[cut+1:]))
+		if !strings.ContainsRune(`/\:`, c) || s3.IsAddress(path) && strings.Count(path[:cut], "/") < len("///") {
+			continue
+		}
+		if archive, isFolder, err := at.stat(path[:cut]); err == nil && !isFolder && archive.size >= 0 {
+			return r.findInside(archive, filepath.ToSlash(path[cut+1:]))
 		}
 	}
 	return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(missing))
@@ -134,15 +163,26 @@ func (r *Reader) ReadSmall(path string) ([]byte, error) {
 	return data, in(path, err)
 }
 
-func diskFile(path string, info fs.FileInfo) file {
-	f := file{name: path, size: info.Size(), open: func() (io.ReadCloser, error) { return os.Open(path) }}
+type onDisk struct{}
+
+func (onDisk) stat(path string) (f file, isFolder bool, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return f, false, err
+	}
+	f = file{name: path, size: info.Size(), open: func() (io.ReadCloser, error) { return os.Open(path) }}
 	if !info.Mode().IsRegular() {
 		f.size = -1
 	}
-	return f
+	return f, info.IsDir(), nil
 }
 
-func walk(dir string) (files []file, err error) {
+func (onDisk) glob(pattern string) ([]string, error) {
+	matches, _ := filepath.Glob(pattern) // what is no pattern may be a member of an archive
+	return matches, nil
+}
+
+func (d onDisk) walk(dir string) (files []file, err error) {
 	err = fs.WalkDir(os.DirFS(dir), ".", func(member string, entry fs.DirEntry, err error) error {
 		if err != nil || member == "." {
 			return err
@@ -152,14 +192,16 @@ func walk(dir string) (files []file, err error) {
 		} else if isClutter(entry.Name()) || entry.IsDir() {
 			return nil
 		}
-		path := filepath.Join(dir, member)
-		info, err := os.Stat(path)
-		if err == nil {
-			files = append(files, diskFile(path, info))
-			files[len(files)-1].member = member
-		}
+		f, _, err := d.stat(filepath.Join(dir, member))
+		f.member = member
+		files = append(files, f)
 		return err
 	})
+	return files, err
+}
+
+func walk(at place, dir string) ([]file, error) {
+	files, err := at.walk(dir)
 	if err == nil && len(files) == 0 {
 		err = errors.New("the folder holds no data files")
 	}

@@ -46,6 +46,7 @@ type Reader struct {
 
 	opened   []*content
 	archives map[string][]file
+	bucket   *inBucket
 	task     *progress.Task
 }
 
