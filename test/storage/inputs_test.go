@@ -34,6 +34,8 @@ func inputs(t *testing.T) string {
 		"tables/users.csv": "userId,age\n1,30\n2,40\n", "tables/orders.csv": "orderId,userId\n7,1\n8,2\n9,2\n",
 		"specs/shop.yaml": "tables:\n  users: {file: ../tables/users.csv, key: userId}\n" +
 			"  orders: {file: ./../tables/orders.csv, key: orderId, refs: {userId: users}}\n",
+		"delta/a.csv": "src,dst\n0,1\n", "delta/b.csv": "src,dst\n1,2\n",
+		"delta/_delta_log/00000000000000000000.json": `{"add": {"path": "b.csv"}}`,
 		"specs/db.yaml": "database: ../shop.sqlite\ntables:\n  users: {key: id}\n",
 	}
 	for i := range 1100 { // more than a page of a listing
@@ -63,7 +65,7 @@ func TestInputsReadAsFromADisk(t *testing.T) {
 		"--edges|~/a b+c@d%20é.csv", "--edges|~/edges.csv.gz", "--edges|~/all.zip", "--edges|~/all.zip/in/edges.csv",
 		"--edges|~/spark", "--edges|u:to:u=~/spark/", "--edges|~/spark/day=1", "--edges|~/spark/day=?/*.csv", "--edges|~/spark-*",
 		"--edges|~/shards", "--edges|~/shards/part-1?.csv|--delimiter|~/shards/part-1?.csv=,",
-		"~/specs/shop.yaml", "~/specs/db.yaml", "~/shop.sqlite",
+		"--edges|~/delta", "--edges|~/delta/*.csv", "~/specs/shop.yaml", "~/specs/db.yaml", "~/shop.sqlite",
 	} {
 		var prints [2]string
 		for i, place := range []string{dir, at + "in"} {
@@ -82,6 +84,15 @@ func TestInputsReadAsFromADisk(t *testing.T) {
 	for _, absent := range []string{"in/spa", "in/*.tsv", "in/spark/absent.csv"} {
 		refused(t, importing("--edges|~", at+absent), at+absent, "does not exist")
 	}
+
+	store.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.Contains(r.URL.RequestURI(), "_delta_log") {
+			w.WriteHeader(http.StatusForbidden)
+		} else {
+			server.ServeHTTP(w, r)
+		}
+	})
+	refused(t, importing("--edges|~/delta", at+"in"), at+"in/delta/_delta_log")
 
 	before(store, http.MethodGet, "part-0.csv", func() { store.Put("in/spark/day=2/part-0.csv", []byte("src,dst\n3,1\n")) })
 	refused(t, importing("--edges|~/spark", at+"in"), at+"in/spark/day=2/part-0.csv", "has been changed")

@@ -3,7 +3,9 @@ package tabular
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/url"
 	"path/filepath"
@@ -54,15 +56,22 @@ func (r *Reader) currentFiles(at string, files []file) ([]file, error) {
 	}
 	at = filepath.ToSlash(at)
 	root := cmp.Or(innerPath.ReplaceAllString(at, ""), ".")
-	has := func(marker string) bool { _, err := r.find(marker); return err == nil }
-	if has(root + "/.hoodie") {
+	var unreadable error // a marker that cannot be looked for may be there
+	find := func(marker string) []file {
+		found, err := r.find(marker)
+		if _, failed := errors.AsType[*fs.PathError](err); failed {
+			unreadable = err
+		}
+		return found
+	}
+	if find(root+"/.hoodie") != nil {
 		return nil, fmt.Errorf("%s is a Hudi table, whose files hold deleted rows too; %s", root, rewriteTable)
-	} else if has(strings.TrimSuffix(root, "/data") + "/metadata/*.metadata.json") {
+	} else if find(strings.TrimSuffix(root, "/data")+"/metadata/*.metadata.json") != nil {
 		return nil, fmt.Errorf("%s is an Iceberg table, whose files hold deleted rows too; %s", root, rewriteTable)
 	}
-	log, err := r.find(root + "/_delta_log")
-	if err != nil {
-		return files, nil //nolint:nilerr // it is no Delta table
+	log := find(root + "/_delta_log")
+	if log == nil || unreadable != nil {
+		return files, unreadable
 	}
 	live, err := r.replayDelta(log)
 	if err != nil {
