@@ -7,3 +7,6 @@ func PreferHugePages([]byte) {}
 
 // PreferSinglePages does nothing on this system.
 func PreferSinglePages([]byte) {}
+
+// Discard does nothing on this system.
+func Discard([]byte) {}

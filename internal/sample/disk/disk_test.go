@@ -339,3 +339,25 @@ func TestMemoryIsChosenFromWhatIsSpare(t *testing.T) {
 		t.Errorf("beside lists that fill the memory: %d and %d MiB", budget.Mapped()>>20, budget.Memory().Bytes>>20)
 	}
 }
+
+func TestMemoryIsGivenBackAndTakenAgain(t *testing.T) {
+	d, random := newDevice(40_000, 400), rand.New(rand.NewPCG(1, 0))
+	var lacking int64
+	tier := open(t, 4<<20, d.spec())
+	tier.lacking = func() int64 { return lacking }
+	for _, lacking = range []int64{0, 1 << 30, -1 << 30} {
+		tier.adjusted = time.Time{}
+		batches := make([][]uint64, 12)
+		for i := range batches {
+			batches[i] = d.draw(random, 1500)
+		}
+		if err := d.train(t.Context(), tier.files[0], 1, batches); err != nil {
+			t.Fatal(err)
+		}
+		tier.adjusted = time.Time{}
+		tier.adjust()
+		if given := int64(tier.discarded * tier.blockBytes); lacking > 0 != (tier.room < tier.mostRoom) || lacking > 0 && given < tier.mostRoom*3/4 {
+			t.Errorf("lacking %d bytes, the tier uses %d of %d and has given back %d", lacking, tier.room, tier.mostRoom, given)
+		}
+	}
+}

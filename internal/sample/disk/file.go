@@ -62,6 +62,7 @@ func (f *File) Read(ctx context.Context, task *workers.Task, positions []uint32,
 	if err := f.check(indexes); err != nil || len(indexes) == 0 {
 		return Usage{}, err
 	}
+	f.tier.adjust()
 	r := readings.Get().(*reading)
 	defer r.recycle()
 	r.file, r.task, r.positions, r.indexes, r.move = f, task, positions, indexes, move

@@ -1,6 +1,11 @@
 package disk
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+
+	"example.com/hopfeed/internal/base/rawslice"
+)
 
 // takenAtOnce is the memory that a tier takes between two looks at what is left.
 const takenAtOnce = 32 << 20
@@ -22,8 +27,7 @@ func (b Budget) Mapped() int64 {
 	return max(spare-b.Lists-limit/10, limit/8)
 }
 
-// Memory returns what a tier gets. Unlike the page cache, a tier gives nothing back, so it leaves a
-// quarter of the limit to the batches in flight.
+// Memory returns what a tier gets. It leaves a quarter of the limit to the batches in flight.
 func (b Budget) Memory() Memory {
 	if b.Given > 0 {
 		return Memory{Bytes: b.Given - b.Small}
@@ -34,6 +38,9 @@ func (b Budget) Memory() Memory {
 	return Memory{Bytes: max(left(spare), least(spare)), hasMore: func(taken int64) bool {
 		spare, _ := b.Spare()
 		return left(spare) > 0 || taken < least(spare+taken)
+	}, lacking: func() int64 {
+		spare, _ := b.Spare()
+		return b.Lists + b.Small + limit/16 - spare
 	}}
 }
 
@@ -43,6 +50,8 @@ type Memory struct {
 	// hasMore, if set, has the tier take its memory at the start, for as long as there is more.
 	// Processes that start together then share what is spare, and do not each count on all of it.
 	hasMore func(taken int64) bool
+	// lacking, if set, returns how much more the page cache needs; below 0, how much it can do without.
+	lacking func() int64
 }
 
 // take returns the start of a new mapping, as far as the tier may use it.
@@ -54,4 +63,23 @@ func (m Memory) take(mapping []byte, stop *atomic.Bool) []byte {
 		mapping[at] = 1
 	}
 	return mapping
+}
+
+// adjustEvery is the time between two looks at what the page cache lacks.
+const adjustEvery = 200 * time.Millisecond
+
+// adjust gives up to seven eighths of the blocks' memory back while others, such as the trainer,
+// take more than was left to them. Lists that lose their place in memory cost far more.
+func (t *Tier) adjust() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lacking == nil || time.Since(t.adjusted) < adjustEvery {
+		return
+	}
+	t.adjusted = time.Now()
+	resident := t.mostRoom - int64(t.discarded*t.blockBytes)
+	t.room = max(t.mostRoom/8, min(t.mostRoom, resident-t.lacking()))
+	for ; t.discarded < min(len(t.free), int(t.mostRoom-t.room)/t.blockBytes); t.discarded++ {
+		rawslice.Discard(t.free[t.discarded])
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/edsrzf/mmap-go"
 
@@ -49,20 +50,24 @@ type Tier struct {
 	goroutines sync.WaitGroup
 	closed     atomic.Bool // set under the mutex
 
-	mu       sync.Mutex
-	room     int64         // for the blocks and for the tickets' lists
-	free     [][]byte      // blocks; the last was used last
-	used     int64         // of room
-	weight   int64         // of all tickets
-	draining int           // readers that are about to free blocks
-	changed  chan struct{} // closed and replaced when a ticket joins or leaves
+	mu        sync.Mutex
+	lacking   func() int64 // see Memory
+	adjusted  time.Time
+	mostRoom  int64
+	discarded int           // the first free blocks, whose memory has been given back
+	room      int64         // for the blocks and for the tickets' lists
+	free      [][]byte      // blocks; the last was used last
+	used      int64         // of room
+	weight    int64         // of all tickets
+	draining  int           // readers that are about to free blocks
+	changed   chan struct{} // closed and replaced when a ticket joins or leaves
 }
 
 // New returns a tier for some files, whose readers it closes even if it fails.
 func New(memory Memory, specs []Spec) (*Tier, error) {
 	t := &Tier{
 		divided: make(chan struct{}), changed: make(chan struct{}),
-		buffers: make(chan []byte, sweepers), seeking: make(chan struct{}, seekers),
+		buffers: make(chan []byte, sweepers), seeking: make(chan struct{}, seekers), lacking: memory.lacking,
 	}
 	t.lists.New = func() any { return new(rowList) }
 	size, widest := max(memory.Bytes, leastBytes), 0
@@ -107,12 +112,13 @@ func (t *Tier) divide(memory []byte, specs []Spec) {
 		if !specs[i].Unused {
 			f.hot.count = int64(0.9 * fraction * fraction * float64(f.rows))
 			size := int(f.hot.count) * f.rowBytes
-			f.hot.data, memory = memory[:size], memory[min(len(memory), (size+63)&^63):]
+			f.hot.data, memory = memory[:size], memory[min(len(memory), roundUp(size)):]
 		}
 	}
 	for t.room = int64(len(memory)); len(memory) >= t.blockBytes; memory = memory[t.blockBytes:] {
 		t.free = append(t.free, memory[:t.blockBytes])
 	}
+	t.mostRoom = t.room
 	slices.Reverse(t.free)
 	close(t.divided)
 }
@@ -144,6 +150,7 @@ func (t *Tier) freeBlocks() int {
 func (t *Tier) takeBlock() []byte {
 	block := t.free[len(t.free)-1]
 	t.free, t.used = t.free[:len(t.free)-1], t.used+int64(t.blockBytes)
+	t.discarded = min(t.discarded, len(t.free))
 	return block
 }
 
