@@ -144,7 +144,8 @@ def compare(case: str, sides: dict[str, Callable[[], Rate]], rounds: int) -> Non
     medians = {
         name: np.median([each[name] for each in runs], 0).round(1).tolist() for name in sides
     }
-    ratios = [round(first[0] / second[0], 2) for first, second, *_ in map(dict.values, runs)]
+    by_round = ([figures[0] for figures in each.values()] for each in runs)
+    ratios = [round(first / max(others), 2) for first, *others in by_round]
     print(json.dumps({"case": case, **medians, "ratio": statistics.median(ratios), "of": ratios}))
 
 
