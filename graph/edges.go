@@ -85,6 +85,7 @@ type Adjacency struct {
 	Neighbors []uint32       // rows
 	EdgeIDs   blocks.Tensor  // uint32 or uint64
 	Columns   blocks.Columns // the edge columns of at most 64 bytes a row, unless they are encoded
-	// Single says that every list has one edge, so that Offsets[i] is i.
-	Single bool
+	// Single says that every list has one edge, so that Offsets[i] is i. ByRow adds that its id is
+	// its node's row.
+	Single, ByRow bool
 }

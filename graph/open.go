@@ -169,7 +169,7 @@ func (o *opener) edgeType(index int) *EdgeType {
 		for part, adjacency := range lists.Parts {
 			if o.HoldsLists(part) {
 				t.lists[direction][part] = o.adjacency(t, adjacency, cmp.Or(o.files.Parts[part], o.files.Shared))
-				t.lists[direction][part].Single = lists.Single
+				t.lists[direction][part].Single, t.lists[direction][part].ByRow = lists.Single, lists.ByRow
 			}
 		}
 	}

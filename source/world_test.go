@@ -114,7 +114,7 @@ func (w *world) addEdges(r *rand.Rand, names []string, relation int) {
 	for id := range int64(count) {
 		edge := plainEdge{id, skewed(w.nodes[src]), skewed(w.nodes[dst]), float32(r.IntN(4)), int64(r.IntN(20) - 5), r.IntN(5) == 0}
 		if w.tables {
-			edge.src = int(id)
+			edge.src = (int(id) + relation%2) % count
 		}
 		data.Src.Append(w.nodes[src].ids, edge.src)
 		data.Dst.Append(w.nodes[dst].ids, edge.dst)

@@ -212,7 +212,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	_, _ = offsets.Write(make([]byte, 8))
 	degrees := b.folder.NewFile(strings.Replace(prefix, "part-0", "shared", 1) + "degrees")
 	var lengths []uint32
-	single := s.edges.Count > 0
+	single, byRow := s.edges.Count > 0, s.idBytes == 4
 	files := []*Writer{b.folder.NewFile(prefix + "neighbors"), nil}
 	if !s.edges.ByRow { // or the ids are the neighbours
 		files[1] = b.folder.NewFile(prefix + "edge-ids")
@@ -236,6 +236,9 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 			_, _ = degrees.Write(rawslice.Bytes(lengths))
 			_, err = offsets.Write(rawslice.Bytes(w.offsets[1:]))
 		}
+		for i := 0; single && byRow && i < int(w.high-w.low); i++ {
+			byRow = uint64(rawslice.Cast[uint32](w.fields[1])[i]) == w.low+uint64(i)
+		}
 		for i := 0; i < len(files) && err == nil; i++ {
 			if files[i] != nil {
 				_, err = files[i].Write(w.fields[i])
@@ -250,7 +253,7 @@ func (b *builder) lists(s *sorter, side side, prefix string, linked Bits, visit 
 	for i, column := range listed {
 		a.Columns[column.Name] = b.finish(files[2+i])
 	}
-	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees), Single: single}
+	return format.Lists{Parts: []format.Adjacency{a}, Degrees: b.finish(degrees), Single: single, ByRow: single && byRow}
 }
 
 // rowLists writes the outgoing lists of edges that go by row. Only their neighbours differ from
@@ -273,7 +276,7 @@ func (b *builder) rowLists(t *Edges, prefix string) format.Lists {
 		src = rawslice.Resize(src, len(dst))
 		return t.Ends(first, src, dst)
 	})
-	return format.Lists{Parts: []format.Adjacency{lists}, Degrees: shared.Degrees, Single: t.Count > 0}
+	return format.Lists{Parts: []format.Adjacency{lists}, Degrees: shared.Degrees, Single: t.Count > 0, ByRow: t.Count > 0}
 }
 
 func progression[T uint32 | uint64](b *builder, path string, count int64, start, step T) format.File {

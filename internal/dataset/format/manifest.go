@@ -59,7 +59,7 @@ func (m *Manifest) Needs() int {
 			slices.ContainsFunc(splits, func(s Split) bool { return len(s.Columns()) > 0 })
 	}
 	if slices.ContainsFunc(m.NodeTypes, func(t NodeType) bool { return needsTwo(t.Columns, t.Splits) }) ||
-		slices.ContainsFunc(m.EdgeTypes, func(t EdgeType) bool { return needsTwo(t.Columns, t.Splits) }) {
+		slices.ContainsFunc(m.EdgeTypes, func(t EdgeType) bool { return needsTwo(t.Columns, t.Splits) || t.isReference() }) {
 		return 2
 	}
 	return 1
@@ -125,13 +125,21 @@ func (t *EdgeType) Name() string {
 	return t.Src + ":" + t.Relation + ":" + t.Dst
 }
 
+// isReference reports whether the type's offsets may be another's too, which a partitioner of
+// format 1 takes for the same lists.
+func (t *EdgeType) isReference() bool {
+	return slices.ContainsFunc(t.In.Parts, func(a Adjacency) bool { return a.EdgeIDs == a.Neighbors })
+}
+
 // Lists holds the neighbour lists of one direction, each with the part that owns its node.
 type Lists struct {
 	Parts []Adjacency `json:"parts"`
 	// Degrees is uint32[nodes] by row, shared. A data set of one part may lack it.
 	Degrees File `json:"degrees,omitzero"`
-	// Single says that every list has one edge, as those of a reference without gaps do.
+	// Single says that every list has one edge, as those of a reference without gaps do. ByRow adds
+	// that its id is its node's row.
 	Single bool `json:"single,omitempty"`
+	ByRow  bool `json:"by_row,omitempty"`
 }
 
 // Adjacency holds one part's lists, by index within the part. A list ascends by edge id.

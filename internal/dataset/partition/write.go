@@ -251,7 +251,7 @@ func (w *writer) neighborLists(name string, l lists) format.Lists {
 	neighbors := entries("neighbors", 4, func(in *graph.Adjacency) []byte { return rawslice.Bytes(in.Neighbors) })
 	edgeIDs := entries("edge-ids", format.EdgeIDType(l.Count).Size(), func(in *graph.Adjacency) []byte { return in.EdgeIDs.Data })
 
-	stored := format.Lists{Single: l.Lists(l.direction, 0).Single}
+	stored := format.Lists{Single: l.Lists(l.direction, 0).Single, ByRow: l.Lists(l.direction, 0).ByRow}
 	for part := range offsets {
 		stored.Parts = append(stored.Parts, format.Adjacency{
 			Offsets: offsets[part], Neighbors: neighbors[part], EdgeIDs: edgeIDs[part], Columns: map[string]format.File{},

@@ -168,10 +168,10 @@ func (d *Drawer) drawChunks(answer *Answer, limit int) error {
 			offsets[slot] = total
 		}
 		d.prefetchPicks()
-		d.collect(answer)
+		d.collect(answer, d.ask.EdgeIDs)
 		d.picks, d.waiting = d.waiting, d.picks
 	}
-	d.collect(answer)
+	d.collect(answer, d.ask.EdgeIDs)
 	return nil
 }
 
@@ -311,7 +311,7 @@ func (d *Drawer) prefetchPicks() {
 }
 
 // collect appends to the answer what the last chunk's picks point at.
-func (d *Drawer) collect(answer *Answer) {
+func (d *Drawer) collect(answer *Answer, edgeIDs bool) {
 	first := len(answer.Rows)
 	answer.Rows = rawslice.Extend(answer.Rows, first+len(d.waiting))
 	rows, neighbors, largest := answer.Rows[first:][:len(d.waiting)], d.lists.Neighbors, d.largestRow
@@ -320,9 +320,9 @@ func (d *Drawer) collect(answer *Answer) {
 		largest = max(largest, rows[i])
 	}
 	d.largestRow = largest
-	if ids := &d.lists.EdgeIDs; d.ask.EdgeIDs && ids.DType == blocks.Uint32 {
+	if ids := &d.lists.EdgeIDs; edgeIDs && ids.DType == blocks.Uint32 {
 		answer.EdgeIDs = appendPicked(answer.EdgeIDs, rawslice.Cast[uint32](ids.Data), d.waiting)
-	} else if d.ask.EdgeIDs {
+	} else if edgeIDs {
 		answer.EdgeIDs = appendPicked(answer.EdgeIDs, rawslice.Cast[int64](ids.Data), d.waiting)
 	}
 	for i := 0; d.ask.Timed() && i < len(d.waiting); i++ {

@@ -19,13 +19,16 @@ func (d *Drawer) takesSingles() bool {
 
 func (d *Drawer) drawSingles(answer *Answer, limit int) error {
 	ask, times, timed := d.ask, &d.filter.times, !d.filter.times.Absent()
+	idsAreRows := ask.EdgeIDs && d.lists.ByRow
 	for first := 0; first < len(d.indexes); first += singleStep {
 		end := min(first+singleStep, len(d.indexes))
 		prefetch.At32(d.lists.Neighbors, d.indexes[end:min(end+singleStep, len(d.indexes))])
 		picks, offsets, before := d.waiting[:0], answer.Offsets[first+1:], len(answer.Rows)
 		for i, index := range d.indexes[first:end] {
 			if !timed || times.Key(uint64(index)) <= LatestKey(ask.Times[first+i], ask.FloatTimes, ask.TimeInclusive, ask.time) {
-				picks = append(picks, uint64(index))
+				if picks = append(picks, uint64(index)); idsAreRows {
+					answer.EdgeIDs = append(answer.EdgeIDs, int64(ask.Rows[first+i]))
+				}
 			}
 			offsets[i] = int32(before + len(picks))
 		}
@@ -35,7 +38,7 @@ func (d *Drawer) drawSingles(answer *Answer, limit int) error {
 			return context.Cause(d.ctx)
 		}
 		d.waiting = picks
-		d.collect(answer)
+		d.collect(answer, ask.EdgeIDs && !idsAreRows)
 	}
 	return nil
 }
