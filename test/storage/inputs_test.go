@@ -64,7 +64,7 @@ func TestInputsReadAsFromADisk(t *testing.T) {
 	for _, flags := range []string{
 		"--edges|~/a b+c@d%20é.csv", "--edges|~/edges.csv.gz", "--edges|~/all.zip", "--edges|~/all.zip/in/edges.csv",
 		"--edges|~/spark", "--edges|u:to:u=~/spark/", "--edges|~/spark/day=1", "--edges|~/spark/day=?/*.csv", "--edges|~/spark-*",
-		"--edges|~/shards", "--edges|~/shards/part-1?.csv|--delimiter|~/shards/part-1?.csv=,",
+		"--edges|~/shards", "--edges|~/shards/part-1?.csv|--skip-rows|~/shards/part-1?.csv=0",
 		"--edges|~/delta", "--edges|~/delta/*.csv", "~/specs/shop.yaml", "~/specs/db.yaml", "~/shop.sqlite",
 	} {
 		var prints [2]string

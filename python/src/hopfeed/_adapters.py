@@ -23,6 +23,7 @@ from ._batch import NodeSet
 from ._client import Client
 from ._codec import Array, as_array, as_ids
 from ._errors import invalid
+from ._process import in_bucket
 from ._save import Contents, write
 
 # hopfeed's own arguments, which both adapters take beside their library's.
@@ -60,7 +61,7 @@ def torch_seed(generator: Any = None) -> int:
 
 def client_of(source: Any) -> Client | None:
     """Returns a client for a client, a URL or a folder; None for a graph in memory."""
-    if isinstance(source, str) and "://" in source:
+    if isinstance(source, str) and "://" in source and not in_bucket(source):
         return _client.connect(source)
     if isinstance(source, str | os.PathLike):
         return _client.open(source)

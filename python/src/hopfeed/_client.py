@@ -19,7 +19,7 @@ from ._codec import Array, as_ids
 from ._connection import Connection
 from ._errors import Error, invalid
 from ._hosts import HostTable
-from ._process import ServerProcess, flags
+from ._process import ServerProcess, flags, in_bucket
 from ._request import Request, SampleOptions, type_name
 from ._tables import Table
 from ._transport import Caller, Endpoint
@@ -47,7 +47,7 @@ def connect(
     A server may be silent for `timeout` seconds before a request counts as failed, and a failed one
     is tried again until `patience` seconds have passed.
     """
-    if os.path.isdir(url) and "://" not in url:
+    if in_bucket(url) or (os.path.isdir(url) and "://" not in url):
         raise ValueError(f"{url} is a folder; hopfeed.open serves one")
     token = token or _token_of_environment()
     tls_ca = tls_ca or os.environ.get("HOPFEED_TLS_CA")
@@ -75,12 +75,12 @@ def open(
 ) -> Client:
     """Starts a private server, which ends with the client or with this process, however that ends.
 
-    `data` is a data set's folder, or the URLs of a cluster's servers with commas between them. For a
+    `data` is a folder, an s3:// address, or the URLs of a cluster's servers with commas between. For a
     cluster, the private server holds no part; it adds failover and a cache of remote rows. `settings`
     are the flags of `hopfeed serve`, such as state="tables" or cache="2GiB".
     """
     data = os.fspath(data)
-    given = token or (_token_of_environment() if "://" in data else None)
+    given = token or (_token_of_environment() if "://" in data and not in_bucket(data) else None)
     token = given or secrets.token_urlsafe()
     settings |= {"tls_ca": tls_ca, "client_cert": client_cert, "client_key": client_key}
     arguments = flags({"listen": "127.0.0.1:0", "log_level": "warn", "no_verify": True, **settings})

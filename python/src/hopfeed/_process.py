@@ -18,8 +18,9 @@ from ._errors import Error, error_of_reply
 from ._forks import ForkAware
 
 _STOP_SECONDS = 10.0
+_COPY_SECONDS = 24 * 3600.0
 _LOG_TAIL_BYTES = 2000
-_PASSED_ON = ("HOPFEED_SHM_DIR", "HOPFEED_TLS_CA", "HOPFEED_CLIENT_CERT", "HOPFEED_CLIENT_KEY")
+_PASSED_ON = ("HOPFEED_SHM_DIR", "HOPFEED_CACHE_DIR", "HOPFEED_TLS_CA", "HOPFEED_CLIENT_CERT", "HOPFEED_CLIENT_KEY")
 
 
 def binary() -> str:
@@ -38,6 +39,15 @@ def binary() -> str:
     if found := shutil.which("hopfeed"):
         return os.path.abspath(found)
     raise Error("there is no hopfeed binary: install a platform wheel, put one on PATH, or set HOPFEED_BINARY")
+
+
+def in_bucket(data: object) -> bool:
+    return isinstance(data, str) and data.startswith("s3://")
+
+
+def absolute(folder: str | os.PathLike[str]) -> str:
+    """Returns a data set's place as a process in any other folder must name it."""
+    return str(folder if in_bucket(folder) else Path(folder).absolute())
 
 
 def flags(settings: Mapping[str, Any]) -> list[str]:
@@ -80,7 +90,8 @@ class ServerProcess(ForkAware):
         self.stop.atexit = False  # clients flush at exit, and the pipe closes after that
         super().__init__()
         try:
-            self.url = self._await_address(patience)
+            # Copying from a bucket takes as long as it must; each of its requests has a deadline.
+            self.url = self._await_address(_COPY_SECONDS if in_bucket(arguments[-1]) else patience)
         except BaseException:
             self._process.kill()
             self.stop()

@@ -15,7 +15,7 @@ import numpy as np
 
 from ._codec import as_array
 from ._errors import invalid
-from ._process import binary, environment, flags
+from ._process import absolute, binary, environment, flags, in_bucket
 from ._request import type_name
 
 
@@ -44,8 +44,8 @@ def save(
     edge_splits: Mapping[Any, Any] | None = None,
     undirected: bool = False,
     overwrite: bool = False,
-) -> Path:
-    """Writes a data set to a new folder, whole or not at all, and returns its path.
+) -> Any:
+    """Writes a data set to a new folder, whole or not at all, and returns its Path, or its s3:// address.
 
     `graph` is a PyG Data or HeteroData, a DGL graph, or the edges: [2, E], or (src, dst). A library's
     graph brings its columns, and a mask such as train_mask also becomes the split "train". `nodes`
@@ -67,7 +67,7 @@ def save(
             typed = isinstance(value, Mapping)
             into.setdefault(type_name(key) if typed else "", {}).update(value if typed else {key: value})
     write(folder, contents, undirected=undirected, force=overwrite)
-    return Path(folder)
+    return str(folder) if in_bucket(folder) else Path(folder)
 
 
 def contents_of(graph: Any) -> Contents:
@@ -83,11 +83,13 @@ def contents_of(graph: Any) -> Contents:
 
 
 def write(folder: str | os.PathLike[str], contents: Contents, **settings: Any) -> None:
-    target = Path(folder).absolute()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".hopfeed-", dir=target.parent) as staging:  # /tmp may be small
+    target = absolute(folder)
+    room = os.environ.get("HOPFEED_CACHE_DIR") if in_bucket(target) else os.path.dirname(target)  # /tmp may be small
+    if room:
+        os.makedirs(room, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".hopfeed-", dir=room or None) as staging:
         arguments = [*_stage(contents, Path(staging)), *flags({"edge_layout": "columns", **settings})]
-        _import([str(target), *arguments], staging)
+        _import([target, *arguments], staging)
 
 
 def _import(arguments: list[str], staging: str) -> None:

@@ -19,7 +19,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from . import _client
 from ._client import Client
 from ._errors import Error, Unavailable
-from ._process import ServerProcess, binary, environment, flags
+from ._process import ServerProcess, absolute, binary, environment, flags
 
 __all__ = ["Cluster", "serve"]
 
@@ -53,10 +53,11 @@ class Cluster:
 def serve(folder: str | os.PathLike[str], *, num_cpus: float = 1, timeout: float = 600.0, **settings: Any) -> Cluster:
     """Spreads a server per part over Ray's nodes, and returns once all are ready.
 
-    The folder and this package must be on every node. Each server reserves `num_cpus`. `settings` are
+    This package must be on every node, and so must the folder, unless it is an s3:// address.
+    Each server reserves `num_cpus`. `settings` are
     the flags of `hopfeed serve`; `state` gets a folder per part beneath it.
     """
-    path = str(Path(folder).absolute())
+    path = absolute(folder)
     bundles = [{"CPU": num_cpus}] * _count_parts(path)
     cluster = Cluster([], secrets.token_urlsafe(), [], placement_group(bundles, strategy="SPREAD"))
     try:
