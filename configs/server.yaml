@@ -4,12 +4,13 @@
 # overrides this file. Relative paths start at the working directory. A value that is commented out
 # is the default, or an example where the comment says so. docs/operations.md explains them.
 
-# The data set's folder; or the URL of a cluster, to be a gateway to it. For example:
+# The data set's folder or s3:// address; or the URL of a cluster, to be a gateway to it. For example:
 # data: cora
 listen: 127.0.0.1:7070
 
 # workers: 0                # large requests that compute at once; 0 is one per core
 # feature-memory: 0         # for columns, the rest being read from disk; 0 is what is left
+# cache-dir: /nvme/hopfeed  # an example: where an s3:// data set is copied to
 # no-verify: false          # be ready without checking the checksums
 # log-level: info           # debug logs every request
 # pprof: false              # serve /debug/pprof/

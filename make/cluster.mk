@@ -15,7 +15,7 @@ test-deploy: $(KUBERNETES)/bin/kube-apiserver
 	PATH="$(abspath $(KUBERNETES))/bin:$$PATH" go test -exec='unshare --net' ./test/deploy -count=1 -v -deploy
 
 $(KUBERNETES)/bin/kube-apiserver:
-	micromamba create -q -y -p $(abspath $(KUBERNETES)) -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd
+	micromamba create -q -y -p $(abspath $(KUBERNETES)) -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd minio-server
 
 # The peers' partitioners need many times a graph's memory, so these take a tenth of the workload.
 SMALL_WORKLOAD ?= .cache/bench/raw-small

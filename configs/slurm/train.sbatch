@@ -3,6 +3,7 @@
 #
 #   sbatch --nodes=PARTS configs/slurm/train.sbatch DATA_SET TRAINER [ARGUMENT...]
 #
+# DATA_SET is a folder that all nodes see, or an s3:// address, whose parts go to the nodes' own disks.
 # The trainer finds its node's server in HOPFEED_URL, and its rank in RANK and WORLD_SIZE.
 #SBATCH --job-name=hopfeed
 #SBATCH --ntasks-per-node=1
@@ -17,8 +18,11 @@ PEERS=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed "s/\$/:$PORT/" | pas
 HOPFEED_TOKEN=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n') # other users' jobs share the network
 export PEERS HOPFEED_TOKEN
 
-srun --overlap --kill-on-bad-exit bash -c \
-  'exec hopfeed serve "$DATA_SET" --part "$SLURM_PROCID" --listen "0.0.0.0:$PORT" --peers "$PEERS"' &
+# srun does not take the job's cores for its own in every version, and would give each task one.
+step=(srun --overlap --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK")
+
+"${step[@]}" bash -c 'exec hopfeed serve "$DATA_SET" --part "$SLURM_PROCID" --listen "0.0.0.0:$PORT" --peers "$PEERS" \
+  --cache-dir "${HOPFEED_CACHE_DIR:-${TMPDIR:-/tmp}/hopfeed-$UID}"' &
 servers=$!
 trap 'kill "$servers" 2>/dev/null && wait "$servers" || true' EXIT
 
@@ -32,5 +36,5 @@ for peer in ${PEERS//,/ }; do
   done
 done
 
-srun --overlap --kill-on-bad-exit bash -c \
+"${step[@]}" bash -c \
   'HOPFEED_URL=http://127.0.0.1:$PORT RANK=$SLURM_PROCID WORLD_SIZE=$SLURM_NTASKS exec "$@"' trainer "$@"

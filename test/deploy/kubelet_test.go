@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"example.com/hopfeed/test/harness"
@@ -18,9 +20,8 @@ import (
 // on a host of its own, in a root folder that has only the image's files and the pod's volumes.
 type kubelet struct {
 	*controlPlane
-	image  string            // a folder
-	claims map[string]string // the folder that each volume claim starts as a copy of
-	pods   map[string]*pod   // by uid
+	image string          // a folder
+	pods  map[string]*pod // by uid
 }
 
 type pod struct {
@@ -30,10 +31,6 @@ type pod struct {
 	}
 	Spec struct {
 		Containers []container
-		Volumes    []struct {
-			Name                  string
-			PersistentVolumeClaim struct{ ClaimName string }
-		}
 	}
 
 	host
@@ -44,7 +41,7 @@ type pod struct {
 
 type container struct {
 	Command, Args []string
-	EnvFrom       []struct{ ConfigMapRef struct{ Name string } }
+	EnvFrom       []struct{ ConfigMapRef, SecretRef struct{ Name string } }
 	Env           []struct {
 		Name, Value string
 		ValueFrom   struct {
@@ -56,27 +53,40 @@ type container struct {
 		Name          string
 		ContainerPort int
 	}
-	VolumeMounts []struct {
-		Name, MountPath string
-		ReadOnly        bool
-	}
-	LivenessProbe, ReadinessProbe *probe
+	VolumeMounts                                []struct{ MountPath string }
+	StartupProbe, LivenessProbe, ReadinessProbe *probe
 }
 
 type probe struct{ HTTPGet struct{ Path, Port string } }
 
 const imageUser = "65532:65532"
 
-// buildImage does what the Dockerfile's build and COPY do.
-func (k *kubelet) buildImage() {
-	text, err := os.ReadFile(filepath.Join(harness.Root(k.t), "Dockerfile"))
-	check(k.t, err)
-	found := regexp.MustCompile(`(?s)\nRUN (go run [^\n]*)\n.*COPY --from=build /out/ (\S+)\nUSER ` + imageUser).FindSubmatch(text)
-	if found == nil {
-		k.t.Fatal("the Dockerfile has changed its shape")
+// buildImage runs the Dockerfile's commands on the files that .dockerignore lets in, and returns the
+// image's root folder.
+func buildImage(t *testing.T) string {
+	root, source, image := harness.Root(t), t.TempDir(), t.TempDir()
+	lines := func(file, pattern string) (found []string) {
+		text, err := os.ReadFile(filepath.Join(root, file))
+		check(t, err)
+		for _, match := range regexp.MustCompile("(?m)^"+pattern+"$").FindAllStringSubmatch(string(text), -1) {
+			found = append(found, match[1])
+		}
+		return found
 	}
-	k.image = k.t.TempDir()
-	run(k.t, "env", "--chdir", harness.Root(k.t), "sh", "-c", strings.Replace(string(found[1]), "/out/", k.image+string(found[2]), 1))
+	if lines("Dockerfile", "(COPY --from=build /out/ /)") == nil || !slices.Equal(lines("Dockerfile", "USER (.*)"), []string{imageUser}) {
+		t.Fatal("the Dockerfile has changed its shape")
+	}
+	run(t, slices.Concat([]string{"env", "--chdir", root, "cp", "-r", "--target-directory", source}, lines(".dockerignore", "!(.*)"))...)
+	for _, command := range lines("Dockerfile", "RUN (.*/out/.*)") { // the modules are here already
+		run(t, slices.Concat([]string{"env", "--chdir", source}, lines("Dockerfile", "ENV (GO.*)"),
+			[]string{"sh", "-c", strings.ReplaceAll(command, "/out/", image+"/")})...)
+	}
+	check(t, os.Chmod(image, 0o755))
+	run(t, "test", "-s", image+"/etc/ssl/certs/ca-certificates.crt")
+	run(t, slices.Concat([]string{"env"}, lines("Dockerfile", "ENV (HOPFEED.*)"), []string{
+		"chroot", "--userspec", imageUser, image, "/usr/local/bin/hopfeed", "generate", dataSet + "-from-the-image", "--nodes=100",
+	})...)
+	return image
 }
 
 // sync starts new pods, ends deleted ones, reports on all, and publishes their names.
@@ -110,18 +120,9 @@ func (k *kubelet) start(p *pod) {
 	c := p.Spec.Containers[0]
 	p.host, p.root = newHost(k.t), k.t.TempDir()
 	check(k.t, os.CopyFS(p.root, os.DirFS(k.image)))
-	check(k.t, os.Mkdir(p.root+"/etc", 0o755))
 	check(k.t, os.Chmod(p.root, 0o755))
 	for _, mount := range c.VolumeMounts {
-		for _, volume := range p.Spec.Volumes {
-			if claim := volume.PersistentVolumeClaim.ClaimName; volume.Name == mount.Name && k.claims[claim] != "" {
-				check(k.t, os.CopyFS(p.root+mount.MountPath, os.DirFS(k.claims[claim])))
-			}
-		}
-		check(k.t, os.MkdirAll(p.root+mount.MountPath, 0o755))
-		if !mount.ReadOnly {
-			run(k.t, "chown", "-R", imageUser, p.root+mount.MountPath)
-		}
+		run(k.t, "install", "--directory", "--owner=65532", p.root+mount.MountPath)
 	}
 	command := []string{"ip", "netns", "exec", p.namespace, "chroot", "--userspec", imageUser, p.root}
 	var settings, references []string
@@ -132,7 +133,9 @@ func (k *kubelet) start(p *pod) {
 		command = append(command, strings.NewReplacer(references...).Replace(word))
 	}
 	p.process = harness.NewProcess(k.t, command...)
-	p.process.Env = settings
+	p.process.Prepare = func(c *exec.Cmd) {
+		c.Env = append(settings, "PATH="+os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true")
+	}
 	p.process.Start()
 }
 
@@ -140,7 +143,15 @@ func (k *kubelet) environment(p *pod) map[string]string {
 	var settings struct{ Data map[string]string }
 	settings.Data = map[string]string{}
 	for _, from := range p.Spec.Containers[0].EnvFrom {
-		k.get(&settings, "configmap", from.ConfigMapRef.Name)
+		var secret struct{ Data map[string][]byte }
+		if from.SecretRef.Name == "" {
+			k.get(&settings, "configmap", from.ConfigMapRef.Name)
+		} else {
+			k.get(&secret, "secret", from.SecretRef.Name)
+		}
+		for name, value := range secret.Data {
+			settings.Data[name] = string(value)
+		}
 	}
 	fields := map[string]string{}
 	for name, value := range p.Metadata.Labels {
@@ -188,7 +199,7 @@ func (k *kubelet) report(p *pod) {
 	phase, ready := "Running", "False"
 	switch {
 	case p.process.Running():
-		if p.passes(c.LivenessProbe) && p.passes(c.ReadinessProbe) {
+		if p.passes(c.StartupProbe) && p.passes(c.LivenessProbe) && p.passes(c.ReadinessProbe) {
 			ready = "True"
 		}
 	case c.ReadinessProbe != nil:

@@ -12,7 +12,7 @@ replicas:
 configMapGenerator:
   - name: hopfeed
     literals:
-      - DATA_SET=/data/graph
+      - DATA_SET=s3://my-bucket/graph # as hopfeed partition wrote it
       - PEERS=hopfeed-0.hopfeed:7070,hopfeed-1.hopfeed:7070
 images:
   - name: hopfeed

@@ -39,8 +39,10 @@ spec:
             - --listen=0.0.0.0:7070
             - --peers=$(PEERS)
             - --state=/state
+            - --cache-dir=/cache
           envFrom:
             - configMapRef: {name: hopfeed}
+            - secretRef: {name: hopfeed-s3, optional: true} # AWS_* variables, unless the pod has a role
           env:
             - name: PART
               valueFrom:
@@ -52,6 +54,11 @@ spec:
           ports:
             - name: http
               containerPort: 7070
+          startupProbe: # a server answers once it has copied its part; this allows an hour
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 720
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -61,18 +68,18 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: # see docs/sizing.md; the mapped files count as the pod's memory
-            requests: {cpu: "2", memory: 4Gi}
+            requests: {cpu: "2", memory: 4Gi, ephemeral-storage: 10Gi}
             limits: {memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: data, mountPath: /data, readOnly: true}
+            - {name: cache, mountPath: /cache}
             - {name: state, mountPath: /state}
       volumes:
-        - name: data
-          persistentVolumeClaim: {claimName: hopfeed-data, readOnly: true}
+        - name: cache # on the node's own disk
+          emptyDir: {}
   volumeClaimTemplates:
     - metadata:
         name: state
