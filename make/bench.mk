@@ -12,7 +12,7 @@ peers: $(DGL)/bin/python $(PYG)/bin/python
 
 $(DGL)/bin/python:
 	CONDA_OVERRIDE_CUDA=12.0 micromamba create -y -p $(abspath $(DGL)) -c conda-forge \
-		dgl=2.3.0 python=3.11 pandas pydantic pyyaml 'torchdata<0.9' msgpack-python pytest
+		dgl=2.3.0 python=3.11 pandas pyarrow pydantic pyyaml 'torchdata<0.9' msgpack-python pytest
 
 $(PYG)/bin/python:
 	micromamba create -y -p $(abspath $(PYG)) -c conda-forge \

@@ -58,6 +58,9 @@ func Run[S any](ctx context.Context, workers int, stages Stages[S]) error {
 		}
 		return more && failure == nil
 	}
+	if workers > 1 {
+		workers += 2 // so that the cores stay busy while one job is being taken and another waits its turn
+	}
 	for range max(1, workers) {
 		group.Go(func() {
 			for s := new(S); step(s); {
