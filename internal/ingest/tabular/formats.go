@@ -30,8 +30,8 @@ var foreignFormats = []struct {
 var (
 	graphMLStart   = regexp.MustCompile(`(?s)^\s*(<\?xml.*)?<(\w+:)?graphml[\s>]`)
 	gmlStart       = regexp.MustCompile(`^(#.*\n|\s|(Creator|Version|comment)\s.*\n)*graph\s*\[`)
-	jsonLinesStart = regexp.MustCompile(`^\s*\{\s*"`)
-	edgeListStart  = regexp.MustCompile(`^(#.*\n|\s)*[^\s{]+[ ,\t][^\s{]+[ ,\t]\{('.*)?\}\r?(\n|$)`)
+	jsonLinesStart = regexp.MustCompile(`^((#|//|\x60{3}).*\n|\s)*\{\s*"`)
+	edgeListStart  = regexp.MustCompile(`^(#.*\n|\s)*[^\s{]+[ ,\t][^\s{]+[ ,\t]\{('.*)?\}[ \t\r]*(\n|$)`)
 	// These two have no mark but their names.
 	adjacencyName = regexp.MustCompile(`(?i)\.adjlist(\.\w+)?$`)
 	metisName     = regexp.MustCompile(`(?i)\.(metis|graph)(\.(gz|bz2|zst))?$`)
@@ -49,7 +49,7 @@ func (t *Table) recordFormat(h *head) (recordReader, error) {
 		return readGraphML, nil
 	case gmlStart.Match(start):
 		return readGML, nil
-	case adjacencyName.MatchString(h.name):
+	case adjacencyName.MatchString(h.name) && len(start) > 0:
 		return readAdjacencyList, nil
 	case metisName.MatchString(h.name) && isRagged(h.rows(spaces, 100)):
 		return nil, fmt.Errorf("%s is no edge list, but seems to have a line of neighbours for each node, as METIS writes; convert it to pairs", h.name)

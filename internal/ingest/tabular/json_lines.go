@@ -6,16 +6,33 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
 )
+
+// pythonNumber matches text in quotes, or else a number that Python writes and JSON lacks.
+var pythonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+var quotedNumber = regexp.MustCompile(`"(NaN|-?Infinity)"`)
 
 // readJSONLines reads an object from each line. One within it gives names such as "user.age".
 func readJSONLines(text io.Reader, into *records) error {
 	into.Notes[0] = strings.Replace(into.Notes[0], string(textFormat), "JSON Lines", 1)
 	return into.eachLine(text, func(line []byte) error {
-		if err := checkUTF8(line); err != nil {
+		if err := checkUTF8(line); err != nil || bytes.HasPrefix(line, []byte("//")) || bytes.HasPrefix(line, []byte("```")) {
 			return err
-		} else if line[0] != '{' || !json.Valid(line) {
+		}
+		valid := json.Valid(line)
+		if !valid {
+			line = pythonNumber.ReplaceAllFunc(line, func(found []byte) []byte {
+				if found[0] == '"' {
+					return found
+				}
+				return strconv.AppendQuote(nil, string(found))
+			})
+		}
+		if line[0] != '{' || !valid && !json.Valid(line) {
 			return fmt.Errorf("%.60q is not one JSON object", line)
 		}
 		return cmp.Or(setJSON(into, "", line, 0), into.endRow())
@@ -42,6 +59,8 @@ func setJSON(into *records, prefix string, object []byte, depth int) (err error)
 			into.set(name, []byte(text))
 		case 'n':
 			into.set(name, nil)
+		case '[':
+			into.set(name, quotedNumber.ReplaceAll(value, []byte("$1")))
 		default:
 			into.set(name, value)
 		}

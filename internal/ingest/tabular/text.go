@@ -179,10 +179,11 @@ func (t *Table) typeTextFields(data []row) error {
 		}
 		key.kind, key.notation, key.isVector, key.Shape = numberKind, notation{}, false, nil
 		first := samples[key][max(0, slices.IndexFunc(samples[key], func(s string) bool { return !isMissing([]byte(s)) }))]
-		if n := len(samples[key]); t.text.separator != 0 && !isValue(first) && n >= 4 && count(samples[key], isAnyNumber) >= n-1-n/100 {
-			t.warn("%s starts with %.40q, so its ids are read as text, though nearly all are numbers; if that row is no data, give --skip-rows", key.title(), first)
-		}
 		isWord := func(s string) bool { return !isAnyNumber(s) && !isMissing([]byte(s)) || hasLeadingZero(s) }
+		word := slices.IndexFunc(samples[key], func(s string) bool { return !isValue(s) })
+		if n := len(samples[key]); t.text.separator != 0 && word >= 0 && (!isValue(first) || t.hints.MixedIsText) && n >= 4 && count(samples[key], isAnyNumber) >= n-1-n/100 {
+			t.warn("%s has %.40q, so its ids are read as text, though nearly all are numbers; if that row is no data, remove it or give --skip-rows", key.title(), samples[key][word])
+		}
 		if isWord(first) || key.wantsText() || t.hints.MixedIsText && slices.ContainsFunc(samples[key], isWord) {
 			key.kind = textKind
 			t.Samples = append(t.Samples, samples[key]...)
@@ -195,7 +196,7 @@ func (t *Table) typeTextFields(data []row) error {
 		if plain(c.Name) == "type" && len(data) > 0 && count(samples[c], func(s string) bool { return s == "Undirected" }) == len(data) {
 			t.SaysUndirected = true // Gephi
 		}
-		if name := plain(c.Name); (name == "time" || name == "date") && !slices.Contains(t.hints.Needed, c.Name) && len(data) > 0 && count(samples[c], isSerialDay) == len(data) {
+		if name := plain(c.Name); (name == "time" || name == "date" || name == "day") && !slices.Contains(t.hints.Needed, c.Name) && len(data) > 0 && count(samples[c], isSerialDay) == len(data) {
 			t.warn("%s may hold a spreadsheet's day numbers; they are kept as they are, not turned into seconds", c.title())
 		}
 	}
