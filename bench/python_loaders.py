@@ -89,11 +89,11 @@ class PyG:
             data, FANOUTS, arrays("train"), is_sorted=True, num_workers=workers, **BATCHES
         )
 
-    def adapter(self, client: hopfeed.Client, train: torch.Tensor) -> Iterable[Any]:
+    def adapter(self, client: hopfeed.Client, train: torch.Tensor, **more: Any) -> Iterable[Any]:
         import hopfeed.pyg
 
         return hopfeed.pyg.NeighborLoader(
-            client, FANOUTS, train, node_attrs={"x": "feat"}, **BATCHES
+            client, FANOUTS, train, node_attrs={"x": "feat"}, **BATCHES, **more
         )
 
     def size(self, batch: Any) -> tuple[int, int]:
@@ -157,6 +157,8 @@ def compare(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
         if isinstance(library, DGL):
             sides["hopfeed_reading_edge_ids"] = library.adapter(client, arrays("train"))
             library.read_edge_ids(next(iter(sides["hopfeed_reading_edge_ids"])))
+        else:
+            sides["hopfeed_no_edge_ids"] = library.adapter(client, arrays("train"), edge_ids=False)
         layout = "blocks" if isinstance(library, DGL) else "subgraph"
         rounds = [
             {side: rate(loader, library.size, args.seconds) for side, loader in sides.items()}

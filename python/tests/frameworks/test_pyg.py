@@ -193,6 +193,12 @@ def test_a_list_of_strings_becomes_class_numbers():
     assert ours.NeighborLoader(Data(num_nodes=3, kind=["b", "a", "b"]), [1])([1, 2]).kind.tolist() == [0, 1]
 
 
+def test_without_edge_ids_no_edge_has_attributes(data, client):
+    for graph in data, client:
+        whole, bare = (ours.NeighborLoader(graph, [-1], edge_ids=each)([1, 2]) for each in (True, False))
+        assert torch.equal(whole.edge_index, bare.edge_index) and bare.edge_attrs() == ["edge_index"]
+
+
 def test_a_weight_with_as_many_edges_as_nodes():
     graph = Data(edge_index=torch.tensor([[1, 2, 0], [0, 0, 1]]), w=torch.tensor([0.0, 1, 1]), num_nodes=3)
     assert ours.NeighborLoader(graph, [1], weight_attr="w")([0]).n_id.tolist() == [0, 2]

@@ -42,7 +42,8 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
     """Takes the arguments of torch_geometric.sampler.NeighborSampler, for NodeLoader, LinkLoader and Lightning.
 
     Its draws follow torch.manual_seed. `time_inclusive=False` leaves out what has the seed's own time;
-    `time_window`, `causal` and `hide` are the fields of POST /sample.
+    `time_window`, `causal` and `hide` are the fields of POST /sample. `edge_ids=False` leaves out e_id and the
+    edges' attributes, which saves the server a read from memory per edge.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         time_window: Any = None,
         causal: bool = False,
         hide: list[str] | None = None,
+        edge_ids: bool = True,
         _whole: bool = False,
     ) -> None:
         self.subgraph_type = SubgraphType(subgraph_type if directed else "induced")
@@ -77,7 +79,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         narrow = indexes and all(getattr(each, "dtype", None) == torch.int32 for each in indexes)
         self._index_type = np.int32 if narrow else np.int64
         self._candidates: dict[Any, tuple[Candidates, Any]] = {}
-        self._warned = False
+        self._edge_ids, self._warned = edge_ids, False
         self._options()
 
     @property
@@ -111,7 +113,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         return {
             "fanouts": fanouts,
             "layout": "subgraph",
-            "edge_ids": True,
+            "edge_ids": self._edge_ids,
             "rows": _adapters.has_text_ids(self._served.client),
             "replace": bool(self.replace),
             "induced": SubgraphType(self.subgraph_type) == SubgraphType.induced,
@@ -230,8 +232,8 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         served = self._served
         nodes = {served.key(name): each for name, each in batch.node_sets.items()}
         edges = {served.key(name): each for name, each in batch.subgraphs.items()}
-        edge_ids = {key: as_array(each.edge_ids) for key, each in edges.items()}
-        edge_ids |= {key: order[edge_ids[key]] for key, order in served.edge_orders.items()}
+        edge_ids = {key: each.edge_ids for key, each in edges.items() if each.edge_ids is not None}
+        edge_ids |= {key: order[edge_ids[key]] for key, order in served.edge_orders.items() if edge_ids}
         indexes = {key: tensors.on_cpu(each.edge_index, self._index_type) for key, each in edges.items()}
         trees = {key: each.trees for key, each in nodes.items() if each.trees is not None}
         subgraph_type = SubgraphType(self.subgraph_type)
@@ -240,7 +242,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
             "node": {key: tensors.on_cpu(_adapters.numbers_of(each), self._index_type) for key, each in nodes.items()},
             "row": {key: index[0] for key, index in indexes.items()},
             "col": {key: index[1] for key, index in indexes.items()},
-            "edge": {key: tensors.on_cpu(ids) for key, ids in edge_ids.items()},
+            "edge": {key: tensors.on_cpu(edge_ids[key]) if edge_ids else None for key in edges},
             "batch": {key: tensors.on_cpu(each, self._index_type) for key, each in trees.items()} or None,
             "num_sampled_nodes": {key: each.num_sampled for key, each in nodes.items()},
             "num_sampled_edges": {key: each.num_sampled for key, each in edges.items()} if counted else None,
