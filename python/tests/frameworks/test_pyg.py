@@ -414,6 +414,8 @@ def test_a_splits_length_is_the_datasets(client):
 def test_usual_mistakes_are_explained(data, hetero):
     with pytest.raises(ValueError, match="weights of negatives are 200 numbers"):
         ours.LinkNeighborLoader(data, [2], neg_sampling=NegativeSampling("binary", 1, torch.ones(3)))
+    with pytest.raises(ValueError, match="exclude needs"):
+        ours.LinkNeighborLoader(hetero, [2], (("user", "rates", "item"), hetero[BUYS].edge_index), exclude=True)
     with pytest.raises(ValueError, match="a mask has 10 entries, but there are 200 nodes"):
         ours.NeighborLoader(data, [2], data.train_mask[:10])
     with pytest.raises(ValueError, match=r"\(\(src, relation, dst\), pairs\)"):

@@ -370,6 +370,8 @@ class LinkNeighborLoader(_SubgraphLoader, pyg_links.LinkNeighborLoader):  # type
         self._labels = labels
         if "seeds" not in inputs:
             inputs["exclude"] = bool(exclude)
+        elif exclude:
+            raise ValueError(f"exclude needs {self._key} to be an edge type of the graph; give it an empty edge_index")
         if self.neg_sampling is not None:
             for end, weights in zip(ends_of(self._key), ("src_weight", "dst_weight"), strict=True):
                 if weights == "dst_weight" or self.neg_sampling.is_binary():
