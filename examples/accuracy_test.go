@@ -89,8 +89,8 @@ func TestAccuracyWithEncodedFeatures(t *testing.T) {
 				return example(t, "graphsage", append([]string{dir, "--seed", seed}, flags...)...)
 			})
 		}
-		if exact, int8, int4 := with(), with("--encode=feat=int8"), with("--encode=feat=int4"); int8 < exact-0.005 || int4 < exact-margin {
-			t.Errorf("%s: accuracy %.4f with int8 and %.4f with int4, against %.4f", name, int8, int4, exact)
+		if exact, bytes, nibbles := with(), with("--encode=feat=int8"), with("--encode=feat=int4"); bytes < exact-0.005 || nibbles < exact-margin {
+			t.Errorf("%s: accuracy %.4f with int8 and %.4f with int4, against %.4f", name, bytes, nibbles, exact)
 		}
 	}
 }

@@ -21,7 +21,7 @@ func writeBatch(w io.Writer, batch *blocks.Batch) {
 	}
 	tensor := func(t blocks.Tensor) {
 		if !t.Absent() {
-			fmt.Fprint(w, t.DType, t.Shape, t.Data)
+			fmt.Fprint(w, t.DType, t.Shape, t.Data) //nolint:staticcheck // the digests are of the bytes as numbers
 		}
 	}
 	columns := func(list blocks.Columns) {

@@ -65,9 +65,10 @@ func (im *importer) follow(t *table, r *reference) (ReferenceCounts, error) {
 		Work: func(b *block) error { return match(b.first, b.rows) },
 		Emit: func(b *block) error {
 			for i, row := range b.rows {
-				if row == noValue {
+				switch row {
+				case noValue:
 					counts.Empty++
-				} else if row == blocks.NoRow {
+				case blocks.NoRow:
 					if counts.Dangling++; counts.Dangling == 1 {
 						example = b.first + int64(i)
 					}

@@ -40,7 +40,7 @@ func open(t *testing.T, address string) *database.DB {
 }
 
 // read returns up to limit rows of a table, with bars between the cells.
-func read(t *testing.T, db *database.DB, table string, limit int) (lines []string) {
+func read(db *database.DB, table string, limit int) (lines []string) {
 	rows := must(db.Rows(table, nil))
 	for len(lines) < limit {
 		cells, err := rows.Next()
@@ -64,12 +64,12 @@ INSERT INTO orders WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM 
 func checkSnapshot(t *testing.T, s store) {
 	s.run(manyOrders + "CREATE TABLE later (id integer); INSERT INTO later VALUES (1)")
 	db := open(t, s.address)
-	read(t, db, "orders", 10)
+	read(db, "orders", 10)
 	s.run("UPDATE orders SET note = 'changed' WHERE id > 39000; DELETE FROM orders WHERE id = 1; INSERT INTO later VALUES (2)")
-	if got := read(t, db, "orders", 50000); len(got) != 40000 || got[0] != "1|as it was" || got[39999] != "40000|as it was" {
+	if got := read(db, "orders", 50000); len(got) != 40000 || got[0] != "1|as it was" || got[39999] != "40000|as it was" {
 		t.Errorf("%d rows, from %s to %s", len(got), got[0], got[len(got)-1])
 	}
-	if got := read(t, db, "later", 10); len(got) != 1 {
+	if got := read(db, "later", 10); len(got) != 1 {
 		t.Errorf("a table that was first read after the change has %q", got)
 	}
 }
@@ -112,7 +112,7 @@ tables:
 	if got := string(must(described.Marshal())); got != want {
 		t.Errorf("the catalog gives\n%s", got)
 	}
-	if got := strings.Join(append(read(t, db, described.Tables[0].Name, 9), read(t, db, "codes", 9)...), " "); got != "1|x| 2|y|1 y " {
+	if got := strings.Join(append(read(db, described.Tables[0].Name, 9), read(db, "codes", 9)...), " "); got != "1|x| 2|y|1 y " {
 		t.Errorf("the rows are %q", got)
 	}
 	if _, err := db.Rows("items; DROP TABLE items", nil); err == nil || !strings.Contains(err.Error(), `"ns:slots"`) {

@@ -64,9 +64,10 @@ func TestTransfersOutlastFaults(t *testing.T) {
 	var puts, gets atomic.Int64
 	store.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		var put, get int64
-		if r.Method == http.MethodPut {
+		switch r.Method {
+		case http.MethodPut:
 			put = puts.Add(1)
-		} else if r.Method == http.MethodGet {
+		case http.MethodGet:
 			get = gets.Add(1)
 		}
 		switch {

@@ -120,7 +120,7 @@ func (n Names) MarshalYAML() (any, error) {
 	return &node, err
 }
 
-// Tables, Splits and Refs are lists that are written as mappings by name.
+// These lists are written as mappings by name.
 type (
 	Tables = named[Table, *Table]
 	Splits = named[Split, *Split]

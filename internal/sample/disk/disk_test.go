@@ -276,7 +276,7 @@ func TestAReadErrorNamesTheFileAndCanPass(t *testing.T) {
 			if err != nil && !fails { // a read that was in flight may still report the old failure
 				_, err = d.check(t.Context(), f, indexes)
 			}
-			if fails != (err != nil) || fails && !(errors.Is(err, syscall.EIO) && strings.Contains(err.Error(), "feat.bin")) {
+			if fails != (err != nil) || fails && (!errors.Is(err, syscall.EIO) || !strings.Contains(err.Error(), "feat.bin")) {
 				t.Errorf("broken %t, %d rows: %v", fails, count, err)
 			}
 		}
