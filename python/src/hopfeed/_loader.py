@@ -89,10 +89,8 @@ class BaseLoader(Generic[T]):
         if "rng_seed" in options:
             raise TypeError("a loader derives each batch's rng_seed from its own seed; give that")
         self.client = client
-        # More than the cores, so that the server has work while a thread converts a batch. Trees are many small
-        # arrays, which keep a thread as long as the server.
-        cores = _cpu_count()
-        self._workers = workers or min(2 * cores if options.get("disjoint") else cores + 1, _MOST_DEFAULT_WORKERS)
+        # More than the cores, so that the server has work while a thread converts a batch.
+        self._workers = workers or min(_cpu_count() + 1, _MOST_DEFAULT_WORKERS)
         self._prefetch = prefetch or self._workers + 1
         self.rank, self.world_size = _place_in_world(distributed, rank, world_size)
         self._request = Request(fanouts, {"seeds": seeds, **options})

@@ -22,6 +22,8 @@ from ._loader import BaseLoader
 
 T = TypeVar("T")
 
+_NUMPYS = (torch.float32, torch.float64, torch.int64)  # the usual dtypes that NumPy has too
+
 
 class Tensors:
     """Makes a loader's tensors, and brings them to its device. Without a device they stay where they are.
@@ -100,6 +102,10 @@ class Tensors:
             return values.index_select(0, index.to(values.device, torch.int64))
         if not 0 <= places.min() <= places.max() < len(values):
             raise IndexError(f"a column has {len(values)} rows, but the batch needs row {places.max()}")
+        if values.dtype in _NUMPYS:  # each call of PyTorch would hand the interpreter to another worker
+            array = values.numpy()
+            taken = self._buffers.empty((len(places), *array.shape[1:]), array.dtype)
+            return self.on_cpu(array.take(places, 0, taken, "clip"))
         source = values.view(-1).view(torch.uint8).view(len(values), -1).numpy()
         taken = self._buffers.empty((len(places), source.shape[1]), np.uint8)
         np.take(source, places, 0, taken, "clip")  # the mode that checks each place copies twice

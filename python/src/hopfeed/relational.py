@@ -27,6 +27,7 @@ from ._tensors import TensorLoader, Tensors
 __all__ = ["Loader"]
 
 _SAMPLERS = {"uniform": None, "last": "recent"}
+_WORKERS = 4  # even on fewer cores, since a thread waits for the server half of its time
 _OF_THE_SEEDS = ("split", "seeds", "seed_times", "labels")
 
 
@@ -86,6 +87,7 @@ class Loader(TensorLoader[Any]):
         else:
             keys = client.node_ids(self.table) if keys is None else as_ids(keys)
             options["seeds"], times = {self.table: keys}, _for_each(keys, times)
+        options.setdefault("workers", _WORKERS)
         super().__init__(
             client,
             fanouts=num_neighbors,
