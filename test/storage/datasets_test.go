@@ -267,6 +267,18 @@ func TestReplacingNeverMixesImports(t *testing.T) {
 	refused(t, replace(4), "another process has written")
 	same(t, sampling, first, at+"g")
 
+	// So is one whose uploads the other has cleared away, though the manifest is the same again.
+	var lists atomic.Int64
+	again := elsewhere(1)
+	store.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.URL.Query().Has("list-type") && lists.Add(1) == 2 {
+			again()
+		}
+		server.ServeHTTP(w, r)
+	})
+	refused(t, replace(5), "another process has written")
+	harness.Hopfeed(t, "verify", at+"g")
+
 	// Neither the bucket nor the cache keeps what is no longer named.
 	if got := store.Keys("g/"); len(got) != objects {
 		t.Errorf("the bucket has %q, want %d objects", got, objects)

@@ -98,7 +98,9 @@ func (b *inBucket) publish(last string) error {
 		_ = b.remove(slices.DeleteFunc(paths, namedByChecksum.MatchString))
 		return err
 	}
-	err = s3.Swap(b.ctx, s3.Object{Address: b.name + "/" + last, ETag: b.found[last].ETag}, text)
+	if err = b.stillHas(paths); err == nil {
+		err = s3.Swap(b.ctx, s3.Object{Address: b.name + "/" + last, ETag: b.found[last].ETag}, text)
+	}
 	if errors.Is(err, s3.ErrChanged) {
 		return fmt.Errorf("another process has written %s meanwhile, and its data set stands", b.name)
 	} else if err != nil {
@@ -111,6 +113,20 @@ func (b *inBucket) publish(last string) error {
 		b.Progress.Note("the new data set is in place, but files of the old one remain: " + err.Error())
 	}
 	return nil
+}
+
+// stillHas notices a writer that has taken the uploads for leftovers. Swap would not, if that one has
+// written the old manifest again.
+func (b *inBucket) stillHas(paths []string) error {
+	objects, err := s3.List(b.ctx, b.name+"/")
+	there := map[string]bool{}
+	for _, object := range objects {
+		there[object.Address] = true
+	}
+	if err == nil && slices.ContainsFunc(paths, func(path string) bool { return !there[b.name+"/"+path] }) {
+		return s3.ErrChanged
+	}
+	return err
 }
 
 // remove deletes objects, even after an interrupt.
