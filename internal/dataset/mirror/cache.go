@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -75,6 +76,7 @@ func Open(ctx context.Context, target string, o Options, open func(dir string) e
 	} else if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // the transfers' buffers, which the mapped files can use
 	return open(dir)
 }
 
