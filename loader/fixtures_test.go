@@ -14,6 +14,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/dataset/generate"
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/sampler"
 	"example.com/hopfeed/source"
@@ -97,7 +98,8 @@ func failure(t *testing.T, e *loader.Epoch, words ...string) (delivered int) {
 // running is the context and the task of a batch.
 type running struct {
 	context.Context
-	task *workers.Task
+	task  *workers.Task
+	usage *disk.Meter
 }
 
 // hooked calls a function before a stage of each batch, which it knows by its number in epoch 0.
@@ -120,7 +122,7 @@ func hook(t *testing.T, src *source.Source, o loader.Options) *hooked {
 }
 
 func (h *hooked) Expand(ctx context.Context, r *source.Request, b *blocks.Batch) error {
-	if err := h.expand(running{ctx, r.Call().Task}, h.numbers[r.RNGSeed]); err != nil {
+	if err := h.expand(running{ctx, r.Call().Task, r.Call().Usage}, h.numbers[r.RNGSeed]); err != nil {
 		return err
 	}
 	return h.Source.Expand(ctx, r, b)
@@ -134,7 +136,7 @@ func (h *hooked) AttachedBytes(r *source.Request, b *blocks.Batch) int64 {
 }
 
 func (h *hooked) Attach(ctx context.Context, r *source.Request, b *blocks.Batch) error {
-	if err := h.attach(running{ctx, r.Call().Task}, h.numbers[r.RNGSeed]); err != nil {
+	if err := h.attach(running{ctx, r.Call().Task, r.Call().Usage}, h.numbers[r.RNGSeed]); err != nil {
 		return err
 	}
 	return h.Source.Attach(ctx, r, b)

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"example.com/hopfeed/internal/sample/disk"
 	"example.com/hopfeed/loader"
 	"example.com/hopfeed/test/harness"
 )
@@ -33,6 +34,13 @@ func with(change func(*loader.Options)) loader.Options {
 
 func onCPU(d time.Duration) func(running, int) error {
 	return func(running, int) error { time.Sleep(d); return nil }
+}
+
+func onDisk(d time.Duration) func(running, int) error {
+	return func(ctx running, batch int) error {
+		ctx.usage.Add(disk.Usage{Rows: 100, Misses: 75, Bytes: 3e6, Waited: d})
+		return onNetwork(d)(ctx, batch)
+	}
 }
 
 func onNetwork(d time.Duration) func(running, int) error {
@@ -147,6 +155,7 @@ func TestStatsNameTheLimit(t *testing.T) {
 		"far servers, deep prefetch": {func(o *loader.Options) { o.Prefetch = 30 }, onCPU(ms), onNetwork(50 * ms), 50 * ms, loader.StageConsumer, "keeps up"},
 		"short epochs":               {func(o *loader.Options) { o.BatchSize = 100 }, onCPU(ms), onNetwork(50 * ms), 20 * ms, loader.StageStart, "first batch"},
 		"short epochs, no trainer":   {func(o *loader.Options) { o.BatchSize = 100 }, onCPU(ms), onNetwork(50 * ms), ms / 100, loader.StageNetwork, "Prefetch"},
+		"slow disk":                  {func(*loader.Options) {}, onCPU(ms), onDisk(90 * ms), ms, loader.StageDisk, "25% of the rows are in memory, and each batch reads 3.0 MB"},
 		"few bytes":                  {func(o *loader.Options) { o.PrefetchBytes = 1 }, onCPU(ms), onCPU(ms), ms, loader.StagePrefetch, "Raise PrefetchBytes"},
 		"shallow":                    {func(o *loader.Options) { o.Prefetch = 1 }, onCPU(ms), onCPU(ms), ms, loader.StagePrefetch, "Prefetch above 1"},
 	} {

@@ -110,6 +110,17 @@ func TestSweepsAndTable(t *testing.T) {
 	}
 }
 
+func TestTheDiskIsReported(t *testing.T) {
+	dir := harness.Generate(t, generate.Options{Nodes: 10_000, Features: 256})
+	if r := results(t, dir, "--features=feat")[0]; r.DiskBytesPerBatch != 0 {
+		t.Errorf("features that fit were read from disk: %+v", r)
+	}
+	r := results(t, dir, "--features=feat --feature-memory=4MiB")[0]
+	if r.DiskBytesPerBatch < 1024*r.DiskRowsPerBatch || r.DiskRowsPerBatch < r.NodesPerBatch/4 || r.DiskRowsPerBatch > r.NodesPerBatch {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestWalksAndTypes(t *testing.T) {
 	dir := harness.Generate(t, generate.Options{Nodes: 2000, Types: true})
 	r := results(t, dir, "--walk-length=4 --walk-repeats=3 --metapath=user:buys:item,item:rev_buys:user")[0]
