@@ -39,7 +39,7 @@ bench: build peers $(WORKLOAD)/feat.npy
 bench-features: build peers $(WORKLOAD)/feat.npy
 	$(PYG)/bin/python bench/features.py --raw $(WORKLOAD) --work $(BENCH_DIR)/workload --dgl $(DGL) --pyg $(PYG) $(BENCH_FLAGS)
 
-# Needs root, for the cap on memory, and 50 GB of disk.
+# Needs root, for the cap on memory, and 40 GB of disk.
 bench-scale: build peers
 	$(PYG)/bin/python bench/scale.py --work $(BENCH_DIR) $(BENCH_FLAGS)
 
