@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
@@ -22,6 +25,9 @@ type checkpointHeader struct {
 	// DataSet is set if the keys count rows at import, which mean nothing in another data set.
 	DataSet  string `json:"data_set,omitempty"`
 	InitByID bool   `json:"init_by_id,omitempty"`
+	// Classes counts the names that a column's numbers stand for, and ClassesHash identifies them.
+	Classes     int    `json:"classes,omitempty"`
+	ClassesHash uint64 `json:"classes_hash,omitempty"`
 
 	Step int64 `json:"step,omitempty"`
 	// IDs has the id of each row, where the keys count rows; as bytes, which JSON keeps exactly.
@@ -30,6 +36,16 @@ type checkpointHeader struct {
 	// Extra lists the places of the page's rows whose ids are no nodes.
 	Extra []int `json:"extra,omitempty"`
 }
+
+// classesOf returns the names that a mutable column's numbers stand for, if any.
+func (c *Client) classesOf(t *Table) []string {
+	if columns, _ := c.graph.NodeColumns(t.Name); t.Kind == table.Column && len(columns) == 1 {
+		return columns[0].Classes
+	}
+	return nil
+}
+
+func hashOf(names []string) uint64 { return xxh3.HashString(strings.Join(names, "\x00")) }
 
 // pageHeader describes a page of rows so that another import can take them.
 func (t *Table) pageHeader(step int64, keys []int64) (checkpointHeader, error) {
@@ -88,6 +104,9 @@ func (c *Client) checkpoint(ctx context.Context, name, path string) error {
 		first := checkpointHeader{Table: &info, InitByID: t.origin.InitByID}
 		if t.keyedByRow() {
 			first.DataSet = c.graph.Lineage()
+		}
+		if classes := c.classesOf(t); classes != nil {
+			first.Classes, first.ClassesHash = len(classes), hashOf(classes)
 		}
 		journal.RemoveUnfinished(path)
 		return journal.Write(path, func(emit journal.Emit) error {

@@ -46,6 +46,9 @@ func (c *Client) restoreFile(ctx context.Context, name, path string) (table.Rest
 	if r.into, err = c.destination(ctx, name, *first.Table); err != nil {
 		return table.Restored{}, fmt.Errorf("%s: %w", path, err)
 	}
+	if classes := c.classesOf(r.into); first.Classes > 0 && hashOf(classes[:min(len(classes), first.Classes)]) != first.ClassesHash {
+		return table.Restored{}, fault.New(fault.Mismatch, "%s: this data set numbers the classes of %q differently; import it with --like and the old data set", path, name)
+	}
 	// Initial values that depend on rows can be kept only with those rows.
 	r.into.origin = store.Origin{Restore: rand.Uint64() | 1, InitByID: first.InitByID || !r.ownRows}
 	defer c.known.Delete(r.into.Name)

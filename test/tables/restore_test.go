@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -66,6 +67,26 @@ func TestATableFollowsTheNextImport(t *testing.T) {
 			next.expect(next.pull("feat", c.tomorrow), 0, 0, 3, 2)
 		})
 	}
+}
+
+func TestAColumnOfClassesIsRestoredOnlyOntoTheSameNumbers(t *testing.T) {
+	imported := func(nodes string, flags ...string) (string, user) {
+		dir := t.TempDir()
+		set, file := filepath.Join(dir, "set"), filepath.Join(dir, "nodes.csv")
+		check(t, os.WriteFile(file, []byte("id,friend,pet\n"+nodes), 0o600))
+		harness.Hopfeed(t, append([]string{"import", set, "--nodes", file, "--edges", file, "--src", "id", "--dst", "friend"}, flags...)...)
+		return set, open(t, set, table.Options{Mutable: []string{"pet"}})
+	}
+	path := filepath.Join(t.TempDir(), "pet")
+	today, old := imported("0,1,cat\n1,0,dog\n")
+	check(t, old.Checkpoint(old.ctx, "pet", path))
+	const tomorrow = "2,0,ant\n0,1,cat\n1,0,dog\n"
+	_, shifted := imported(tomorrow)
+	if _, err := shifted.RestoreAndCount(shifted.ctx, "pet", path); err == nil || !strings.Contains(err.Error(), "--like") {
+		t.Errorf("onto other numbers, got %v", err)
+	}
+	_, alike := imported(tomorrow, "--like", today)
+	must(alike.RestoreAndCount(alike.ctx, "pet", path))(t)
 }
 
 // cutOffAfter returns the URL of a proxy that passes on that many calls about tables, and then
