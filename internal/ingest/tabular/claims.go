@@ -37,8 +37,11 @@ const (
 
 func words(r row) []string { return strings.Fields(strings.ToLower(strings.Join(r.cells, " "))) }
 
+// matrixMarketStart also takes the single % that many files of the Network Repository have.
+var matrixMarketStart = regexp.MustCompile(`(?i)^%%?matrixmarket`)
+
 func isMatrixMarket(rows []row) bool {
-	return len(rows) > 0 && strings.HasPrefix(strings.ToLower(rows[0].cells[0]), "%%matrixmarket")
+	return len(rows) > 0 && matrixMarketStart.MatchString(rows[0].cells[0])
 }
 
 func (h *head) isMatrixMarket() bool { return isMatrixMarket(h.rows(spaces, 1)) }
@@ -52,7 +55,7 @@ func (t *Table) readClaims(rows []row) (names []string, err error) {
 	if isMatrixMarket(rows) {
 		return t.readMatrixMarket(rows)
 	}
-	if tuName.MatchString(t.first.name) {
+	if tuName.MatchString(t.first.name) && t.text.separator == ',' && t.text.header == nil {
 		if t.Counting = IDsFromOne; len(t.shards) > 0 && !tuName.MatchString(t.shards[0].name) {
 			return nil, errors.New("this is a folder of the TU collection; give it after the new data set's name, without --edges")
 		}
@@ -93,7 +96,7 @@ func (t *Table) readMatrixMarket(rows []row) (names []string, err error) {
 		}
 	}
 	if len(size) != 3 {
-		return nil, errors.New("the line after the comments must give the numbers of rows, columns and entries")
+		return nil, errors.New("the line after the comments must give the numbers of rows, columns and entries; if it is an edge, give --skip-rows 1")
 	}
 	t.Sizes, t.entries, t.Counting, t.Undirected = size[:2], &size[2], IndexFromOne, banner[4] == "symmetric"
 	t.note("a Matrix Market matrix of shape %v", t.Sizes)

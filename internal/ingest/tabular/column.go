@@ -54,6 +54,7 @@ type Column struct {
 	counts, distinct bool     // the first rows count up from 0 or 1; are distinct integers
 	rounds           bool     // whether the user asked for a dtype that may lose digits
 	isPandasIndex    bool     // its writer says that it names the rows
+	isRange          bool     // it is such an index that only counts, as a slice of a frame does
 	inFolders        bool     // its values are in the shards' paths, as in year=2024
 	spans            int      // if above 0, how many cells of a row it takes
 	samples          []string // its first cells, in a file of text

@@ -51,7 +51,7 @@ const rewriteTable = "write its rows to plain Parquet with the engine that reads
 
 // currentFiles returns those of the files found at a path that are part of their table now.
 func (r *Reader) currentFiles(at string, files []file) ([]file, error) {
-	if len(files) == 1 && files[0].member == "" {
+	if len(files) == 0 || len(files) == 1 && files[0].member == "" {
 		return files, nil
 	}
 	at = filepath.ToSlash(at)
@@ -68,6 +68,15 @@ func (r *Reader) currentFiles(at string, files []file) ([]file, error) {
 		return nil, fmt.Errorf("%s is a Hudi table, whose files hold deleted rows too; %s", root, rewriteTable)
 	} else if find(strings.TrimSuffix(root, "/data")+"/metadata/*.metadata.json") != nil {
 		return nil, fmt.Errorf("%s is an Iceberg table, whose files hold deleted rows too; %s", root, rewriteTable)
+	}
+	// The table may also lie further down. Only the first file's folders are tried, as each costs a listing.
+	for inner := filepath.ToSlash(files[0].name); strings.Contains(inner, "/"); {
+		if inner = inner[:strings.LastIndex(inner, "/")]; !isWithin(inner, root) || isWithin(root, inner) || find(inner+"/_delta_log") == nil {
+			continue
+		} else if !isWithin(at, inner) {
+			return nil, fmt.Errorf("%s is a Delta table within %s; name that folder itself", inner, at)
+		}
+		root = inner
 	}
 	log := find(root + "/_delta_log")
 	if log == nil || unreadable != nil {
@@ -90,12 +99,17 @@ func (r *Reader) currentFiles(at string, files []file) ([]file, error) {
 			current = append(current, f)
 		}
 	}
-	if len(live) > 0 && root == strings.TrimRight(at, "/") {
+	if len(live) > 0 && isWithin(root, at) {
 		return nil, fmt.Errorf("%s: the Delta log lists %q, which is not in the folder", root, slices.Min(slices.Collect(maps.Keys(live))))
 	} else if len(current) == 0 {
 		return nil, fmt.Errorf("%s: by its Delta log, the table has no rows there", at)
 	}
 	return current, nil
+}
+
+func isWithin(path, folder string) bool {
+	inner, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(inner)
 }
 
 // replayDelta returns the files of a table's last version, by their paths.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +24,11 @@ func (t *Table) chooseEnds() error {
 	attributes := slices.DeleteFunc(slices.Clone(rest), func(c *Column) bool { return !c.isAttribute() })
 	rest = append(slices.DeleteFunc(rest, (*Column).isAttribute), attributes...)
 	if src == nil && dst == nil && t.Counting == AnyIDs {
-		if other := t.otherEnds(rest); other != nil {
+		var other []*Column
+		if rest, other = withIndex(rest); other == nil {
+			other = t.otherEnds(rest)
+		}
+		if other != nil {
 			return fmt.Errorf("%s can be read in two ways; give %s, or %s", t.Name, t.endFlags(other), t.endFlags(rest))
 		}
 	}
@@ -37,6 +42,22 @@ func (t *Table) chooseEnds() error {
 	}
 	t.note("source %s, destination %s", t.Keys[0].title(), t.Keys[1].title())
 	return nil
+}
+
+// withIndex puts a pandas index, which Parquet stores last, first if the other columns cannot be both
+// ends. If either could be, it returns the index's reading too.
+func withIndex(columns []*Column) (ordered, other []*Column) {
+	isIndex := func(c *Column) bool { return c.isPandasIndex && !c.isNamedLikeAnAttribute() }
+	rest := slices.DeleteFunc(slices.Clone(columns), isIndex)
+	index := slices.DeleteFunc(slices.Clone(columns), func(c *Column) bool { return !isIndex(c) })
+	switch {
+	case len(index) == 0:
+	case len(rest) < 2 || rest[1].isAttribute():
+		return append(index, rest...), nil
+	case len(index) > 1 || !index[0].isRange && plain(index[0].Name) != "id" && !rest[1].isNamedLikeAnID():
+		return columns, append(index, rest...)
+	}
+	return columns, nil
 }
 
 func (t *Table) endFlags(ends []*Column) string {
@@ -74,7 +95,7 @@ func (t *Table) namedEnds() (src, dst *Column, err error) {
 	// "user,friend,start,end" and "user,item,source" more likely hold times and an origin.
 	late := func(c *Column) bool { return c == nil || slices.Index(t.usable(), c) > 1 && !c.inFolders }
 	switch {
-	case t.hints.Src+t.hints.Dst == "" && late(src) && late(dst) && (src == nil || dst == nil || src.Name == "start"):
+	case t.hints.Src+t.hints.Dst == "" && late(src) && late(dst) && (src == nil || dst == nil || src.Name == "start" || plain(src.Name) == "start" && src.holdsTimes()):
 		src, dst = nil, nil
 	case src != dst || src == nil:
 	case t.hints.Src == "":
@@ -89,11 +110,37 @@ func (t *Table) namedEnds() (src, dst *Column, err error) {
 
 // isAttribute reports whether a column's name or kind says that it holds no ids.
 func (c *Column) isAttribute() bool {
-	return slices.Contains(attributeNames, plain(c.Name)) || c.kind == dateKind || c.isVector || c.isPandasIndex && len(c.table.fields) > 2
+	return c.isNamedLikeAnAttribute() || c.kind == dateKind || c.isVector || c.isPandasIndex && len(c.table.fields) > 2
 }
+
+func (c *Column) isNamedLikeAnAttribute() bool { return slices.Contains(attributeNames, plain(c.Name)) }
+
+func (c *Column) endsInID() bool { return strings.HasSuffix(plain(c.Name), "id") }
 
 func (c *Column) isNamedLikeAnID() bool {
 	return idSuffix.MatchString(c.Name) || slices.Contains(slices.Concat(idNames, vagueIDNames, otherWords), plain(c.Name))
+}
+
+// pairedSource matches a source's name, as plain gives it, that counts only beside its destination's.
+var pairedSource = regexp.MustCompile(`^(?:(sender|origin|follower|h)(|id|name)|(src|source|from|start|origin|sender)(\w*id|addr|address|ip|account|user|station|airport))$`)
+
+var pairedTargets = map[string]string{
+	"src": "dst dest", "source": "target destination dest", "from": "to", "start": "end", "h": "t",
+	"origin": "dest destination", "sender": "receiver recipient", "follower": "followee followed",
+}
+
+// pairedEnds returns the first two columns with names such as from_address and to_address, or nil.
+func pairedEnds(columns []*Column) []*Column {
+	for _, src := range columns {
+		if m := pairedSource.FindStringSubmatch(plain(src.Name)); m != nil {
+			for word := range strings.FieldsSeq(pairedTargets[m[1]+m[3]]) {
+				if i := slices.IndexFunc(columns, func(c *Column) bool { return plain(c.Name) == word+m[2]+m[4] }); i >= 0 {
+					return []*Column{src, columns[i]}
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // otherEnds returns two columns that are as likely to be the ends as the first two, or nil.
@@ -104,7 +151,14 @@ func (t *Table) otherEnds(columns []*Column) []*Column {
 	a, b, c := columns[0], columns[1], columns[2]
 	ids := slices.DeleteFunc(slices.Clone(columns), func(c *Column) bool { return !c.isNamedLikeAnID() })
 	sameType := len(t.hints.Words) < 2 || t.hints.Words[0] == t.hints.Words[1]
+	pair, stem := pairedEnds(columns), func(c *Column) string { return digitRun.ReplaceAllString(plain(c.Name), "") }
 	switch {
+	case pair != nil && slices.Contains(pair, a) && slices.Contains(pair, b):
+		return nil
+	case pair != nil && (!a.isNamedLikeAnID() || !b.isNamedLikeAnID() || plain(a.Name) == "id" || slices.Contains(pair, a) || slices.Contains(pair, b)):
+		return pair
+	case a.counts && a.endsInID() && b.endsInID() && slices.Contains(targetNames, plain(c.Name)):
+		return []*Column{b, c} // ACTIONID,USERID,TARGETID
 	case len(ids) >= 2 && ids[0] != a && idSuffix.MatchString(ids[0].Name) && idSuffix.MatchString(ids[1].Name):
 		return ids // sent,user_id,item_id
 	case len(ids) >= 3 && ids[2] == c && idSuffix.MatchString(c.Name) && (plain(a.Name) == "id" || a.counts || a.distinct && !b.distinct):
@@ -115,6 +169,8 @@ func (t *Table) otherEnds(columns []*Column) []*Column {
 		return []*Column{b, c}
 	case a.kind == textKind && b.kind == textKind && c.kind == textKind && !a.shares(b) && b.shares(c):
 		return []*Column{b, c} // relation, head, tail
+	case !c.unnamed && c.kind == numberKind && !c.endsInID() && stem(a) != stem(c):
+		return nil // user_id,title,plays
 	case b.kind == textKind && a.kind == c.kind && (sameType || a.kind == textKind) && !a.shares(b) && (a.shares(c) || a.kind == textKind && b.isCoarserThan(c)):
 		return []*Column{a, c} // head, relation, tail
 	case sameType && len(a.samples) >= 100 && b.largest() >= 0 && b.largest() < a.largest()/10 && c.largest() > a.largest()/2 && c.largest()/2 < a.largest():
@@ -125,7 +181,7 @@ func (t *Table) otherEnds(columns []*Column) []*Column {
 
 // holdsTimes reports whether all samples are seconds or milliseconds of the years 2000 to 2040.
 func (c *Column) holdsTimes() bool {
-	return !slices.ContainsFunc(c.samples, func(s string) bool {
+	return len(c.samples) > 0 && !slices.ContainsFunc(c.samples, func(s string) bool {
 		v, _ := strconv.ParseFloat(s, 64)
 		return (v < 946e6 || v > 2209e6) && (v < 946e9 || v > 2209e9)
 	})
@@ -144,9 +200,9 @@ func (c *Column) shares(other *Column) bool {
 	return slices.ContainsFunc(other.samples, func(s string) bool { return set[s] })
 }
 
-// isCoarserThan reports whether a column has no more distinct values than another, of single words.
+// isCoarserThan reports whether a column has few distinct values, and no more than another of single words.
 func (c *Column) isCoarserThan(other *Column) bool {
-	return len(c.sampleSet()) <= len(other.sampleSet()) && !slices.ContainsFunc(other.samples, func(s string) bool { return strings.Contains(s, " ") })
+	return len(c.sampleSet()) <= min(len(other.sampleSet()), max(20, len(c.samples)/2)) && !slices.ContainsFunc(other.samples, func(s string) bool { return strings.Contains(s, " ") })
 }
 
 // largest returns the largest sample, or -1 unless all are integers.

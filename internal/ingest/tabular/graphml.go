@@ -85,7 +85,7 @@ func readGraphML(text io.Reader, into *records) error {
 				err, path = g.start(token, len(path)), append(path, name)
 			}
 		case xml.CharData:
-			if inWanted && len(path) == 4 && path[3] == "data" {
+			if inWanted && len(path) >= 4 && path[3] == "data" { // yEd's labels lie deeper
 				value = append(value, token...)
 			}
 		case xml.EndElement:

@@ -21,8 +21,8 @@ var (
 	// Names that suggest an id without being sure of it.
 	vagueIDNames = strings.Fields("name key uuid user username item paper account address")
 	// Names of edge columns that are not ends, even if they come first.
-	attributeNames = strings.Fields("weight time timestamp ts date datetime createdat updatedat year label type relation rel predicate index idx edgeid eid rowid")
-	otherWords     = strings.Fields("u v row col follower followee friend sender receiver recipient parent child subject object class category value rating")
+	attributeNames = strings.Fields("weight rating score time timestamp ts date datetime createdat updatedat year label type relation rel predicate index idx edgeid eid rowid")
+	otherWords     = strings.Fields("u v row col follower followee friend sender receiver recipient parent child subject object class category value")
 
 	indexName = regexp.MustCompile(`^(|Unnamed: \d+|__index_level_\d+__)$`)
 	idSuffix  = regexp.MustCompile(`[a-z](Id|ID)$|[ _.-](id|Id|ID|name|Name)$`)
@@ -210,13 +210,15 @@ func (t *Table) chooseID() error {
 	}
 	usable := slices.DeleteFunc(t.usable(), func(c *Column) bool { return c.inFolders })
 	if i := slices.IndexFunc(usable, func(c *Column) bool { return c.isPandasIndex }); i >= 0 && id == nil && count(usable, func(c *Column) bool { return c.isPandasIndex }) == 1 {
-		id = usable[i]
+		if id = usable[i]; !id.isNamedLikeAnID() && idSuffix.MatchString(usable[0].Name) {
+			id = usable[0]
+		}
 	}
-	if len(t.fields) == 0 || len(usable) == 0 && !t.fields[0].isIndex && id == nil {
+	if len(t.fields) == 0 || len(usable) == 0 && (!t.fields[0].isIndex || t.fields[0].isRange) && id == nil {
 		return fmt.Errorf("%s has no column left to read", t.Name)
 	}
 	var index *Column
-	if i := slices.IndexFunc(t.fields, func(c *Column) bool { return c.isIndex }); i >= 0 {
+	if i := slices.IndexFunc(t.fields, func(c *Column) bool { return c.isIndex && !c.isRange }); i >= 0 {
 		index = t.fields[i]
 	}
 	switch {

@@ -108,6 +108,7 @@ func (t *Table) openParquet(c *content) error {
 	}
 	for i, field := range t.fields {
 		field.isPandasIndex = slices.Contains(index.columns, names[i])
+		field.isRange = i == len(all)
 	}
 	for i, l := range all {
 		field := t.fields[i]

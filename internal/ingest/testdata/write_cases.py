@@ -21,6 +21,11 @@ def write_parquet() -> None:
     ends = {"src": [0, 1], "dst": [1, 2]}
     pq.write_table(pa.table({**ends, "w": np.array([0.25, 8], np.float16)}), "half.parquet")
     pd.DataFrame({"age": [5, 6]}, pd.RangeIndex(100, 102, name="id")).to_parquet("range.parquet")
+    pairs = pd.DataFrame({"a": [7, 9], "b": [8, 7], "n": [1, 2]}).set_index(["a", "b"])
+    pairs.to_parquet("grouped.parquet")
+    pairs.assign(sum=[3, 4]).to_parquet("summed.parquet")
+    pd.DataFrame({"item": [8, 7], "rating": [1, 2]}, pd.Index([7, 9], name="user")).to_parquet("rated.parquet")
+    pd.DataFrame({"page": [3, 9, 4], "age": [0, 5, 6]})[1:].to_parquet("sliced.parquet")
     pd.DataFrame({"age": [5, 6]}, pd.Index([9, 4], name="who")).to_parquet("indexed.parquet")
     pq.write_table(pa.table({"src": [b"a\xff"], "dst": [b"a\xfe"]}), "binary.parquet")
     # pyarrow now writes only the second LZ4 codec. Its blocks are valid under the first, number 5.
