@@ -49,10 +49,10 @@ func TestPromises(t *testing.T) {
 	}
 }
 
-// plumbing takes arguments of internal types, so only our own packages can call it.
+// plumbing takes or returns internal types, so it is of use only to our own packages.
 var plumbing = []string{
 	"graph.OpenAt", "source.NewInCluster", "source.Request.Call",
-	"source.Source.Compile", "sampler.NewKernel", "sampler.Compile",
+	"source.Source.Compile", "source.Source.Future", "sampler.NewKernel", "sampler.Compile", "graph.Column.MappedFile",
 }
 
 var public = []string{"blocks", "client", "future", "graph", "loader", "sampler", "server", "source", "table"}
