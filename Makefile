@@ -12,8 +12,9 @@ test: test-go test-python
 
 # The invariants tag overwrites released batches, so a use after release fails a test. The second
 # run checks the pure-Go kernel against the same golden batches, and counts allocations.
+# Many tests wait on other processes, so more packages than cores run at once.
 test-go:
-	go test -race -tags invariants work
+	go test -p 3 -race -tags invariants work
 	go test -tags purego ./internal/base/... ./internal/sample/... ./sampler ./source ./loader
 
 # Every fuzzer in turn, or those whose package or name matches FUZZ.
