@@ -20,10 +20,17 @@ def running_scaler() -> Any:
     return _running[-1] if _running else None
 
 
+def watch_scalers(kind: Any = torch.amp.GradScaler) -> None:
+    """Makes `running_scaler` work for a class of scalers, and for those that are derived from it by now."""
+    if "scale" in vars(kind):
+        _watch(kind)
+    for derived in kind.__subclasses__():
+        watch_scalers(derived)
+
+
 @functools.cache
-def watch_scalers() -> None:
-    """Makes `running_scaler` work from now on."""
-    scale = torch.amp.GradScaler.scale
+def _watch(kind: Any) -> None:
+    scale = kind.scale
 
     @functools.wraps(scale)
     def scale_and_mark(scaler: Any, outputs: Any) -> Any:
@@ -40,7 +47,7 @@ def watch_scalers() -> None:
             scaled.register_hook(begin)
         return scaled
 
-    torch.amp.GradScaler.scale = scale_and_mark
+    kind.scale = scale_and_mark
 
 
 class OverflowReport:

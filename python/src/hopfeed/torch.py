@@ -58,7 +58,7 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
         self._gradients: list[tuple[Array, Array]] = []
         self._scaler: Any = None  # of those gradients
         self._overflow_report = OverflowReport()
-        watch_scalers()
+        watch_scalers()  # in `scaler.scale(loss(...))`, the method is looked up before the forward pass
         spec = {
             "init": {"name": "normal", "seed": seed},
             "optimizer": {"lr": lr, **({"name": optimizer} if isinstance(optimizer, str) else optimizer)},
@@ -121,6 +121,7 @@ class Embedding(torch.nn.Module):  # type: ignore[misc]
         flat = given.flatten()
         rows = torch.from_numpy(self.table.pull(flat))
         if torch.is_grad_enabled():
+            watch_scalers()
             rows.requires_grad_().register_hook(lambda grad: self._note_gradient(flat, grad))
         return rows.to(self._placement).reshape(*given.shape, self.embedding_dim)
 

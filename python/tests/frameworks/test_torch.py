@@ -163,16 +163,26 @@ def test_the_backup_workers_example(plain):
     assert sum(accepted) >= 2 * 60 and accepted[0] < min(accepted[1:]) and float(output.split()[-1]) > 0.6
 
 
-@pytest.mark.parametrize("step_after_update", [False, True])
-def test_an_embedding_unscales_and_skips_an_overflow(client, name, step_after_update):
+class OwnScaler(torch.amp.GradScaler):
+    """As FSDP's, it scales without its base class."""
+
+    def scale(self, loss):
+        if self._scale is None:
+            self._lazy_init_scale_growth_tracker(loss.device)
+        return loss * self._scale
+
+
+@pytest.mark.parametrize(("step_after_update", "kind"), [(False, torch.amp.GradScaler), (True, OwnScaler)])
+def test_an_embedding_unscales_and_skips_an_overflow(client, name, step_after_update, kind):
     embedding = hopfeed.torch.Embedding(client, name, 2, lr=1, optimizer="sgd")
     weight = torch.ones(2, requires_grad=True)
-    optimizer, scaler = torch.optim.SGD([weight], lr=0), torch.amp.GradScaler("cpu")
+    optimizer, scaler = torch.optim.SGD([weight], lr=0), kind("cpu")
 
-    def change_by(factor, scale=scaler.scale):
+    def change_by(factor, scaled=True):
         before = embedding.table.pull([3])
-        scale((embedding([3]) * factor + weight).sum()).backward()
-        if scale == scaler.scale:
+        loss = (embedding([3]) * factor + weight).sum()
+        (scaler.scale(loss) if scaled else loss).backward()
+        if scaled:
             scaler.step(optimizer)
             for step in (embedding.step, scaler.update)[:: -1 if step_after_update else 1]:
                 step()
@@ -184,4 +194,4 @@ def test_an_embedding_unscales_and_skips_an_overflow(client, name, step_after_up
     assert change_by(1e35) == [0, 0]
     assert change_by(0.25) == pytest.approx([-0.25, -0.25])
     assert scaler.get_scale() == 32768
-    assert change_by(2, scale=lambda loss: loss) == pytest.approx([-2, -2])
+    assert change_by(2, scaled=False) == pytest.approx([-2, -2])
