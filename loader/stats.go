@@ -127,7 +127,7 @@ func (s Stats) Limit() (stage Stage, advice string) {
 func (s Stats) workerLimit() (Stage, string) {
 	stage, lessWork := StageSampling, "lower the fan-outs or use the subgraph layout"
 	if s.Features > s.Sampling {
-		stage, lessWork = StageFeatures, "reach fewer nodes with the labor sampler, or import the features as float16"
+		stage, lessWork = StageFeatures, "reach fewer nodes with the labor sampler, or store the features as int8"
 	}
 	if cores := workers.Cores(); s.Workers < cores {
 		return stage, fmt.Sprintf("Raise Workers from %d: there are %d cores.", s.Workers, cores)
