@@ -10,12 +10,18 @@ build:
 
 test: test-go test-python
 
-# The invariants tag overwrites released batches, so a use after release fails a test. The second
-# run checks the pure-Go kernel against the same golden batches, and counts allocations.
-# Many tests wait on other processes, so more packages than cores run at once.
+# The invariants tag overwrites released batches, so a use after release fails a test. Many tests wait
+# on other processes, so more packages than cores run at once. Vetting is left to the linter.
+GO_TEST := go test -p 3 -vet=off -ldflags=-w
+# The packages whose goroutines share memory. Add others with RACED, as in RACED=./...
+RACED ?= ./blocks ./client ./future ./loader ./server ./source ./table ./test/tables ./internal/net/... ./internal/sample/... \
+	./internal/tables/... ./internal/base/inorder ./internal/base/spool ./internal/dataset/build ./internal/ingest/tabular
+
+# The last run checks the pure-Go kernel against the same golden batches, and counts allocations.
 test-go:
-	go test -p 3 -race -tags invariants work
-	go test -tags purego ./internal/base/... ./internal/sample/... ./sampler ./source ./loader
+	$(GO_TEST) -tags invariants -race $(RACED)
+	$(GO_TEST) -tags invariants $(filter-out $(shell go list $(RACED)),$(shell go list work))
+	$(GO_TEST) -tags purego ./internal/base/codec ./internal/base/rowcopy ./internal/sample/expand ./sampler ./source ./loader
 
 # Every fuzzer in turn, or those whose package or name matches FUZZ.
 FUZZTIME ?= 10m

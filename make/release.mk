@@ -28,9 +28,10 @@ archives:
 test-dist: dist
 	go test ./test/release -count=1 -timeout=30m -v -dist $(abspath dist)
 
+# Unoptimized, the dependencies compile sooner.
 vet-platforms:
-	GOOS=windows GOARCH=amd64 go vet work
-	GOOS=darwin GOARCH=arm64 go vet work
+	GOOS=windows GOARCH=amd64 go vet -gcflags='all=-N -l' work
+	GOOS=darwin GOARCH=arm64 go vet -gcflags='all=-N -l' work
 
 # Needs qemu-aarch64-static, from Debian's qemu-user-static.
 test-arm64:
