@@ -120,11 +120,14 @@ func (n Names) MarshalYAML() (any, error) {
 	return &node, err
 }
 
-// These lists are written as mappings by name.
+// Lists that are written as mappings by name.
 type (
+	// Tables are a schema's tables.
 	Tables = named[Table, *Table]
+	// Splits are its splits.
 	Splits = named[Split, *Split]
-	Refs   = named[Ref, *Ref]
+	// Refs are a table's references.
+	Refs = named[Ref, *Ref]
 )
 
 type named[T any, P interface {
