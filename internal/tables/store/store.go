@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
@@ -81,13 +82,18 @@ func Open(options table.Options, part Part) (*Store, error) {
 	return s, nil
 }
 
+// lockWait outlasts a server that is still stopping, as the private one of a script that has just ended.
+const lockWait = 3 * time.Second
+
 func (s *Store) recover(owner string) error {
 	dir := s.options.State
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("the state folder: %w", err)
 	}
 	s.lock = flock.New(filepath.Join(dir, "lock")) // the kernel frees it when the process dies
-	if locked, err := s.lock.TryLock(); err != nil {
+	waiting, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	if locked, err := s.lock.TryLockContext(waiting, 10*time.Millisecond); err != nil && waiting.Err() == nil {
 		return fmt.Errorf("the state folder: %w", err)
 	} else if !locked {
 		return fault.New(fault.Conflict, "the state folder %s is in use by another server", dir)
