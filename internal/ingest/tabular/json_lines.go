@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
 )
 
 // pythonNumber matches text in quotes, or else a number that Python writes and JSON lacks.
@@ -18,7 +17,7 @@ var quotedNumber = regexp.MustCompile(`"(NaN|-?Infinity)"`)
 
 // readJSONLines reads an object from each line. One within it gives names such as "user.age".
 func readJSONLines(text io.Reader, into *records) error {
-	into.Notes[0] = strings.Replace(into.Notes[0], string(textFormat), "JSON Lines", 1)
+	into.noteFormat("JSON Lines")
 	return into.eachLine(text, func(line []byte) error {
 		if err := checkUTF8(line); err != nil || bytes.HasPrefix(line, []byte("//")) || bytes.HasPrefix(line, []byte("```")) {
 			return err

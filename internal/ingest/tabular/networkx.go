@@ -21,6 +21,10 @@ var (
 	numpyNumber = regexp.MustCompile(`np\.\w+\(([^()]*)\)`)
 )
 
+func splitIDs(line []byte) [][]byte {
+	return bytes.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == ',' || r == '\t' })
+}
+
 // readEdgeList reads what networkx.write_edgelist writes: two ends and a Python dictionary.
 func readEdgeList(text io.Reader, into *records) error {
 	into.wantsEdges("NetworkX edge list")
@@ -29,7 +33,7 @@ func readEdgeList(text io.Reader, into *records) error {
 	}
 	return into.eachLine(text, func(line []byte) error {
 		pair, items, _ := bytes.Cut(line, []byte("{"))
-		ends := bytes.FieldsFunc(pair, func(r rune) bool { return r == ' ' || r == ',' || r == '\t' })
+		ends := splitIDs(pair)
 		items, closed := bytes.CutSuffix(items, []byte("}"))
 		if len(ends) != 2 || !closed {
 			return fmt.Errorf("%.60q is not two ids and a dictionary", line)
@@ -81,7 +85,7 @@ func readAdjacencyList(text io.Reader, into *records) error {
 			return errors.New("this is NetworkX's adjacency list of several lines; save the graph with write_edgelist")
 		}
 		line, _, _ = bytes.Cut(line, []byte(" #"))
-		ids := bytes.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == ',' || r == '\t' })
+		ids := splitIDs(line)
 		for i := 0; i < len(ids) && err == nil; i++ {
 			if !edges {
 				nodes[string(ids[i])] = true

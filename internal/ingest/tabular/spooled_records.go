@@ -75,11 +75,16 @@ func (r *records) endRow() error {
 	return err
 }
 
-// wantsEdges reports whether the edges of a file that has nodes too are asked for, and names the keys.
-func (r *records) wantsEdges(format string) bool {
+// noteFormat has the report call the files by their format, and not text.
+func (r *records) noteFormat(format string) {
 	if len(r.files) == 1 {
 		r.Notes[0] = strings.Replace(r.Notes[0], string(textFormat), format, 1)
 	}
+}
+
+// wantsEdges reports whether the edges of a file that has nodes too are asked for, and names the keys.
+func (r *records) wantsEdges(format string) bool {
+	r.noteFormat(format)
 	if r.ListsNodes = true; r.role == EdgeList {
 		r.hints.Src, r.hints.Dst, r.hints.ID = cmp.Or(r.hints.Src, "source"), cmp.Or(r.hints.Dst, "target"), ""
 		r.set("source", nil)
