@@ -2,4 +2,4 @@
 
 package rowcopy
 
-func copyRowsFast([]byte, []uint32, []byte, []uint64, int) (copied bool) { return false }
+func copyRowsFast([]byte, []uint32, []byte, []uint64, int) (done int) { return 0 }

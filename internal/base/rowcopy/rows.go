@@ -15,17 +15,15 @@ const (
 
 // Copy copies row indexes[i] of from to row positions[i] of to. It panics on a row out of range.
 func Copy(to []byte, positions []uint32, from []byte, indexes []uint64, rowBytes int) {
-	if len(indexes) == 0 {
-		return
-	}
-	_, _ = to[(int(slices.Max(positions[:len(indexes)]))+1)*rowBytes-1], from[(slices.Max(indexes)+1)*uint64(rowBytes)-1]
-	switch {
-	case rowBytes == 4:
+	to, positions, from = slices.Clip(to), positions[:len(indexes)], slices.Clip(from)
+	switch rowBytes {
+	case 4:
 		copyNumbers(rawslice.Cast[uint32](to), positions, rawslice.Cast[uint32](from), indexes)
-	case rowBytes == 8:
+	case 8:
 		copyNumbers(rawslice.Cast[uint64](to), positions, rawslice.Cast[uint64](from), indexes)
-	case !copyRowsFast(to, positions, from, indexes, rowBytes):
-		copyRows(to, positions, from, indexes, rowBytes)
+	default:
+		done := copyRowsFast(to, positions, from, indexes, rowBytes)
+		copyRows(to, positions[done:], from, indexes[done:], rowBytes)
 	}
 }
 
@@ -40,9 +38,9 @@ func copyRows(to []byte, positions []uint32, from []byte, indexes []uint64, rowB
 		if ahead := indexes[min(len(indexes), i+rowsStep):]; i%rowsStep == 0 {
 			// Past a row's first lines, the hardware follows on by itself.
 			for offset := 0; offset < min(rowBytes, 8*cacheLine); offset += cacheLine {
-				prefetch.At64(from[offset:], rowBytes, ahead[:min(len(ahead), rowsStep)])
+				prefetch.At64(from[min(offset, len(from)):], rowBytes, ahead[:min(len(ahead), rowsStep)])
 			}
 		}
-		copy(to[int(positions[i])*rowBytes:][:rowBytes], from[index*uint64(rowBytes):])
+		copy(to[int(positions[i])*rowBytes:][:rowBytes], from[index*uint64(rowBytes):][:rowBytes])
 	}
 }

@@ -11,24 +11,28 @@ import (
 const (
 	// streamBytes is the size of result from which it would only push the graph out of the cache.
 	streamBytes = 8 << 20
-	// aheadBytes of rows are on their way from memory, and fit the first level of cache.
-	aheadBytes = 12 << 10
+	// A row's start is asked for farBytes of rows before its turn, and the rest nearBytes before. One
+	// core waits on only so many lines at once; in between, the hardware fetches more by itself.
+	farBytes, nearBytes = 6 << 10, 1 << 10
 )
 
-func copyRowsFast(to []byte, positions []uint32, from []byte, indexes []uint64, rowBytes int) (copied bool) {
-	if !cpu.X86.HasAVX2 || rowBytes%16 != 0 || rowBytes < 2*cacheLine || len(to) < streamBytes || rawslice.Address(to)%16 != 0 {
-		return false
+// copyRowsFast returns how many rows it has copied. It stops at one that is out of range.
+func copyRowsFast(to []byte, positions []uint32, from []byte, indexes []uint64, rowBytes int) (done int) {
+	if !cpu.X86.HasAVX2 || rowBytes%16 != 0 || rowBytes < 2*cacheLine || len(to) < streamBytes || len(from) == 0 || rawslice.Address(to)%16 != 0 {
+		return 0
 	}
-	// Assembly cannot be preempted, so it gets a slice of the work at a time.
-	for step := max(1, 1<<20/rowBytes); len(indexes) > 0; positions, indexes = positions[step:], indexes[step:] {
-		step = min(step, len(indexes))
-		streamRows(&to[0], &positions[0], &from[0], indexes, step, rowBytes, max(1, aheadBytes/rowBytes))
+	for done < len(indexes) { // assembly cannot be preempted, so it gets a slice of the work at a time
+		count := min(max(1, 1<<20/rowBytes), len(indexes)-done)
+		copied := streamRows(&to[0], &positions[done], &from[0], indexes[done:], count,
+			rowBytes, len(to)/rowBytes, len(from)/rowBytes, max(2, farBytes/rowBytes), max(1, nearBytes/rowBytes))
+		if done += copied; copied < count {
+			break
+		}
 	}
-	return true
+	return done
 }
 
-// streamRows copies count rows with stores that bypass the cache, and prefetches the row that
-// is so many ahead.
+// streamRows copies up to count rows with stores that bypass the cache.
 //
 //go:noescape
-func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes, ahead int)
+func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes, toRows, fromRows, far, near int) (done int)

@@ -18,26 +18,34 @@
 	VMOVDQU  offset(SI), Y0;   \
 	VMOVNTDQ Y0, offset(DI)
 
-// func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes, ahead int)
-TEXT ·streamRows(SB), NOSPLIT, $0-72
+// AHEAD sets DX to the row that is so many after the one in hand, or to the last.
+#define AHEAD(rows) \
+	MOVQ    AX, DX;          \
+	ADDQ    rows, DX;        \
+	CMPQ    DX, R12;         \
+	CMOVQGT R12, DX;         \
+	MOVQ    (R11)(DX*8), DX; \
+	IMULQ   BX, DX;          \
+	ADDQ    R10, DX
+
+// func streamRows(to *byte, positions *uint32, from *byte, indexes []uint64, count, rowBytes, toRows, fromRows, far, near int) (done int)
+TEXT ·streamRows(SB), NOSPLIT, $0-104
 	MOVQ to+0(FP), R8
 	MOVQ positions+8(FP), R9
 	MOVQ from+16(FP), R10
 	MOVQ indexes_base+24(FP), R11
 	MOVQ indexes_len+32(FP), R12
 	MOVQ rowBytes+56(FP), BX
-	MOVQ ahead+64(FP), R13
 	DECQ R12                      // the last index
 	XORQ AX, AX                   // the row in hand
 
 row:
-	LEAQ    (AX)(R13*1), DX
-	CMPQ    DX, R12
-	CMOVQGT R12, DX
-	MOVQ    (R11)(DX*8), DX
-	IMULQ   BX, DX
-	ADDQ    R10, DX
-	LEAQ    -64(BX), CX // the last line is fetched by the row's last byte
+	AHEAD(far+80(FP))
+	PREFETCHNTA (DX)
+	PREFETCHNTA 64(DX)
+	PREFETCHNTA 127(DX)
+	AHEAD(near+88(FP))
+	LEAQ -64(BX), CX // the last line is fetched by the row's last byte
 
 fetch:
 	PREFETCHNTA (DX)
@@ -49,9 +57,13 @@ fetch:
 fetched:
 	PREFETCHNTA 63(DX)(CX*1)
 	MOVQ     (R11)(AX*8), SI
+	CMPQ     SI, fromRows+72(FP)
+	JAE      done
 	IMULQ    BX, SI
 	ADDQ     R10, SI
 	MOVL     (R9)(AX*4), DI
+	CMPQ     DI, toRows+64(FP)
+	JAE      done
 	IMULQ    BX, DI
 	ADDQ     R8, DI
 	MOVQ     BX, CX
@@ -81,6 +93,9 @@ next:
 	INCQ AX
 	CMPQ AX, count+48(FP)
 	JLT  row
+
+done:
+	MOVQ AX, done+96(FP)
 	SFENCE
 	VZEROUPPER
 	RET
