@@ -25,6 +25,7 @@ import (
 // call is one request, from its headers until its reply has been sent.
 type call struct {
 	*dataSet
+	*view       // the import, until pin
 	server      *Server
 	route       *route
 	wildcard    string // the part of the path that the route's wildcard matched
@@ -152,7 +153,7 @@ func (c *call) serve() error {
 	if !open {
 		return errStopping
 	}
-	c.dataSet = data
+	c.dataSet, c.view = data, data.imported
 	c.afterReply(release)
 	if c.route.needs != anyone {
 		c.http.Response.Header.Set(wire.DataSetHeader, data.header)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,9 +16,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/dataset/mirror"
-	"example.com/hopfeed/internal/dataset/summary"
 	"example.com/hopfeed/internal/net/cluster"
-	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/source"
@@ -27,15 +24,10 @@ import (
 
 // dataSet is one import, as the server has opened it. A request keeps to the one it began with.
 type dataSet struct {
-	src         *source.Source
-	owner       peer.Owner
-	graph       *graph.Graph
+	imported    *view
 	cluster     *cluster.Cluster // without members if there are no peers
 	header      string           // the value of wire.DataSetHeader
 	self        wire.Member
-	summary     func() *summary.Summary
-	plans       epochs.Plans
-	streams     *epochs.Streams
 	diskReplies *semaphore.Weighted // see rowsFromDisk
 	aliases     aliases
 	damage      atomic.Pointer[error] // set for good by checkFiles
@@ -49,8 +41,7 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 		return nil, err
 	}
 	g := peers.Graph()
-	d := &dataSet{graph: g, cluster: peers, header: wire.DataSet(g.Fingerprint(), g.Assignment())}
-	d.plans.Graph, d.plans.MaxSeeds = g, c.MaxSeeds
+	d := &dataSet{cluster: peers, header: wire.DataSet(g.Fingerprint(), g.Assignment())}
 	d.self = wire.Member{ReadOnly: c.ReadOnly || c.isGateway()}
 	if !c.isGateway() {
 		d.self.Host, _ = os.Hostname() // without either, clients just do not map the files
@@ -64,22 +55,17 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 			s.log.Warn().Msgf("%s has %d parts, and without --peers the others cannot be reached", c.Data, g.Parts())
 		}
 	}
-	d.summary = sync.OnceValue(func() *summary.Summary {
-		described := summary.Of(g)
-		_ = described.AddDegrees(g) // they are left out where the lists are elsewhere
-		return described
-	})
 	role := peer.Role{Remote: peers, Delegate: c.isGateway(), Guest: c.isGateway()}
 	if !d.self.ReadOnly {
 		role.TableParts = d.self.Parts
 	}
 	options := source.Options{CacheBytes: int64(c.Cache), FeatureMemory: int64(c.FeatureMemory), Samplers: c.Samplers, Limits: c.limits(), Tables: c.tables()}
-	d.src, d.owner, err = source.NewInCluster(g, options, role)
+	src, owner, err := source.NewInCluster(g, options, role)
 	if err != nil {
 		return nil, errors.Join(err, peers.Close(), g.Close())
 	}
-	d.streams, d.diskReplies = epochs.NewStreams(d.src, c.lookaheadBytes()), semaphore.NewWeighted(c.diskReplyBytes())
-	if d.self.OnDisk = d.owner.Disk().Overflows() && !c.isGateway(); d.self.OnDisk {
+	d.imported, d.diskReplies = s.newView(src, owner), semaphore.NewWeighted(c.diskReplyBytes())
+	if d.self.OnDisk = owner.Disk().Overflows() && !c.isGateway(); d.self.OnDisk {
 		s.log.Info().Msg("the columns exceed the memory for them (--feature-memory), so rows may be read from disk")
 	}
 	s.announceTables(d)
@@ -123,8 +109,8 @@ func (s *Server) logPeer(address string, err error) {
 }
 
 func (d *dataSet) Close() error {
-	d.streams.Close()
-	return d.src.Close()
+	d.imported.streams.Close()
+	return d.imported.src.Close()
 }
 
 // checkFiles returns an error if a mapped file has ever been found truncated or damaged.
@@ -132,7 +118,7 @@ func (d *dataSet) checkFiles() error {
 	if damage := d.damage.Load(); damage != nil {
 		return *damage
 	}
-	err := d.owner.CheckFiles()
+	err := d.imported.owner.CheckFiles()
 	if err != nil {
 		d.damage.Store(&err)
 	}
@@ -146,7 +132,7 @@ func (s *Server) verify(ctx context.Context, d *dataSet) error {
 		return nil
 	}
 	started := time.Now()
-	if err := fault.Guard(func() error { return d.graph.Verify(ctx, nil) }); err != nil {
+	if err := fault.Guard(func() error { return d.imported.graph.Verify(ctx, nil) }); err != nil {
 		return fmt.Errorf("%s: %w", s.config.Data, err)
 	}
 	s.log.Info().Dur("ms", time.Since(started)).Msg("checksums verified")
@@ -157,7 +143,7 @@ func (s *Server) verify(ctx context.Context, d *dataSet) error {
 func (s *Server) announceTables(d *dataSet) {
 	d.self.Instance = rand.Text()
 	for _, name := range s.config.Mutable {
-		columns, _ := d.graph.NodeColumns(name) // the source has checked the names
+		columns, _ := d.imported.graph.NodeColumns(name) // the source has checked the names
 		for _, column := range columns {
 			d.self.Mutable = append(d.self.Mutable, column.String())
 		}

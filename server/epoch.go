@@ -36,7 +36,7 @@ func (c *call) epochSize(request *wire.Sample) error {
 	if err != nil {
 		return err
 	}
-	size := &wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len()}
+	size := &wire.EpochSize{NumBatches: p.Len(), NumSeeds: p.Seeds().Len(), Version: new(c.graph.Version())}
 	if p.Len() > 0 {
 		size.Warnings, _ = c.src.Warnings(c.ctx, &request.Request) // the first batch reports what is wrong
 		size.OnDisk = c.src.Future(c.ctx, &request.Request, p, request.Epoch.Number, c.src.Expand) != nil
@@ -46,8 +46,8 @@ func (c *call) epochSize(request *wire.Sample) error {
 
 func (c *call) warmCache() error {
 	const rehearsals = 2
-	request := &wire.Sample{Graph: c.graph}
-	if err := c.decode(request); err != nil {
+	request, err := c.decodeSample()
+	if err != nil {
 		return err
 	}
 	if request.Epoch == nil {
@@ -95,7 +95,7 @@ func (c *call) planStep() error {
 		return fault.Exceeded("seeds", int64(limit))
 	}
 	if e.Batches != 0 {
-		return c.replySteps(p, e)
+		return c.replySteps(p, e, nil)
 	}
 	var step plan.Step
 	if err := c.ticket.Work(c.ctx, 8*int64(seeds), func(context.Context) error { return p.Step(e.Number, *e.Batch, &step) }); err != nil {
@@ -110,12 +110,12 @@ func (c *call) epochSteps(request *wire.Sample) error {
 	if err != nil {
 		return err
 	}
-	return c.replySteps(p, request.Epoch)
+	return c.replySteps(p, request.Epoch, new(c.graph.Version()))
 }
 
 // replySteps lists consecutive batches. It stops early at the end of the epoch, and before their
 // seeds outnumber both the limit of one batch and those of the request.
-func (c *call) replySteps(p *plan.Plan, e *wire.Epoch) error {
+func (c *call) replySteps(p *plan.Plan, e *wire.Epoch, version *int64) error {
 	if e.Batches < 0 {
 		return fault.Invalidf("epoch.batches is %d; it must be at least 1", e.Batches)
 	}
@@ -133,7 +133,7 @@ func (c *call) replySteps(p *plan.Plan, e *wire.Epoch) error {
 	}
 	var reply wire.PlanSteps
 	err = c.ticket.Work(c.ctx, 8*int64(seeds+2*batches), func(ctx context.Context) error {
-		reply = wire.PlanSteps{InputIndex: make([]int64, 0, seeds), Indptr: []int64{0}}
+		reply = wire.PlanSteps{InputIndex: make([]int64, 0, seeds), Indptr: []int64{0}, Version: version}
 		var step plan.Step
 		for i := range batches {
 			if err := cmp.Or(ctx.Err(), p.Step(e.Number, *e.Batch+i, &step)); err != nil {

@@ -40,7 +40,7 @@ func Example() {
 	if err := s.Serve(ctx); err != nil {
 		fmt.Println(err)
 	}
-	// Output: {"rng_seed":7,"nodes":[0,1,2],"seed_index":[0],"blocks":[{"num_src":3,"num_dst":1,"indptr":[0,2],"indices":[1,2]}]}
+	// Output: {"rng_seed":7,"version":0,"nodes":[0,1,2],"seed_index":[0],"blocks":[{"num_src":3,"num_dst":1,"indptr":[0,2],"indices":[1,2]}]}
 }
 
 // A server program whose requests may say {"sampler": "first", "k": 5}.

@@ -38,5 +38,6 @@ func (c *call) listNeighbors(request *wire.Sample, seeds *epochs.Choice, lister 
 	if err != nil {
 		return err
 	}
+	listing.Version = c.graph.Version()
 	return c.reply(listing)
 }

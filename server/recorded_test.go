@@ -84,7 +84,7 @@ func serveFixture(t testing.TB, name string, config Config) (*running, *graph.Gr
 	waitFor(t, func() bool { return s.do("GET /readyz", "").status == 200 })
 	data, release, _ := s.data.Get()
 	release()
-	return s, data.graph
+	return s, data.imported.graph
 }
 
 func (r *running) send(format wire.Format, line string, body []byte) exchange {
@@ -99,7 +99,7 @@ func TestRecordedMessagesKeepTheirMeaning(t *testing.T) {
 	missing := map[string]bool{}
 	for _, r := range routes {
 		// These carry no message of ours, or one that is only about this run.
-		if !slices.Contains([]string{"/", "/metrics", "/openapi.json", "/debug/pprof/{profile...}", "/files/{path...}", "/shared"}, r.path) {
+		if !slices.Contains([]string{"/", "/metrics", "/openapi.json", "/debug/pprof/{profile...}", "/files/{path...}", "/shared", "/snapshot", "/update", "/compact"}, r.path) {
 			missing[r.method+" "+r.path+" as "+wire.JSON.ContentType()] = true
 			missing[r.method+" "+r.path+" as "+wire.MessagePack.ContentType()] = true
 		}

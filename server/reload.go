@@ -45,7 +45,7 @@ func (s *Server) unlessTables(ctx context.Context, reload func(old *dataSet)) er
 		return errStopping
 	}
 	defer release()
-	infos, _ := data.src.Tables(ctx) // a server that cannot list them holds none
+	infos, _ := data.imported.src.Tables(ctx) // a server that cannot list them holds none
 	if s.config.State != "" || slices.ContainsFunc(infos, func(t table.Info) bool { return t.Kind != table.Column || t.Stored > 0 }) {
 		return fault.New(fault.Conflict, "a server with tables or --state does not reload; checkpoint them, and restore them on the new import")
 	}

@@ -31,6 +31,10 @@ var routes = []route{
 	{method: "POST", path: "/cache", needs: mayWrite, handle: (*call).warmCache, readsFiles: true},
 	{method: "GET", path: "/shared", needs: mayRead, handle: (*call).loanAddress},
 
+	{method: "POST", path: "/update", needs: mayWrite, handle: (*call).update, readsFiles: true},
+	{method: "POST", path: "/compact", needs: mayWrite, handle: (*call).compact, readsFiles: true, timeout: time.Hour},
+	{method: "GET", path: "/snapshot", needs: mayRead, handle: (*call).snapshot, readsFiles: true, timeout: time.Hour},
+
 	{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
 	{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},
 	{method: "POST", path: "/peer/announce", needs: mayRead, handle: (*call).announce, readsFiles: true, fromPeer: true},

@@ -10,8 +10,8 @@ import (
 )
 
 func (c *call) sample() error {
-	request := &wire.Sample{Graph: c.graph}
-	if err := c.decode(request); err != nil {
+	request, err := c.decodeSample()
+	if err != nil {
 		return err
 	}
 	if request.Epoch != nil && request.Epoch.Batch == nil {
@@ -51,7 +51,7 @@ func (c *call) sample() error {
 
 // batch samples a request, within the budget. The batch is valid until the reply has been sent.
 func (c *call) batch(request *wire.Sample, seeds *epochs.Choice) (*wire.Batch, error) {
-	reply := &wire.Batch{Request: request}
+	reply := &wire.Batch{Request: request, Version: c.graph.Version()}
 	c.afterReply(func() { reply.Release() })
 	err := c.ticket.Work(c.ctx, admission.Estimate(request.Call().Request, request.Seeds, seeds.Count), func(ctx context.Context) error {
 		if err := seeds.Take(request); err != nil {

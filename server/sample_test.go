@@ -22,11 +22,11 @@ func TestAWorkedExample(t *testing.T) {
 		Edges: []graph.EdgeData{{Src: blocks.IDs{Ints: []int64{1, 2, 3}}, Dst: blocks.IDs{Ints: []int64{0, 0, 1}}}},
 	}}.Save(t)})
 	for request, want := range map[string]string{
-		`{"seeds": [0], "fanouts": [-1, -1], "rng_seed": 7, "edge_ids": true, "features": ["feat"]}`: `{"rng_seed":7,"nodes":[0,1,2,3],"seed_index":[0],"blocks":[` +
+		`{"seeds": [0], "fanouts": [-1, -1], "rng_seed": 7, "edge_ids": true, "features": ["feat"]}`: `{"rng_seed":7,"version":0,"nodes":[0,1,2,3],"seed_index":[0],"blocks":[` +
 			`{"num_src":4,"num_dst":3,"indptr":[0,2,3,3],"indices":[1,2,3],"edge_ids":[0,1,2]},` +
 			`{"num_src":3,"num_dst":1,"indptr":[0,2],"indices":[1,2],"edge_ids":[0,1]}],` +
 			`"features":{"feat":{"dtype":"float32","shape":[4,1],"data":[0.5,1.5,2.5,3.5]}}}`,
-		`{"seeds": [9, 0], "fanouts": [-1, -1], "rng_seed": 7, "layout": "subgraph", "unknown_seeds": "isolated"}`: `{"rng_seed":7,"nodes":[9,0,1,2,3],"seed_index":[0,1],` +
+		`{"seeds": [9, 0], "fanouts": [-1, -1], "rng_seed": 7, "layout": "subgraph", "unknown_seeds": "isolated"}`: `{"rng_seed":7,"version":0,"nodes":[9,0,1,2,3],"seed_index":[0,1],` +
 			`"unknown_seeds":[9],"unknown_index":[0],"num_sampled_nodes":[2,2,1],"edge_index":[[2,3,4],[1,1,2]],"num_sampled_edges":[2,1]}`,
 	} {
 		if got := s.do("POST /sample", request, "Content-Type", "application/x-www-form-urlencoded"); got.body != want {

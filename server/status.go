@@ -44,7 +44,12 @@ func (c *call) statusPage() error {
 	return c.replyBytes("text/html; charset=utf-8", page)
 }
 
-func (c *call) info() error { return c.reply(c.summary()) }
+func (c *call) info() error {
+	if err := c.pinByQuery(); err != nil {
+		return err
+	}
+	return c.reply(&wire.Info{Summary: *c.summary()})
+}
 
 func (c *call) openAPI() error {
 	document, err := openapi.JSON()

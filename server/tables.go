@@ -54,7 +54,7 @@ func (c *call) dropTable() error {
 
 func (c *call) pull() error {
 	var request wire.Pull
-	if err := c.decode(&request); err != nil {
+	if err := c.decodeAt(&request, &request.Version); err != nil {
 		return err
 	}
 	if limit := c.server.config.MaxSeeds; request.IDs.Len() > limit {
@@ -119,7 +119,7 @@ func (c *call) changes() error {
 
 func (c *call) owned() error {
 	var request wire.Owned
-	if err := c.decode(&request); err != nil {
+	if err := c.decodeAt(&request, &request.Version); err != nil {
 		return err
 	}
 	nodes, err := c.graph.NodeType(request.NodeType)

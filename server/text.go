@@ -11,7 +11,7 @@ import (
 // text reads a column of text or of classes, whichever an import made of it. Every server has all of it.
 func (c *call) text() error {
 	var request wire.TextAsk
-	if err := c.decode(&request); err != nil {
+	if err := c.decodeAt(&request, &request.Version); err != nil {
 		return err
 	}
 	if limit := c.server.config.MaxSeeds; request.IDs.Len() > limit {

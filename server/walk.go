@@ -8,7 +8,7 @@ import (
 
 func (c *call) walk() error {
 	var request wire.Walk
-	if err := c.decode(&request); err != nil {
+	if err := c.decodeAt(&request, &request.Version); err != nil {
 		return err
 	}
 	walk := request.Request(wire.NewRNGSeed())
@@ -17,7 +17,7 @@ func (c *call) walk() error {
 	if steps > float64(c.server.config.MaxNodes) {
 		steps = 0 // it will be refused at once
 	}
-	reply := &wire.Walks{RNGSeed: walk.RNGSeed}
+	reply := &wire.Walks{RNGSeed: walk.RNGSeed, Version: c.graph.Version()}
 	err := c.ticket.WorkExactly(c.ctx, int64(steps)*bytesPerStep, func(ctx context.Context) error {
 		return c.timed(sampling, func() error {
 			walks, err := c.owner.WalkFor(ctx, &c.task, walk)

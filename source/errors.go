@@ -18,6 +18,7 @@ const (
 	CodeNotFound     = Code(fault.NotFound)     // no such table
 	CodeConflict     = Code(fault.Conflict)     // the request contradicts a table or its step
 	CodeMismatch     = Code(fault.Mismatch)     // a server or a file belongs to another data set
+	CodeVersionGone  = Code(fault.Gone)         // that version of a live graph has expired
 	CodeLimit        = Code(fault.Limit)        // [LimitOf] says which
 	CodeDiskFull     = Code(fault.DiskFull)     // a write found no room
 	CodeUnauthorized = Code(fault.Unauthorized) // the token is missing or unknown

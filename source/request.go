@@ -1,6 +1,7 @@
 package source
 
 import (
+	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/sampler"
@@ -30,6 +31,9 @@ type Request struct {
 	// Raw returns encoded features as they are stored, to decode on a device. Beside each list of
 	// features, Encodings then says how.
 	Raw bool
+
+	// Extra adds nodes and edges for this request alone. The batch is what that update would have given.
+	Extra *graph.Update
 
 	call compiled.Call
 }

@@ -18,6 +18,7 @@ const (
 	NotFound     Code = "not_found"       // no such route or table
 	Conflict     Code = "conflict"        // the request contradicts what the server holds
 	Mismatch     Code = "data_set_mismatch"
+	Gone         Code = "version_gone"   // that version of the graph has expired
 	Limit        Code = "limit_exceeded" // a Bound says which
 	DiskFull     Code = "disk_full"
 	Unauthorized Code = "unauthorized"

@@ -20,6 +20,8 @@ var (
 	samplingSchemas []byte
 	//go:embed tables.yaml
 	tableSchemas []byte
+	//go:embed live.yaml
+	liveSchemas []byte
 	//go:embed msgpack.yaml
 	packedSchemas []byte
 )
@@ -76,7 +78,7 @@ func rewritten(value any, change func(object)) any {
 
 // JSON returns the whole document.
 var JSON = sync.OnceValues(func() ([]byte, error) {
-	document, schemas := parse(routes), parse(samplingSchemas, tableSchemas, packedSchemas)
+	document, schemas := parse(routes), parse(samplingSchemas, tableSchemas, liveSchemas, packedSchemas)
 	components := child(document, "components")
 	components["schemas"] = schemas
 	addMessagePack(child(components, "responses", "Error"), schemas)

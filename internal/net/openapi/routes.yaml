@@ -36,6 +36,23 @@ paths:
       summary: Simulate two epochs, and cache the remote rows that they need most
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Sample"}}}}
       responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}, default: *error}
+  /update:
+    post:
+      operationId: update
+      summary: Add and remove nodes and edges, on a server with --live; the reply comes once that is stored
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Update"}}}}
+      responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Updated"}}}}, default: *error}
+  /compact:
+    post:
+      operationId: compact
+      summary: Fold the updates so far into this server's files; the reply comes once that is done
+      responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Live"}}}}, default: *error}
+  /snapshot:
+    get:
+      operationId: snapshot
+      summary: Send a version as an ordinary data set, with the columns of this server's parts; the manifest comes last
+      parameters: [&version {name: version, in: query, schema: {type: integer, minimum: 0}, description: The latest by default}]
+      responses: {"200": {description: OK, content: {application/x-tar: {}}}, default: *error}
   /pull:
     post:
       operationId: pull
@@ -133,6 +150,7 @@ paths:
     get:
       operationId: info
       summary: Describe the data set
+      parameters: [*version]
       responses: {"200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Info"}}}}, default: *error}
   /cluster:
     get:
@@ -225,5 +243,6 @@ components:
   headers:
     X-Request-Id: {schema: {type: string}, description: "The request's, or one that the server made"}
     Hopfeed-Data-Set: {schema: {type: string}, description: FINGERPRINT/ASSIGNMENT of the data set that answered}
+    Hopfeed-Version: {schema: {type: integer}, description: The version of the graph that was read}
     Hopfeed-Segment-Bytes: {schema: {type: integer}, description: How much of the shared memory the reply takes}
     Server-Timing: {schema: {type: string}, description: "Milliseconds spent in queue, sample and gather"}

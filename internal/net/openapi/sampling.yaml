@@ -8,7 +8,7 @@ Error:
       properties:
         code:
           enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, conflict, data_set_mismatch,
-            limit_exceeded, disk_full, sampler_failed, corrupt_data, internal, overloaded, unavailable]
+            version_gone, limit_exceeded, disk_full, sampler_failed, corrupt_data, internal, overloaded, unavailable]
         message: {type: string}
         limit:
           description: With limit_exceeded, and often with overloaded, the limit that was passed.
@@ -144,6 +144,8 @@ Sample:
     filter_negatives: {type: [boolean, "null"], description: "Never draw a negative that is a true edge"}
     pair_labels: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "A row per pair, handed on to the reply"}
     pair_edge_ids: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Numbers"}}, {type: "null"}], description: "The edge that each pair is"}
+    version: {$ref: "#/components/schemas/Version", description: "The version of the graph; the latest by default"}
+    extra: {anyOf: [{$ref: "#/components/schemas/Update"}, {type: "null"}], description: "Nodes and edges to add for this request alone"}
     epoch: {$ref: "#/components/schemas/Epoch", description: "Ask for one batch of an epoch over the seeds"}
     picks: {type: [array, "null"], items: {type: array, items: {$ref: "#/components/schemas/Picks"}}, description: "The picks so far, for the sampler caller"}
 Picks:
@@ -163,6 +165,7 @@ Batch:
   additionalProperties: false
   properties:
     rng_seed: {type: integer, format: uint64}
+    version: {type: integer}
     nodes: {$ref: "#/components/schemas/IDListByType"}
     seed_index: {$ref: "#/components/schemas/IntegersByType"}
     blocks: {description: The input side first, type: array, items: {$ref: "#/components/schemas/BlockByType"}}
@@ -230,6 +233,7 @@ EpochSize:
   properties:
     num_batches: {type: integer}
     num_seeds: {type: integer}
+    version: {type: integer, description: Send it with each batch of the epoch}
     warnings: {type: array, items: {type: string}}
     on_disk: {type: boolean, description: "Rows come from a disk, so ask for each batch with epoch, and the server reads ahead"}
 Listing:
@@ -238,6 +242,7 @@ Listing:
   additionalProperties: false
   properties:
     rng_seed: {type: integer, format: uint64}
+    version: {type: integer}
     hop: {type: integer}
     frontiers: {type: array, items: {$ref: "#/components/schemas/Frontier"}}
 Frontier:
@@ -269,6 +274,7 @@ PlanSteps:
     input_index: {$ref: "#/components/schemas/Integers"}
     indptr: {$ref: "#/components/schemas/Integers"}
     rng_seeds: {$ref: "#/components/schemas/Integers"}
+    version: {type: integer}
 PlanStep:
   type: object
   required: [input_index, rng_seed, num_batches, next]
@@ -295,12 +301,14 @@ Walk:
     p: {type: [number, "null"]}
     q: {type: [number, "null"]}
     restart: {type: [number, "null"]}
+    version: {$ref: "#/components/schemas/Version"}
 Walks:
   type: object
   required: [rng_seed, nodes, indptr]
   additionalProperties: false
   properties:
     rng_seed: {type: integer, format: uint64}
+    version: {type: integer}
     nodes: {$ref: "#/components/schemas/IDList"}
     indptr: {$ref: "#/components/schemas/Integers"}
     types: {$ref: "#/components/schemas/Integers"}
@@ -312,6 +320,7 @@ Info:
     fingerprint: {type: string}
     lineage: {type: string, description: The import that the data set descends from}
     version: {type: integer, description: The updates since that import}
+    live: {$ref: "#/components/schemas/Live"}
     assignment: {type: string}
     parts: {type: integer}
     nodes: {type: integer}
@@ -362,6 +371,7 @@ Cluster:
     fingerprint: {type: string}
     assignment: {type: string}
     num_parts: {type: integer}
+    live: {type: boolean, description: The graph takes updates}
     self: {$ref: "#/components/schemas/Member"}
     peers: {type: array, items: {$ref: "#/components/schemas/Member"}}
 Member:

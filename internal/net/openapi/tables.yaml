@@ -74,6 +74,7 @@ Pull:
     table: {type: string}
     ids: {$ref: "#/components/schemas/IDs"}
     overlay: {$ref: "#/components/schemas/Names"}
+    version: {$ref: "#/components/schemas/Version"}
     min_step: {type: [integer, "null"]}
     timeout: {type: [number, "null"]}
 Rows: {allOf: [{$ref: "#/components/schemas/Array"}], properties: {step: {type: integer, description: Of a synchronous table}}}
@@ -83,6 +84,7 @@ Push:
   additionalProperties: false
   examples: [{table: signals, op: add, ids: [8], data: [1, 1, 1, 1]}]
   properties:
+    version: {type: [integer, "null"], description: "A version that has the nodes, for a server that is behind to wait for"}
     table: {type: string}
     op: {$ref: "#/components/schemas/Op"}
     ids: {anyOf: [{$ref: "#/components/schemas/IDs"}, {type: "null"}]}
@@ -120,8 +122,8 @@ Change:
     op: {$ref: "#/components/schemas/Op"}
     ids: {$ref: "#/components/schemas/IDList"}
     client: {type: string}
-Owned: {type: object, required: [part], additionalProperties: false, properties: {part: {type: integer}, node_type: {type: [string, "null"]}}}
-TextAsk: {type: object, required: [column, ids], additionalProperties: false, properties: {column: {type: string}, ids: {$ref: "#/components/schemas/IDs"}}}
+Owned: {type: object, required: [part], additionalProperties: false, properties: {part: {type: integer}, node_type: {type: [string, "null"]}, version: {$ref: "#/components/schemas/Version"}}}
+TextAsk: {type: object, required: [column, ids], additionalProperties: false, properties: {column: {type: string}, ids: {$ref: "#/components/schemas/IDs"}, version: {$ref: "#/components/schemas/Version"}}}
 Texts: {type: object, required: [text], additionalProperties: false, properties: {text: {type: array, items: {type: string}}}}
 OwnedIDs:
   type: object

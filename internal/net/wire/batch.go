@@ -12,6 +12,7 @@ type Batch struct {
 	*blocks.Batch
 	Request    *Sample // which says what the reply holds; set it before reading too
 	NumBatches int     // of the request's epoch
+	Version    int64   // of the graph that was sampled
 }
 
 // member is a field that each node set, or each edge type's edges, has.
@@ -93,6 +94,7 @@ func (m *Batch) Encode(w *Writer) {
 	defer w.End()
 	setName := func(i int) string { return m.NodeSets[i].Type }
 	w.Field("rng_seed", m.RNGSeed)
+	w.Field("version", m.Version)
 	writeMembers(w, m.Request, nodeMembers, m.NodeSets, setName)
 	if isSubgraph(m.Request) {
 		writeMembers(w, m.Request, m.subgraphMembers(), m.Subgraph, func(i int) string { return m.Subgraph[i].Type })
@@ -146,6 +148,8 @@ func (m *Batch) Decode(r *Reader) {
 		switch key {
 		case "rng_seed":
 			r.Value(&m.RNGSeed)
+		case "version":
+			r.Value(&m.Version)
 		case "blocks":
 			m.readBlocks(r)
 		case "pos_index":

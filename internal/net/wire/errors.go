@@ -44,6 +44,7 @@ var statuses = map[fault.Code]int{
 	MethodNotAllowed:   fasthttp.StatusMethodNotAllowed,
 	fault.Conflict:     fasthttp.StatusConflict,
 	fault.Mismatch:     fasthttp.StatusConflict,
+	fault.Gone:         fasthttp.StatusGone,
 	fault.Limit:        fasthttp.StatusRequestEntityTooLarge,
 	fault.DiskFull:     fasthttp.StatusInsufficientStorage,
 	fault.Overloaded:   fasthttp.StatusServiceUnavailable,

@@ -13,6 +13,7 @@ type Cluster struct {
 	Fingerprint string   `json:"fingerprint" wire:"required"`
 	Assignment  string   `json:"assignment" wire:"required"`
 	NumParts    int      `json:"num_parts"`
+	Live        bool     `json:"live,omitempty"` // the graph takes updates, so its files are only those of the import
 	Self        Member   `json:"self"`
 	Peers       []Member `json:"peers"`
 }

@@ -16,6 +16,7 @@ type CallerParams struct {
 // Listing answers POST /sample when the caller has yet to pick for a hop.
 type Listing struct {
 	RNGSeed   uint64     `json:"rng_seed"`
+	Version   int64      `json:"version"`
 	Hop       int        `json:"hop"`
 	Frontiers []Frontier `json:"frontiers"`
 }

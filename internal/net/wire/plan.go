@@ -21,4 +21,5 @@ type PlanSteps struct {
 	InputIndex []int64 `json:"input_index"`
 	Indptr     []int64 `json:"indptr"`
 	RNGSeeds   []int64 `json:"rng_seeds"`
+	Version    *int64  `json:"version,omitempty"` // from /sample
 }

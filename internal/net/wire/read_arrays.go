@@ -64,7 +64,7 @@ func (r *Reader) listWith(t *blocks.Tensor, l listReader) {
 	l.Reader, l.values, l.depth = r, rawslice.Cast[uint64](t.Data)[:0], -1
 	l.read(0)
 	t.Shape, t.Data = l.shape, rawslice.Bytes(l.values)
-	t.DType = [...]blocks.DType{signed: blocks.Int64, unsigned: blocks.Uint64, floating: blocks.Float64}[l.form]
+	t.DType = l.form.dtype()
 	if l.booleans > 0 && l.booleans == len(l.values) {
 		r.convert(t, blocks.Bool)
 	} else if l.booleans > 0 {
@@ -72,10 +72,15 @@ func (r *Reader) listWith(t *blocks.Tensor, l listReader) {
 	}
 }
 
+func (f form) dtype() blocks.DType {
+	return [...]blocks.DType{signed: blocks.Int64, unsigned: blocks.Uint64, floating: blocks.Float64}[f]
+}
+
 type listReader struct {
 	*Reader
 	hint     blocks.DType
 	text     func(string) (number, bool) // if set, reads the strings that are dates
+	gaps     bool                        // null stands for NaN
 	values   []uint64                    // all in one form
 	form     form
 	negative bool
@@ -113,6 +118,8 @@ func (l *listReader) read(depth int) {
 func (l *listReader) add() {
 	var n number
 	switch {
+	case l.gaps && l.Null():
+		n = floatNumber(math.NaN())
 	case l.Peek() == Bool && (l.hint == 0 || l.hint == blocks.Bool):
 		if l.booleans++; l.Bool() {
 			n.bits = 1
@@ -129,6 +136,10 @@ func (l *listReader) add() {
 	default:
 		n.bits = l.whole(rangeOf(l.hint))
 	}
+	l.put(n)
+}
+
+func (l *listReader) put(n number) {
 	l.negative = l.negative || n.form == signed && int64(n.bits) < 0
 	form := max(l.form, n.form)
 	if form == unsigned && l.negative {

@@ -12,8 +12,11 @@ import (
 // Sample is the body of POST /sample.
 type Sample struct {
 	Graph *graph.Graph // set before reading: it gives the names and the order of the types
+	// Pin, if set, is called once the version has been read. Its snapshot then replaces Graph.
+	Pin func(version *int64) (*graph.Graph, error)
 
 	source.Request
+	Version    *int64 // nil for the latest
 	HasRNGSeed bool
 	OmitNodes  bool // for a reader that has the ids, and takes them from the rows
 	Rows       bool // attach each node's row at import
@@ -45,6 +48,7 @@ type Epoch struct {
 type EpochSize struct {
 	NumBatches int      `json:"num_batches"`
 	NumSeeds   int      `json:"num_seeds"`
+	Version    *int64   `json:"version,omitempty"`  // which the epoch's batches should ask for; /plan has none
 	Warnings   []string `json:"warnings,omitempty"` // as from source.Source.Warnings
 	OnDisk     bool     `json:"on_disk,omitempty"`  // so the server would sample this epoch ahead
 }
@@ -98,6 +102,17 @@ func (c columnNames) Decode(r *Reader) {
 	}
 }
 
+// extra is the nodes and edges that one request adds to the graph.
+type extra struct{ *Sample }
+
+func (e extra) Encode(w *Writer) { w.Value(&Update{Update: *e.Extra}) }
+
+func (e extra) Decode(r *Reader) {
+	update := &Update{Graph: e.Graph}
+	r.Value(update)
+	e.Extra = &update.Update
+}
+
 // option is a field that maps straight to a place in the request.
 type option struct {
 	key   string
@@ -126,6 +141,8 @@ func (m *Sample) options() []option {
 		{"hide", &o.Hide, len(o.Hide) > 0},
 		{"negative_sampling", negativeSampling{&o.Negatives}, o.Negatives.ByDegree || o.Negatives.Historical},
 		{"filter_negatives", &o.Negatives.NeverTrue, o.Negatives.NeverTrue},
+		{"version", &m.Version, m.Version != nil},
+		{"extra", extra{m}, m.Extra != nil},
 		{"epoch", &m.Epoch, m.Epoch != nil},
 		{"picks", &m.Picks, len(m.Picks) > 0},
 	}
@@ -198,6 +215,11 @@ func (m *Sample) Decode(r *Reader) {
 			} else if !seeds.read(r, key) {
 				r.Unknown()
 			}
+		}
+	}
+	if m.Pin != nil && !r.Failed() {
+		if g, err := m.Pin(m.Version); r.check(err) {
+			m.Graph = g
 		}
 	}
 	seeds.finish(r)

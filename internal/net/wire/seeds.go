@@ -25,7 +25,7 @@ func encodeSeeds(w *Writer, m *Sample) {
 		w.Field("split", seeds.Split)
 	case p != nil:
 		w.Key("pairs")
-		w.byType(1, func(int) string { return p.Type }, func(int) { encodePairs(w, p) })
+		w.byType(1, func(int) string { return p.Type }, func(int) { w.Value(idPairs{&p.Src, &p.Dst}) })
 		w.Optional("pair_labels", p.Labels)
 		w.Optional("pair_edge_ids", p.EdgeIDs)
 		if n := p.Candidates.Len(); n > 0 {
@@ -46,28 +46,57 @@ func encodeSeeds(w *Writer, m *Sample) {
 	w.Optional("seed_times", seeds.Times)
 }
 
-func encodePairs(w *Writer, p *sampler.Pairs) {
-	if len(p.Src.Text) == 0 && len(p.Dst.Text) == 0 {
+// idPairs is two lists of ids, written as [[src, dst], ...].
+type idPairs struct{ src, dst *blocks.IDs }
+
+func (p idPairs) Encode(w *Writer) {
+	if len(p.src.Text) == 0 && len(p.dst.Text) == 0 && p.src.Len() == p.dst.Len() {
 		var ends blocks.IDs
-		for i := range p.Src.Ints {
-			ends.Ints = append(ends.Ints, p.Src.Ints[i], p.Dst.Ints[i])
+		for i := range p.src.Ints {
+			ends.Ints = append(ends.Ints, p.src.Ints[i], p.dst.Ints[i])
 		}
 		w.idTable(ends, 2)
 		return
 	}
-	w.List(p.Src.Len())
-	for i := range p.Src.Len() {
+	count := max(p.src.Len(), p.dst.Len())
+	w.List(count)
+	for i := range count {
 		w.List(2)
-		for _, end := range []blocks.IDs{p.Src, p.Dst} {
-			if len(end.Text) > 0 {
+		for _, end := range []*blocks.IDs{p.src, p.dst} {
+			switch {
+			case i >= end.Len():
+				w.Null() // which the reader refuses
+			case len(end.Text) > 0:
 				w.String(end.Text[i])
-			} else {
+			default:
 				w.Value(end.Ints[i])
 			}
 		}
 		w.End()
 	}
 	w.End()
+}
+
+func (p idPairs) Decode(r *Reader) {
+	if r.Peek() == Object {
+		var ends []int64
+		if r.hasRows(numbers(r, &ends), 2) && r.reserve(8*len(ends)) {
+			p.src.Ints, p.dst.Ints = make([]int64, len(ends)/2), make([]int64, len(ends)/2)
+			for i := range p.src.Ints {
+				p.src.Ints[i], p.dst.Ints[i] = ends[2*i], ends[2*i+1]
+			}
+		}
+		return
+	}
+	ends := []*blocks.IDs{p.src, p.dst} // one may have text ids and the other not
+	for i := range r.Items() {
+		for end := range r.Items() {
+			r.id(ends[min(end, 1)])
+		}
+		if p.dst.Len() != i+1 {
+			r.Failf("a pair is [src, dst]")
+		}
+	}
 }
 
 // seedFields gathers the fields that make up a request's seeds, which may come in any order.
@@ -175,24 +204,7 @@ func (s *seedFields) readPairs(r *Reader, typeName string) {
 	}
 	p := &sampler.Pairs{Type: typeName}
 	s.Seeds.Pairs = p
-	if r.Peek() == Object {
-		var ends []int64
-		if r.hasRows(numbers(r, &ends), 2) && r.reserve(8*len(ends)) {
-			for i := 0; i < len(ends); i += 2 {
-				p.Src.Ints, p.Dst.Ints = append(p.Src.Ints, ends[i]), append(p.Dst.Ints, ends[i+1])
-			}
-		}
-		return
-	}
-	ends := []*blocks.IDs{&p.Src, &p.Dst} // one may have text ids and the other not
-	for i := range r.Items() {
-		for end := range r.Items() {
-			r.id(ends[min(end, 1)])
-		}
-		if p.Dst.Len() != i+1 {
-			r.Failf("a pair is [src, dst]")
-		}
-	}
+	r.Value(idPairs{&p.Src, &p.Dst})
 }
 
 func (s *seedFields) finish(r *Reader) {

@@ -44,6 +44,7 @@ type Pull struct {
 	Overlay []string   `json:"overlay,omitempty"`
 	MinStep int64      `json:"min_step,omitempty"`
 	Timeout Seconds    `json:"timeout,omitempty"`
+	Version *int64     `json:"version,omitempty"`
 }
 
 // Pulled is the reply to POST /pull: an array, with one more field for a synchronous table.
@@ -83,6 +84,8 @@ type Push struct {
 	Seq    *uint64      `json:"seq,omitempty"`
 	Worker *int         `json:"worker,omitempty"`
 	Step   *int64       `json:"step,omitempty"`
+	// Version is one that has the nodes, for a server that is behind to wait for.
+	Version int64 `json:"version,omitempty"`
 }
 
 // PushedRows is an array, or else a list or raw bytes, whose dtype is the table's.
@@ -168,6 +171,7 @@ type Change struct {
 type Owned struct {
 	Part     int    `json:"part" wire:"required"`
 	NodeType string `json:"node_type,omitempty"`
+	Version  *int64 `json:"version,omitempty"`
 }
 
 // OwnedIDs is the reply to POST /owned.
@@ -177,8 +181,9 @@ type OwnedIDs struct {
 
 // TextAsk is the body of POST /text.
 type TextAsk struct {
-	Column string     `json:"column" wire:"required"`
-	IDs    blocks.IDs `json:"ids" wire:"required"`
+	Column  string     `json:"column" wire:"required"`
+	IDs     blocks.IDs `json:"ids" wire:"required"`
+	Version *int64     `json:"version,omitempty"`
 }
 
 // Texts is the reply to POST /text.

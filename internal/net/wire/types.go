@@ -42,6 +42,24 @@ func (w *Writer) byType(count int, name func(i int) string, write func(i int)) {
 	w.End()
 }
 
+// typedValues is a value for each of some types.
+type typedValues []typedValue
+
+type typedValue struct {
+	typeName string
+	value    any
+}
+
+func (v *typedValues) addIf(wanted bool, typeName string, value any) {
+	if wanted {
+		*v = append(*v, typedValue{typeName, value})
+	}
+}
+
+func (v typedValues) Encode(w *Writer) {
+	w.byType(len(v), func(i int) string { return v[i].typeName }, func(i int) { w.Value(v[i].value) })
+}
+
 // nodeType returns the index of a node type, or 0 after failing.
 func (r *Reader) nodeType(g *graph.Graph, name string) int {
 	t, err := g.NodeType(name)

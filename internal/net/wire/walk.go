@@ -19,6 +19,7 @@ type Walk struct {
 	P         float64    `json:"p"`
 	Q         float64    `json:"q"`
 	Restart   float64    `json:"restart"`
+	Version   *int64     `json:"version,omitempty"`
 }
 
 // Request returns the walks that m asks for, under rngSeed if it names none.
@@ -33,6 +34,7 @@ func (m *Walk) Request(rngSeed uint64) *sampler.Walk {
 // Walks is the reply to POST /walk.
 type Walks struct {
 	RNGSeed uint64     `json:"rng_seed"`
+	Version int64      `json:"version"`
 	Nodes   blocks.IDs `json:"nodes"`
 	Indptr  []int32    `json:"indptr"`
 	Types   *[]int32   `json:"types,omitempty"` // set if the graph has types

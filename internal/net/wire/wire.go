@@ -45,6 +45,7 @@ func FormatOf(header []byte, fallback Format) Format {
 const (
 	RequestIDHeader = "X-Request-Id"
 	DataSetHeader   = "Hopfeed-Data-Set"
+	VersionHeader   = "Hopfeed-Version" // in a reply: of the graph that was read
 )
 
 // DataSet returns the value of DataSetHeader.

@@ -23,6 +23,8 @@ type PartAsk struct {
 	Indexes []uint64 `json:"indexes" wire:"required"` // within the part
 	Delivery
 	Usage bool `json:"usage,omitempty"` // follow the rows with their disk.Usage
+	// Version is the asker's. A live server that has not reached it waits.
+	Version int64 `json:"version,omitempty"`
 }
 
 // Remote reaches the parts that are not at hand.
@@ -79,7 +81,10 @@ func (p *Peers) Read(ctx context.Context, ask *Ask, into *Destination) error {
 
 func partAsk(ask *Ask, part int, into *Destination) PartAsk {
 	column := ask.Column
-	return PartAsk{Part: part, Column: column.String(), OfEdges: column.Edges != nil, Indexes: into.byPart[part].Indexes, Delivery: ask.As.inTransit(column)}
+	return PartAsk{
+		Part: part, Column: column.String(), OfEdges: column.Edges != nil, Indexes: into.byPart[part].Indexes,
+		Delivery: ask.As.inTransit(column), Version: into.graph.Version(),
+	}
 }
 
 func (p *Peers) fetch(ctx context.Context, ask *Ask, part int, into *Destination) error {
