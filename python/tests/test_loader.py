@@ -270,6 +270,7 @@ def test_ctrl_c_ends_a_wait_on_a_frozen_server(plain):
     with Server(plain) as server, script(code, server.url) as trainer:
         assert trainer.stdout.readline() == "ready\n"
         os.kill(server.process.pid, signal.SIGSTOP)
+        os.waitpid(server.process.pid, os.WUNTRACED)
         with pytest.raises(subprocess.TimeoutExpired):
             trainer.wait(0.3)
         trainer.send_signal(signal.SIGINT)

@@ -1,6 +1,7 @@
 import concurrent.futures
 import contextlib
 import json
+import os
 import random
 import re
 import signal
@@ -52,8 +53,11 @@ def test_the_rules_of_the_queue(plain, tmp_path, case):
                     reported += flush(client)
                 case ["forget", name]:
                     hopfeed.connect(server.url).table(name).push("delete", [])
-                case ["freeze" | "thaw" as verb]:
-                    server.process.send_signal(signal.SIGSTOP if verb == "freeze" else signal.SIGCONT)
+                case ["freeze"]:
+                    server.process.send_signal(signal.SIGSTOP)
+                    os.waitpid(server.process.pid, os.WUNTRACED)  # until then its other threads answer
+                case ["thaw"]:
+                    server.process.send_signal(signal.SIGCONT)
                 case [verb]:
                     getattr(server, verb)()
         reported += flush(client)

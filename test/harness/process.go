@@ -114,7 +114,11 @@ func (p *Process) Terminate() int {
 }
 
 // Freeze sends SIGSTOP: the process still accepts connections, and answers nothing.
-func (p *Process) Freeze() { p.t.Helper(); p.signal(freeze) }
+func (p *Process) Freeze() {
+	p.t.Helper()
+	p.signal(freeze)
+	awaitStop(p.PID())
+}
 
 // Thaw undoes Freeze.
 func (p *Process) Thaw() { p.t.Helper(); p.signal(thaw) }

@@ -5,3 +5,5 @@ package harness
 import "os/exec"
 
 func dieWithParent(*exec.Cmd) {}
+
+func awaitStop(int) {}
