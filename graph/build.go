@@ -177,7 +177,7 @@ func inputRows(nodes *build.Nodes, ids blocks.IDs) ([]uint32, error) {
 	if len(ids.Ints) > 0 && len(ids.Text) > 0 {
 		return nil, fault.Invalidf("the ids are both integers and text")
 	}
-	t := NodeType{Count: int(nodes.Count)}
+	t := NodeType{Count: int(nodes.Count), starts: []uint32{0, uint32(nodes.Count)}}
 	if nodes.IDs != nil {
 		t.ids = &nodes.IDs.IDTable
 	}

@@ -17,14 +17,7 @@ func (c *Column) PartAtRandom(part int) (rows []byte, cold bool) {
 
 // MappedFile is for package source. Its result is internal, so other programs cannot use it, and it
 // may change.
-func (c *Column) MappedFile(part int) format.MappedFile {
-	c.files.mu.Lock()
-	defer c.files.mu.Unlock()
-	if len(c.parts[part]) == 0 {
-		return format.MappedFile{}
-	}
-	return c.files.origins[&c.parts[part][0]]
-}
+func (c *Column) MappedFile(part int) format.MappedFile { return c.files.origin(c.parts[part]) }
 
 // mapCold maps the columns that outgrow a budget a second time. The huge pages around each row
 // would only push other rows out, but a reader of the whole file needs them to be quick.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 
+	"example.com/hopfeed/internal/dataset/delta"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
@@ -68,6 +70,9 @@ type Column struct {
 	parts  [][]byte
 	files  *files
 	cold   map[int][]byte // by part
+
+	changes *delta.Column // set in a version of a live graph
+	held    int64         // its rows, without extra ones
 }
 
 // String returns the name with its type, as in "item:price".
@@ -130,7 +135,10 @@ func (c *Column) WholeContext(ctx context.Context) (blocks.Tensor, error) {
 		return blocks.Tensor{}, fault.Invalidf("column %q does not hold one number per node", c)
 	}
 	data, err := c.files.sharedWithin(ctx, c.stored.Whole)
-	return blocks.Tensor{DType: c.DType, Shape: []int{c.Nodes.Count}, Data: data}, err
+	if c.changes != nil && c.changes.Whole != nil {
+		data = c.changes.Whole[:c.held*int64(c.RowBytes())]
+	}
+	return blocks.Tensor{DType: c.DType, Shape: []int{len(data) / c.RowBytes()}, Data: data}, err
 }
 
 // Text returns the text of a node's row or an edge's id, in a column of kind [Text]. A gap is empty.
@@ -142,13 +150,16 @@ func (c *Column) Text(row int64) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	offsets := rawslice.Cast[uint64](index)
-	if row < 0 || row >= int64(len(offsets)-1) {
-		return "", fault.Invalidf("column %q has no row %d", c, row)
-	}
 	text, err := c.files.shared(c.stored.Text)
 	if err != nil {
 		return "", err
+	}
+	offsets := rawslice.Cast[uint64](index)
+	if c.changes != nil && c.changes.TextOffsets != nil {
+		offsets, text = c.changes.TextOffsets[:c.held+1], c.changes.Text
+	}
+	if row < 0 || row >= int64(len(offsets)-1) {
+		return "", fault.Invalidf("column %q has no row %d", c, row)
 	}
 	if offsets[row] > offsets[row+1] || offsets[row+1] > uint64(len(text)) {
 		return "", fault.New(fault.Corrupt, "%s is damaged at row %d", c.stored.TextOffsets.Path, row)

@@ -3,6 +3,8 @@ package graph
 import (
 	"context"
 
+	"example.com/hopfeed/internal/dataset/delta"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
@@ -37,7 +39,12 @@ type EdgeType struct {
 	// idsPerPart is how many edge ids each part has the column rows of. The last part has all
 	// later ones, so that no row moves when edges are added.
 	idsPerPart int64
+	removed    delta.Removed
+	snapshot   *Graph // set in a version of a live graph
 }
+
+// Removed reports whether an update has removed an edge. No other edge takes its id.
+func (t *EdgeType) Removed(id int64) bool { return t.removed.Has(uint64(id)) }
 
 func (t *EdgeType) String() string { return t.Name }
 
@@ -60,6 +67,10 @@ func (t *EdgeType) Degrees(direction Direction) ([]uint32, error) {
 
 // DegreesContext is Degrees that waits no longer than ctx lasts, where a client has to fetch them.
 func (t *EdgeType) DegreesContext(ctx context.Context, direction Direction) ([]uint32, error) {
+	if t.snapshot != nil {
+		stored, err := t.snapshot.base.EdgeTypes[t.Index].DegreesContext(ctx, direction)
+		return t.changedDegrees(direction, stored), err
+	}
 	if file := t.degrees[direction]; file.Path != "" {
 		data, err := t.files.sharedWithin(ctx, file)
 		return rawslice.Cast[uint32](data), err

@@ -131,6 +131,20 @@ func (f *files) read(dir string, file format.File) ([]byte, error) {
 	return data, nil
 }
 
+func (f *files) origin(data []byte) format.MappedFile {
+	if len(data) == 0 {
+		return format.MappedFile{}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.origins[&data[0]]
+}
+
+// atHand reports whether a file of the manifest can be loaded.
+func (f *files) atHand(file format.File) bool {
+	return file.Part() < 0 || f.holds(file.Part()) || f.has(file)
+}
+
 func (f *files) close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -170,7 +184,7 @@ func (g *Graph) CheckFiles() error {
 // hand. They are those that were opened, even if a new import has replaced the folder since.
 func (g *Graph) File(path string) ([]byte, error) {
 	for _, file := range g.manifest.Files() {
-		if part := file.Part(); file.Path == path && (part < 0 || g.files.holds(part)) {
+		if part := file.Part(); file.Path == path && g.files.atHand(file) {
 			return g.files.load(cmp.Or(g.files.Parts[part], g.files.Shared), file)
 		}
 	}

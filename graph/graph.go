@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/hopfeed/internal/dataset/delta"
+
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/dataset/format"
 )
@@ -31,6 +33,8 @@ type Graph struct {
 	manifest    *format.Manifest
 	rawManifest []byte
 	files       *files
+	changes     *delta.Graph // nil unless the graph is a version of a live one
+	base        *Graph       // likewise
 }
 
 // Fingerprint identifies the logical content, however it is cut into parts.
@@ -41,7 +45,12 @@ func (g *Graph) Fingerprint() string { return g.manifest.Fingerprint }
 func (g *Graph) Lineage() string { return cmp.Or(g.manifest.Lineage, g.manifest.Fingerprint) }
 
 // Version counts the updates since that import.
-func (g *Graph) Version() int64 { return g.manifest.Updates }
+func (g *Graph) Version() int64 {
+	if g.changes != nil {
+		return g.changes.Version
+	}
+	return g.manifest.Updates
+}
 
 // Assignment identifies the cut into parts.
 func (g *Graph) Assignment() string { return g.manifest.Assignment }
@@ -57,7 +66,7 @@ func (g *Graph) HoldsRows(part int) bool { return g.files.holds(part) }
 
 // HoldsLists reports whether the neighbour lists of a part are at hand.
 func (g *Graph) HoldsLists(part int) bool {
-	return g.HoldsRows(part) || g.manifest.SharedTopology && g.files.Shared != ""
+	return g.HoldsRows(part) || (g.manifest.SharedTopology || g.files.AllLists) && g.files.Shared != ""
 }
 
 // Manifest returns the text of the manifest.

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 
+	"example.com/hopfeed/internal/dataset/delta"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/machine"
@@ -122,7 +124,7 @@ func (o *opener) shared(file format.File) []byte { return o.load(o.files.Shared,
 
 func (o *opener) nodeType(index int) *NodeType {
 	stored := &o.manifest.NodeTypes[index]
-	t := &NodeType{Name: stored.Name, Index: index, Count: int(stored.Count), starts: []uint32{0}}
+	t := &NodeType{Name: stored.Name, Index: index, Count: int(stored.Count), Imported: int(stored.Count - stored.Added), starts: []uint32{0}}
 	t.places = rawslice.Cast[uint32](o.shared(stored.Places))
 	for part, size := range stored.PartSizes {
 		t.starts = append(t.starts, t.starts[part]+uint32(size))
@@ -135,11 +137,15 @@ func (o *opener) nodeType(index int) *NodeType {
 			Index:  rawslice.Cast[uint32](o.shared(stored.IDIndex)),
 		}
 	}
-	t.Columns = o.columns(stored.Columns, t, nil)
+	t.Columns, t.removed = o.columns(stored.Columns, t, nil), o.removed(stored.Removed)
 	for _, split := range stored.Splits {
 		t.Splits = append(t.Splits, o.nodeSplit(t, split))
 	}
 	return t
+}
+
+func (o *opener) removed(stored format.Removed) delta.Removed {
+	return delta.Removed{Bits: rawslice.Cast[uint64](o.shared(stored.Bits)), Count: stored.Count}
 }
 
 func (o *opener) nodeSplit(t *NodeType, stored format.Split) *Split {
@@ -160,7 +166,7 @@ func (o *opener) nodeSplit(t *NodeType, stored format.Split) *Split {
 func (o *opener) edgeType(index int) *EdgeType {
 	stored := &o.manifest.EdgeTypes[index]
 	t := &EdgeType{Name: stored.Name(), Index: index, Count: stored.Count, files: o.files}
-	t.idsPerPart = format.EdgesPerPart(stored.Count, o.Parts())
+	t.idsPerPart, t.removed = stored.IDsPerPart(o.Parts()), o.removed(stored.Removed)
 	t.Src, t.Dst = o.NodeTypes[o.manifest.NodeType(stored.Src)], o.NodeTypes[o.manifest.NodeType(stored.Dst)]
 	t.Columns = o.columns(stored.Columns, nil, t)
 	for direction, lists := range [...]format.Lists{In: stored.In, Out: stored.Out} {

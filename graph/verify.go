@@ -18,7 +18,7 @@ func (g *Graph) Verify(ctx context.Context, progress func(read, total int64)) er
 	var files []format.File
 	var total int64
 	for _, file := range g.manifest.Files() {
-		if part := file.Part(); part < 0 && (g.files.Shared != "" || g.files.has(file)) || g.files.holds(part) {
+		if part := file.Part(); part < 0 && g.files.Shared != "" || g.files.has(file) || g.files.holds(part) {
 			files, total = append(files, file), total+file.Size
 		}
 	}

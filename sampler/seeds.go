@@ -73,9 +73,11 @@ func Nodes(ids ...int64) Seeds { return Seeds{Nodes: []NodeSeeds{{IDs: blocks.ID
 func EveryNode(g *graph.Graph) Seeds {
 	var all Seeds
 	for _, t := range g.NodeTypes {
-		rows := make([]uint32, t.Count)
-		for row := range rows {
-			rows[row] = uint32(row)
+		rows := make([]uint32, 0, t.Count)
+		for row := range uint32(t.Count) {
+			if !t.Removed(row) {
+				rows = append(rows, row)
+			}
 		}
 		all.Nodes = append(all.Nodes, NodeSeeds{Type: t.Name, IDs: idsOf(t, rows)})
 	}

@@ -139,6 +139,8 @@ func (r *router) completePairs(ctx context.Context, c *compiled.Request, seeds *
 	for _, id := range r.pairs.EdgeIDs {
 		if id < 0 || id >= t.Count {
 			return fault.Invalidf("unknown edge id %d: there are %d edges", id, t.Count)
+		} else if t.Removed(id) {
+			return fault.Invalidf("edge %d has been removed", id)
 		}
 	}
 	read := func(column *graph.Column, into *blocks.Tensor) blocks.Tensor {

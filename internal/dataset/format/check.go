@@ -78,7 +78,7 @@ func (c *checker) manifest() {
 }
 
 func (c *checker) nodeType(t *NodeType) {
-	c.require(t.Count >= 0 && t.Count <= MaxNodes, "node type %q has %d nodes", t.Name, t.Count)
+	c.require(t.Count >= 0 && t.Count <= MaxNodes && t.Added >= 0 && t.Added <= t.Count, "node type %q has %d nodes", t.Name, t.Count)
 	if !c.require(len(t.PartSizes) == c.Parts, "node type %q lists %d parts", t.Name, len(t.PartSizes)) {
 		return
 	}
@@ -88,6 +88,7 @@ func (c *checker) nodeType(t *NodeType) {
 		left -= size
 	}
 	c.require(left == 0, "the parts of node type %q hold fewer than its %d nodes", t.Name, t.Count)
+	c.removed(t.Removed, t.Count)
 	switch t.IDKind {
 	case RowIDs:
 	case IntegerIDs:
@@ -120,15 +121,23 @@ func (c *checker) nodeType(t *NodeType) {
 	}
 }
 
+func (c *checker) removed(r Removed, rows int64) {
+	if r != (Removed{}) {
+		c.require(r.Count > 0 && r.Count <= rows, "%d of %d rows are said to be removed", r.Count, rows)
+		c.file(r.Bits, "the removed rows", (rows+63)/64, 8)
+	}
+}
+
 func (c *checker) edgeType(t *EdgeType) {
 	src, dst := c.NodeType(t.Src), c.NodeType(t.Dst)
 	c.require(t.Count >= 0 && t.Count < 1<<48, "edge type %q has %d edges", t.Name(), t.Count)
 	if !c.require(src >= 0 && dst >= 0, "edge type %q joins an unknown node type", t.Name()) {
 		return
 	}
-	each := EdgesPerPart(t.Count, c.Parts)
+	c.require(t.PerPart >= 0 && t.PerPart < 1<<48, "edge type %q has %d ids in each part", t.Name(), t.PerPart)
+	c.removed(t.Removed, t.Count)
 	for i := range t.Columns {
-		c.column(&t.Columns[i], t.Count, func(part int) int64 { return min(each, max(0, t.Count-int64(part)*each)) })
+		c.column(&t.Columns[i], t.Count, func(part int) int64 { return EdgesInPart(t.Count, t.IDsPerPart(c.Parts), part, c.Parts) })
 	}
 	c.lists(t, &t.In, &c.NodeTypes[dst])
 	c.lists(t, &t.Out, &c.NodeTypes[src])

@@ -54,12 +54,12 @@ func (m *Manifest) Files() []File {
 		}
 	}
 	for _, t := range m.NodeTypes {
-		add(t.IDs, t.IDText, t.IDIndex, t.Places)
+		add(t.IDs, t.IDText, t.IDIndex, t.Places, t.Removed.Bits)
 		addData(t.Columns, t.Splits)
 	}
 	for _, t := range m.EdgeTypes {
 		addData(t.Columns, t.Splits)
-		add(t.In.Degrees, t.Out.Degrees)
+		add(t.In.Degrees, t.Out.Degrees, t.Removed.Bits)
 		for _, a := range slices.Concat(t.In.Parts, t.Out.Parts) {
 			add(a.Offsets, a.Neighbors, a.EdgeIDs)
 			add(slices.Collect(maps.Values(a.Columns))...)

@@ -1,6 +1,8 @@
 package format
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
@@ -93,3 +95,6 @@ func (t *IDTable) probe(hash uint64, matches func(row uint32) bool) (slot int, r
 	}
 	return slot, 0, false
 }
+
+// ErasedID returns what stands in the place of a removed node's text id.
+func ErasedID(id string) string { return fmt.Sprintf("removed:%.16x", sha256.Sum256([]byte(id))) }

@@ -10,6 +10,8 @@ type Location struct {
 	Shared string
 	// Parts names, for each part to open, a folder of the data set that has it.
 	Parts map[int]string
+	// AllLists opens the neighbour lists of the other parts too, from Shared.
+	AllLists bool
 	// Fetch supplies the contents of any file whose folder above is "". The graph keeps them.
 	Fetch func(path string, size int64, checksum string) ([]byte, error)
 }

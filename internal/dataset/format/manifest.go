@@ -7,6 +7,7 @@
 package format
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -58,8 +59,10 @@ func (m *Manifest) Needs() int {
 		return slices.ContainsFunc(columns, func(c Column) bool { return c.Kind == Text || c.Encoding != nil }) ||
 			slices.ContainsFunc(splits, func(s Split) bool { return len(s.Columns()) > 0 })
 	}
-	if slices.ContainsFunc(m.NodeTypes, func(t NodeType) bool { return needsTwo(t.Columns, t.Splits) }) ||
-		slices.ContainsFunc(m.EdgeTypes, func(t EdgeType) bool { return needsTwo(t.Columns, t.Splits) || t.isReference() }) {
+	if slices.ContainsFunc(m.NodeTypes, func(t NodeType) bool { return needsTwo(t.Columns, t.Splits) || t.Removed.Count > 0 }) ||
+		slices.ContainsFunc(m.EdgeTypes, func(t EdgeType) bool {
+			return needsTwo(t.Columns, t.Splits) || t.isReference() || t.Removed.Count+t.PerPart > 0
+		}) {
 		return 2
 	}
 	return 1
@@ -86,6 +89,7 @@ const (
 type NodeType struct {
 	Name   string `json:"name"`
 	Count  int64  `json:"count"`
+	Added  int64  `json:"added,omitempty"` // of those, the rows that updates have added
 	IDKind IDKind `json:"id_kind"`
 	// IDs is int64[Count] for integers; for text, the int64[Count+1] offsets into IDText.
 	IDs     File `json:"ids,omitzero"`
@@ -97,6 +101,14 @@ type NodeType struct {
 
 	Columns []Column `json:"columns,omitempty"`
 	Splits  []Split  `json:"splits,omitempty"`
+	Removed Removed  `json:"removed,omitzero"`
+}
+
+// Removed names the rows or edge ids that updates have removed. No list or split has them, and their
+// values are zeros.
+type Removed struct {
+	Count int64 `json:"count"`
+	Bits  File  `json:"bits"` // shared; uint64, a bit for each row
 }
 
 // EdgeType describes the edges of one relation.
@@ -105,6 +117,8 @@ type EdgeType struct {
 	Relation string `json:"relation"`
 	Dst      string `json:"dst"`
 	Count    int64  `json:"count"` // edge ids, which is the rows of the input
+	// PerPart is how many ids each part but the last has the column rows of, if not an equal share.
+	PerPart int64 `json:"per_part,omitempty"`
 	// Undirected says that the lists hold each edge both ways under one id, so In equals Out.
 	Undirected bool `json:"undirected,omitempty"`
 	// ReverseOf names the edge type whose edges, ids and columns this one has, turned round.
@@ -115,6 +129,7 @@ type EdgeType struct {
 
 	Columns []Column `json:"columns,omitempty"`
 	Splits  []Split  `json:"splits,omitempty"`
+	Removed Removed  `json:"removed,omitzero"`
 }
 
 // Name returns "src:relation:dst", or "" in a graph without types.
@@ -263,6 +278,20 @@ func (s *Split) Files() []File {
 // EdgesPerPart returns how many consecutive edge ids each part keeps the column rows of.
 func EdgesPerPart(edges int64, parts int) int64 {
 	return max(1, (edges+int64(parts)-1)/int64(parts))
+}
+
+// IDsPerPart is EdgesPerPart for a type that may have grown since it was cut.
+func (t *EdgeType) IDsPerPart(parts int) int64 {
+	return cmp.Or(t.PerPart, EdgesPerPart(t.Count, parts))
+}
+
+// EdgesInPart returns how many column rows a part has. The last has all that are left.
+func EdgesInPart(edges, perPart int64, part, parts int) int64 {
+	left := max(0, edges-int64(part)*perPart)
+	if part == parts-1 {
+		return left
+	}
+	return min(left, perPart)
 }
 
 // EdgeIDType returns the type in which lists store the ids of that many edges.

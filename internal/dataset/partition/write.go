@@ -162,7 +162,7 @@ func (w *writer) nodeType(t *graph.NodeType, stored *format.NodeType) {
 	if !slices.IsSorted(owners) {
 		stored.Places = w.numbers("shared/"+name+"places", places(owners, stored.PartSizes))
 	}
-	w.keep(stored.IDs, stored.IDText, stored.IDIndex)
+	w.keep(stored.IDs, stored.IDText, stored.IDIndex, stored.Removed.Bits)
 	w.keepSplits(stored.Splits)
 	for i, column := range t.Columns {
 		size := column.StoredRowBytes()
@@ -196,6 +196,9 @@ func places(owners []uint16, sizes []int64) []uint32 {
 
 func (w *writer) edgeType(t *graph.EdgeType, stored *format.EdgeType) {
 	name := fmt.Sprintf("edges-%d.", t.Index)
+	if stored.PerPart = 0; stored.ReverseOf == "" {
+		w.keep(stored.Removed.Bits)
+	}
 	w.keepSplits(stored.Splits)
 	for i, column := range t.Columns {
 		key := stored.Columns[i].Parts[0].Path

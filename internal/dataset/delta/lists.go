@@ -1,0 +1,89 @@
+package delta
+
+import (
+	"math"
+	"sort"
+	"sync/atomic"
+
+	"example.com/hopfeed/blocks"
+)
+
+// Lists are the neighbour lists of one part and direction. A list is its stored piece and then a tail.
+// The tails lie in the same arrays, behind all stored pieces, so entries ascend as edge ids do.
+type Lists struct {
+	Offsets   []uint64 // of the stored pieces; that of a new node is empty
+	Neighbors []uint32
+	EdgeIDs   []uint32
+	Columns   blocks.Columns
+	Heads     []Head // by index within the part
+
+	Stored int64 // the edge ids that the data set has
+	Oldest int64 // the version that Head.Removal counts from
+}
+
+// Head says how a list has changed. A tail that outgrows its room is copied, and the old one stays.
+type Head struct {
+	Tail    atomic.Uint64 // its first entry × 2³² + its length
+	Last    atomic.Uint32 // the id of its last edge; written before Tail
+	Removal atomic.Uint32 // the latest version that has removed an edge, less Lists.Oldest; or 0
+}
+
+// Pieces is a list at some version, with its removed edges still in it.
+type Pieces struct {
+	Start, Length    uint32
+	Tail, TailLength uint32
+	Cut              bool // the stored piece goes on, with later edges
+	// Removal is 0 if no edge is removed. Otherwise equal values mean the same removed edges.
+	Removal uint32
+}
+
+// Changed reports whether the list differs from its stored piece.
+func (p Pieces) Changed() bool { return p.TailLength > 0 || p.Cut || p.Removal > 0 }
+
+// Pieces returns a list at the version which has so many edge ids.
+func (l *Lists) Pieces(index uint32, edges, version int64) Pieces {
+	head, start := &l.Heads[index], l.Offsets[index]
+	p := Pieces{Start: uint32(start), Length: uint32(l.Offsets[uint64(index)+1] - start)}
+	if p.Removal = head.Removal.Load(); p.Removal > 0 {
+		p.Removal = min(p.Removal, l.Since(version))
+	}
+	if edges < l.Stored {
+		whole := p.Length
+		p.Length = l.before(p.Start, whole, edges)
+		p.Cut = p.Length < whole
+		return p
+	}
+	tail := head.Tail.Load()
+	if p.Tail, p.TailLength = uint32(tail>>32), uint32(tail); int64(head.Last.Load()) >= edges {
+		p.TailLength = l.before(p.Tail, p.TailLength, edges)
+	}
+	return p
+}
+
+// Since returns a version as Head.Removal has it.
+func (l *Lists) Since(version int64) uint32 { return uint32(min(version-l.Oldest, math.MaxUint32)) }
+
+// before counts the edges of a piece whose ids are below a limit.
+func (l *Lists) before(start, length uint32, limit int64) uint32 {
+	ids := l.EdgeIDs[start:][:length]
+	if length == 0 || int64(ids[length-1]) < limit {
+		return length
+	}
+	return uint32(sort.Search(len(ids), func(i int) bool { return int64(ids[i]) >= limit }))
+}
+
+// AppendEntries appends those of a list's entries whose edge ids are at least from, and not removed.
+func (l *Lists) AppendEntries(entries []uint32, p Pieces, from int64, removed *Removed) []uint32 {
+	for _, piece := range [...][2]uint32{{p.Start, p.Length}, {p.Tail, p.TailLength}} {
+		entry, end := piece[0], piece[0]+piece[1]
+		if from > 0 {
+			entry += l.before(piece[0], piece[1], from)
+		}
+		for ; entry < end; entry++ {
+			if p.Removal == 0 || !removed.Has(uint64(l.EdgeIDs[entry])) {
+				entries = append(entries, entry)
+			}
+		}
+	}
+	return entries
+}
