@@ -40,23 +40,27 @@ type Config struct {
 	Owned   []int  // the parts whose tables this process owns, if they are at hand
 	Remote  Remote // nil if there is no other process
 	MaxRows int    // of one push
-	// Guard runs a call while the graph stays mapped, and ends its context when the source closes.
-	Guard func(context.Context, func(context.Context) error) error
+	Guard   Guard
 }
+
+// Guard runs a call while the graph stays mapped, and ends its context when the source closes.
+type Guard func(context.Context, func(context.Context) error) error
 
 // Client reads and changes the tables of one data set. It is safe for concurrent use. Read and
 // With leave it to the caller to keep the graph mapped.
 type Client struct {
 	*clientState
-	task *workers.Task
+	graph *graph.Graph
+	guard Guard
+	task  *workers.Task
 }
 
-// clientState is what a client has in common with its copies for tasks.
+// clientState is what a client has in common with its copies for tasks and versions.
 type clientState struct {
-	graph   *graph.Graph
+	opened  *graph.Graph    // which the stores and the known tables read
+	columns []*graph.Column // of that graph, and mutable here
 	remote  Remote
 	maxRows int
-	guard   func(context.Context, func(context.Context) error) error
 
 	stores  []*store.Store // by part; nil where another process owns it
 	mutable sync.Map       // the full names of the columns known to be mutable
@@ -66,16 +70,16 @@ type clientState struct {
 
 // Open returns a client, with a store for each part that it owns.
 func Open(g *graph.Graph, config Config) (*Client, error) {
-	c := &Client{clientState: &clientState{graph: g, remote: config.Remote, maxRows: config.MaxRows, guard: config.Guard, stores: make([]*store.Store, g.Parts())}}
-	var columns []*graph.Column
+	c := &Client{graph: g, guard: config.Guard}
+	c.clientState = &clientState{opened: g, remote: config.Remote, maxRows: config.MaxRows, stores: make([]*store.Store, g.Parts())}
 	for _, name := range config.Options.Mutable {
 		found, err := g.NodeColumns(name)
 		if err != nil {
 			return nil, fault.Invalidf("--mutable: %w", err)
 		}
-		columns = append(columns, found...)
+		c.columns = append(c.columns, found...)
 	}
-	for _, column := range columns {
+	for _, column := range c.columns {
 		if column.Encoding != nil {
 			return nil, fault.Invalidf("--mutable: column %q is encoded as %s, so it cannot take pushes; import it without --encode", column, column.Encoding.Name)
 		}
@@ -85,16 +89,14 @@ func Open(g *graph.Graph, config Config) (*Client, error) {
 		if !g.HoldsRows(part) || !slices.Contains(config.Owned, part) {
 			continue
 		}
-		bases, options := map[string]store.Base{}, config.Options
-		for _, column := range columns {
-			bases[column.String()] = baseOf(column, part)
-		}
+		options := config.Options
 		if options.State != "" {
 			options.State = filepath.Join(options.State, "part-"+strconv.Itoa(part))
 		}
-		owner := fmt.Sprintf("part %d of %d of data set %s, cut as %s", part, g.Parts(), g.Lineage(), g.Assignment())
+		described := c.describePart(part)
+		described.Owner = fmt.Sprintf("part %d of %d of data set %s, cut as %s", part, g.Parts(), g.Lineage(), g.Assignment())
 		var err error
-		if c.stores[part], err = store.Open(options, store.Part{Owner: owner, Columns: bases, Identify: c.identify}); err != nil {
+		if c.stores[part], err = store.Open(options, *described); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
@@ -103,7 +105,24 @@ func Open(g *graph.Graph, config Config) (*Client, error) {
 
 // For returns the client as a task uses it: calls to other servers carry the task's request id,
 // and With and Read give up the task's worker while they wait for them.
-func (c *Client) For(task *workers.Task) *Client { return &Client{c.clientState, task} }
+func (c *Client) For(task *workers.Task) *Client {
+	return &Client{c.clientState, c.graph, c.guard, task}
+}
+
+// At returns the client for a later version of its graph. The two share their tables and the order
+// of their pushes.
+func (c *Client) At(g *graph.Graph, guard Guard) *Client {
+	return &Client{c.clientState, g, guard, c.task}
+}
+
+// describePart returns what a store needs of the client's version of the graph.
+func (c *Client) describePart(part int) *store.Part {
+	described := &store.Part{Columns: map[string]store.Base{}, Identify: c.identify}
+	for _, column := range c.columns {
+		described.Columns[column.String()] = baseOf(c.graph.NodeTypes[column.Nodes.Index].Column(column.Name), part)
+	}
+	return described
+}
 
 // IsMutable reports, without a request, whether a node column is known to take pushes.
 func (c *Client) IsMutable(column *graph.Column) bool {
@@ -146,6 +165,10 @@ func (c *Client) callPart(ctx context.Context, part int, call *store.Call, reply
 
 func (c *Client) callPartWithRows(ctx context.Context, part int, call store.ScatteredCall, reply *store.Reply) error {
 	if c.stores[part] == nil && c.remote != nil {
+		if version := c.graph.Version(); version != 0 {
+			call.Call = new(*call.Call)
+			call.Version = version
+		}
 		return c.remote.Table(ctx, c.task, part, call, reply)
 	}
 	if call.Places != nil {
@@ -161,6 +184,10 @@ func (c *Client) callPartWithRows(ctx context.Context, part int, call store.Scat
 func (c *Client) Serve(ctx context.Context, part int, call *store.Call, reply *store.Reply) error {
 	if part < 0 || part >= len(c.stores) || c.stores[part] == nil {
 		return fault.New(fault.Forbidden, "the tables of part %d are not here: this process is read-only, or serves other parts", part)
+	}
+	if c.graph != c.opened {
+		call = new(*call)
+		call.Grown = &store.Growth{Part: c.describePart(part), Added: c.added}
 	}
 	return c.guard(ctx, func(ctx context.Context) error { return c.stores[part].Do(ctx, call, reply) })
 }

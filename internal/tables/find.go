@@ -34,7 +34,18 @@ func (c *Client) Known(name string) *Table {
 		known, _ = c.known.Load(c.FullName(name))
 	}
 	t, _ := known.(*Table)
-	return t
+	return t.in(c.graph)
+}
+
+// in returns the table with the nodes of a version of its graph.
+func (t *Table) in(g *graph.Graph) *Table {
+	if t == nil || t.Nodes == nil || t.Nodes == g.NodeTypes[t.Nodes.Index] {
+		return t
+	}
+	moved := *t
+	moved.Nodes, moved.Column = g.NodeTypes[t.Nodes.Index], new(*t.Column)
+	moved.Column.Nodes = moved.Nodes
+	return &moved
 }
 
 // find returns a table, asking the nearest owner if it is not known.
@@ -82,7 +93,7 @@ func (c *Client) remember(name string, reply *store.Reply) (t *Table, err error)
 	if t.Kind == table.Column {
 		c.mutable.Store(name, true)
 	}
-	c.known.Store(name, t)
+	c.known.Store(name, t.in(c.opened))
 	return t, nil
 }
 

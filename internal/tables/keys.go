@@ -52,6 +52,13 @@ func (c *Client) identify(spec *table.Spec) func(key int64) uint64 {
 	}
 }
 
+// added is the stores' Growth.Added.
+func (c *Client) added(spec *table.Spec, key int64) bool {
+	nodes, _ := c.opened.NodeType(spec.NodeType) // only tables of nodes are keyed by row
+	offset := uint64(key - firstRowKey)
+	return offset >= uint64(nodes.Count) && offset < math.MaxUint32
+}
+
 // partIDs is the ids of a request that one part owns.
 type partIDs struct {
 	keys   []int64

@@ -45,9 +45,12 @@ type Call struct {
 	// Follows marks a call to any part but the first, which alone settles what tables exist. A table
 	// of another restore is then the leftover of one that was cut off, and is replaced.
 	Follows bool `json:"follows,omitempty"`
+	// Version is that of the caller's graph. A live server that has not reached it waits.
+	Version int64 `json:"version,omitempty"`
 
-	IDs  []int64 `json:"-"`
-	Data []byte  `json:"-"`
+	Grown *Growth `json:"-"` // nil if the graph is as the store was opened with
+	IDs   []int64 `json:"-"`
+	Data  []byte  `json:"-"`
 }
 
 // ScatteredCall is a call whose rows lie scattered in Data, among those for other parts.

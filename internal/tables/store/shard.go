@@ -80,11 +80,18 @@ func (s *shard) info() table.Info {
 	return info
 }
 
-func (s *shard) initial() func(id int64, row []byte) {
-	if s.base != nil {
+// initial returns a function that writes the row which a key has before any push.
+func (s *shard) initial(grown *Growth) func(id int64, row []byte) {
+	switch {
+	case s.base != nil && grown != nil:
+		return grown.Columns[s.Name].Row
+	case s.base != nil:
 		return s.base
+	case s.identify != nil && grown != nil:
+		return filler(s.Spec.Init, s.Spec.DType, grown.Identify(&s.Spec))
+	default:
+		return filler(s.Spec.Init, s.Spec.DType, s.identify)
 	}
-	return filler(s.Spec.Init, s.Spec.DType, s.identify)
 }
 
 // end makes every later call, and every waiting one, fail with reason.

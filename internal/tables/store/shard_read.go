@@ -51,7 +51,7 @@ func (s *shard) pull(ctx context.Context, call *Call, reply *Reply) error {
 				return s.changed
 			}
 		}
-		s.read(call.IDs, reply)
+		s.read(call, reply)
 		return nil
 	})
 	if err != nil {
@@ -63,8 +63,8 @@ func (s *shard) pull(ctx context.Context, call *Call, reply *Reply) error {
 	return s.sync(log) // no worker may start on a step that a loss of power could take back
 }
 
-func (s *shard) read(ids []int64, reply *Reply) {
-	size, initial := s.Spec.RowBytes(), s.initial()
+func (s *shard) read(call *Call, reply *Reply) {
+	ids, size, initial := call.IDs, s.Spec.RowBytes(), s.initial(call.Grown)
 	if reply.Accepted, reply.RowBytes = true, size; reply.Places == nil {
 		reply.Data = rawslice.Resize(reply.Data, len(ids)*size)
 	}

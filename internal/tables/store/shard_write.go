@@ -6,6 +6,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/prefetch"
+	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/rowcopy"
 	"example.com/hopfeed/internal/tables/journal"
 	"example.com/hopfeed/table"
@@ -84,6 +85,9 @@ func (s *shard) writeInTurn(call *Call) (table.Receipt, error) {
 		defer s.store.bytes.Add(-growth) // apply counts what was really taken
 	}
 	now := time.Now().UnixNano()
+	if err := s.storeAddedRows(call, now); err != nil {
+		return table.Receipt{}, err
+	}
 	if err := s.append(call, now); err != nil {
 		return table.Receipt{}, err
 	}
@@ -91,6 +95,37 @@ func (s *shard) writeInTurn(call *Call) (table.Receipt, error) {
 	s.compactIfDue()
 	receipt.Step = s.Step
 	return receipt, nil
+}
+
+// storeAddedRows writes out the initial rows that a call is about to build on, where those come from
+// nodes that updates have added. So the log can be replayed without those updates.
+func (s *shard) storeAddedRows(call *Call, now int64) error {
+	if call.Grown == nil || s.base == nil && s.identify == nil || call.Op != table.Add && call.Op != table.Gradient {
+		return nil
+	}
+	page := record{Call: Call{Verb: verbRows}}
+	for i, slot := range s.slots {
+		if slot < 0 && call.Grown.Added(&s.Spec, call.IDs[i]) {
+			page.IDs = append(page.IDs, call.IDs[i])
+		}
+	}
+	if len(page.IDs) == 0 {
+		return nil
+	}
+	page.Data = rawslice.Resize[byte](nil, len(page.IDs)*s.rows.stride)
+	clear(page.Data)
+	initial := s.initial(call.Grown)
+	for i, id := range page.IDs {
+		initial(id, page.Data[i*s.rows.stride:][:s.Spec.RowBytes()])
+	}
+	if err := s.append(&page.Call, now); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.replay(&page)
+	s.slots, _ = s.rows.locate(s.slots[:0], call.IDs)
+	return err
 }
 
 // judge says what would become of a call.
@@ -162,7 +197,7 @@ func (s *shard) descend(gradients ...gradient) []int64 {
 
 // update assigns each size bytes of data to its row, or else combines the two.
 func (s *shard) update(ids []int64, data []byte, size int, op table.Op, combine func(row, given []byte)) {
-	initial := s.initial()
+	initial := s.initial(nil)
 	for i, slot := range s.slots {
 		if slot >= 0 {
 			continue

@@ -42,6 +42,13 @@ type Part struct {
 	Identify func(*table.Spec) func(key int64) uint64
 }
 
+// Growth is a later version of a store's graph, which lasts for one call.
+type Growth struct {
+	*Part
+	// Added reports whether a key is that of a node which the store's own Part lacks.
+	Added func(spec *table.Spec, key int64) bool
+}
+
 // Store holds one part's rows of every sharded and synchronous table. It is safe for concurrent
 // use, and keeps nothing that it is given.
 type Store struct {
