@@ -74,6 +74,10 @@ type NodeSet struct {
 	SeedLabels Columns
 	// Encodings lists the features that a request with Raw has left encoded.
 	Encodings []Encoding
+
+	Weights []float32 // with GraphSAINT's normalization: the factor of each node's loss
+	// With padding, Mask is true for the batch's own nodes, and SeedMask for its own rows of Labels.
+	Mask, SeedMask []bool
 }
 
 // Block holds the edges of one hop, one entry per edge type in the data set's order.
@@ -113,6 +117,9 @@ type EdgeData struct {
 	EdgeIDs   []int64 // each edge's row in the input
 	Features  Columns
 	Encodings []Encoding // as in NodeSet
+
+	Weights []float32 // from a chooser: a PageRank, a number of visits or GraphSAINT's normalization
+	Mask    []bool    // with padding: true for the batch's own edges
 }
 
 // Pairs locates the pairs of link prediction among a batch's nodes.

@@ -101,6 +101,8 @@ func (b *Batch) eachBuffer(visit func([]byte)) {
 	}
 	edgeData := func(data *EdgeData) {
 		visit(rawslice.Bytes(data.EdgeIDs))
+		visit(rawslice.Bytes(data.Weights))
+		visit(rawslice.Bytes(data.Mask))
 		columns(data.Features)
 	}
 	for i := range b.NodeSets {
@@ -108,6 +110,9 @@ func (b *Batch) eachBuffer(visit func([]byte)) {
 		visit(rawslice.Bytes(set.IDs.Ints))
 		visit(rawslice.Bytes(set.Rows))
 		visit(set.Times.Data)
+		visit(rawslice.Bytes(set.Weights))
+		visit(rawslice.Bytes(set.Mask))
+		visit(rawslice.Bytes(set.SeedMask))
 		positions(set.SeedIndex, set.Unknown, set.Trees, set.NumSampled)
 		columns(set.Features)
 		columns(set.Labels)

@@ -60,7 +60,7 @@ type Options struct {
 
 func (o *Options) check() error {
 	switch {
-	case o.Seeds.Split == "" && o.Seeds.Nodes == nil && o.Seeds.Pairs == nil:
+	case o.Seeds.Split == "" && o.Seeds.Nodes == nil && o.Seeds.Pairs == nil && o.Seeds.Subgraphs == nil:
 		return fault.Invalidf("Seeds is not set; use sampler.Split, sampler.Nodes or sampler.EveryNode")
 	case o.Prefetch < 0:
 		return fault.Invalidf("Prefetch is %d; use 0 to have it chosen", o.Prefetch)

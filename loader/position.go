@@ -46,7 +46,7 @@ func settingsOf(g *graph.Graph, o *Options, seeds sampler.Seeds) runSettings {
 	}
 	s.set("fanouts", strings.Join(hops, ","))
 	sampling := o.Sampling
-	sampling.EdgeIDs = false
+	sampling.EdgeIDs, sampling.Pad = false, sampler.Padding{}
 	s.set("sampling", describeFields(reflect.ValueOf(sampling)))
 	return s
 }
@@ -97,6 +97,7 @@ func describeSeeds(seeds sampler.Seeds) string {
 		add(p.Type, p.Candidates)
 	}
 	_, _ = hash.Write(seeds.Times.Data)
+	_, _ = hash.Write(rawslice.Bytes(seeds.Subgraphs))
 	return fmt.Sprintf("%d (checksum %016x)", seeds.Len(), hash.Sum64())
 }
 

@@ -63,7 +63,7 @@ func Compile(k *draw.Kernel, seeds Seeds, layers []Layer, o Options) ([][]draw.R
 			}
 		}
 	}
-	err := cmp.Or(o.check(k, seeds), k.CheckFilter(o.filter()))
+	err := cmp.Or(o.check(k, seeds), k.CheckFilter(o.filter()), o.Choose.check(k, seeds, hops, &o), o.Pad.check(k, hops, &o))
 	if err == nil && seeds.dated {
 		err = draw.CheckDates(k.Graph, o.Time, "seed_times")
 	}

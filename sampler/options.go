@@ -33,6 +33,9 @@ type Options struct {
 	Hide      []string
 	Exclude   Exclusion
 	Negatives Negatives
+
+	Choose Chooser // another way to choose the nodes
+	Pad    Padding // fixed shapes
 }
 
 // Exclusion says whether the edges between each pair's ends, both ways, are kept out of a batch.

@@ -11,12 +11,14 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 )
 
-// Seeds says where batches start: at a split, at nodes, or at pairs. Set one of the three.
+// Seeds says where batches start: at a split, at nodes, at pairs or at subgraphs. Set one of the four.
 type Seeds struct {
 	// Split names a split of nodes or of edges, as "train" or "user:train". Edges give pairs.
 	Split string
 	Nodes []NodeSeeds // one entry per node type
 	Pairs *Pairs
+	// Subgraphs numbers clusters, or draws of GraphSAINT's; see [Chooser].
+	Subgraphs []int64
 	// Times has a number per seed, in the order of Nodes, or per pair, for Options.Time. Without
 	// it, seeds take the times that their split lists, or else their own or their edge's.
 	Times blocks.Tensor
@@ -69,6 +71,16 @@ func Split(name string) Seeds { return Seeds{Split: name} }
 // Nodes returns seeds with integer ids, in a graph without types.
 func Nodes(ids ...int64) Seeds { return Seeds{Nodes: []NodeSeeds{{IDs: blocks.IDs{Ints: ids}}}} }
 
+// Subgraphs returns the numbers from 0 up to count as seeds: all the clusters, or the steps of one of
+// GraphSAINT's epochs.
+func Subgraphs(count int) Seeds {
+	numbers := make([]int64, max(count, 0))
+	for i := range numbers {
+		numbers[i] = int64(i)
+	}
+	return Seeds{Subgraphs: numbers}
+}
+
 // EveryNode returns all nodes of g as seeds, by type and row.
 func EveryNode(g *graph.Graph) Seeds {
 	var all Seeds
@@ -94,7 +106,7 @@ func (s Seeds) Len() int {
 	if s.Pairs != nil {
 		return s.Pairs.Src.Len()
 	}
-	total := 0
+	total := len(s.Subgraphs)
 	for _, nodes := range s.Nodes {
 		total += nodes.IDs.Len()
 	}
@@ -106,6 +118,9 @@ func (s Seeds) Len() int {
 func (s Seeds) Resolve(g *graph.Graph) (Seeds, error) {
 	if s.Pairs != nil && len(s.Nodes) > 0 || s.Split != "" && (s.Pairs != nil || len(s.Nodes) > 0) {
 		return s, fault.Invalidf("give only one of seeds, pairs and split")
+	}
+	if len(s.Subgraphs) > 0 && (s.Split != "" || s.Pairs != nil || len(s.Nodes) > 0) {
+		return s, fault.Invalidf("give subgraphs in place of seeds, pairs and split, not beside them")
 	}
 	if s.Split != "" {
 		splits, err := g.Splits(s.Split)
@@ -176,7 +191,12 @@ func checkRows(what string, t blocks.Tensor, rows int) error {
 // several types come out grouped by type, and indexes is reordered to match.
 func (s Seeds) Take(indexes []int64, into *Seeds) {
 	into.Split, into.ListedIn, into.Entries, into.dated = "", s.ListedIn, into.Entries[:0], s.dated
-	if s.Pairs != nil {
+	if into.Subgraphs = into.Subgraphs[:0]; len(s.Subgraphs) > 0 {
+		into.Pairs, into.Nodes = nil, into.Nodes[:0]
+		for _, index := range indexes {
+			into.Subgraphs = append(into.Subgraphs, s.Subgraphs[index])
+		}
+	} else if s.Pairs != nil {
 		if into.Pairs == nil {
 			into.Pairs = new(Pairs)
 		}
@@ -252,6 +272,9 @@ func takeRows(from blocks.Tensor, indexes []int64, into *blocks.Tensor) {
 // Rows calls visit with the type and the row of each resolved seed, or of each pair's source, in
 // order. The row of an unknown id is blocks.NoRow.
 func (s Seeds) Rows(g *graph.Graph, visit func(t *graph.NodeType, row uint32)) error {
+	if len(s.Subgraphs) > 0 {
+		return fault.Invalidf("own_part and batch_edges need nodes or pairs as seeds, not subgraphs")
+	}
 	lists := s.Nodes
 	if s.Pairs != nil {
 		t, err := g.EdgeType(s.Pairs.Type)

@@ -7,6 +7,7 @@ import (
 	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/replay"
 	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/sampler"
 )
 
 func (c *call) sample() error {
@@ -28,7 +29,9 @@ func (c *call) sample() error {
 	if request.Layers, lister, err = replay.Layers(request.Layers, request.Picks, c.src.Limits()); err != nil {
 		return err
 	}
-	request.Sampling.Induced = request.Sampling.Induced && lister == nil // a listing ends before that step
+	if lister != nil { // a listing ends before these steps
+		request.Sampling.Induced, request.Sampling.Pad = false, sampler.Padding{}
+	}
 	request.Call().Task = &c.task
 	if request.Call().Request, err = c.src.Compile(c.ctx, &request.Request); err != nil {
 		return err

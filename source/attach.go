@@ -11,6 +11,7 @@ import (
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/pad"
 	"example.com/hopfeed/internal/sample/rows"
 	"example.com/hopfeed/internal/tables"
 )
@@ -91,11 +92,22 @@ func (s *Source) AttachedBytes(request *Request, batch *blocks.Batch) int64 {
 }
 
 func (s *Source) attachedBytes(c *compiled.Request, batch *blocks.Batch) (total int64) {
-	_ = s.eachWanted(s.life, nil, c, batch, func(ask rows.Ask, _ *blocks.Columns) error {
-		total += ask.Bytes()
+	_ = s.eachWanted(s.life, nil, c, batch, func(ask rows.Ask, list *blocks.Columns) error {
+		total += deliveredBytes(c, batch, &ask, list)
 		return nil
 	})
+	if c.Shape != nil {
+		total += pad.Bytes(c.Shape)
+	}
 	return total
+}
+
+// deliveredBytes returns the size of a column in one of a batch's lists, with any padding.
+func deliveredBytes(c *compiled.Request, batch *blocks.Batch, ask *rows.Ask, list *blocks.Columns) int64 {
+	if c.Shape == nil {
+		return ask.Bytes()
+	}
+	return int64(pad.Rows(c.Shape, batch, list)) * int64(ask.RowBytes())
 }
 
 // Attach is the second step of Sample: it gathers the rows that the request names, for a batch
@@ -119,9 +131,11 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 			*list = rawslice.Extend(*list, len(*list)+1)
 			column := &(*list)[len(*list)-1]
 			column.Name, ask.Usage = ask.Column.Name, request.call.Usage
+			size := int(deliveredBytes(c, batch, &ask, list))
 			if request.call.Allocate != nil {
-				column.Data = request.call.Allocate(int(ask.Bytes()))
+				column.Data = request.call.Allocate(size)
 			}
+			column.Data = rawslice.Resize(column.Data, size) // so that padding need not move the rows
 			err := s.gather(ctx, ask, &column.Tensor)
 			if err != nil {
 				*list = (*list)[:len(*list)-1] // a table that was replaced gets a second visit
@@ -133,6 +147,9 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 				data.EdgeIDs = data.EdgeIDs[:0]
 			}
 		})
+		if err == nil && c.Shape != nil {
+			pad.Apply(c, batch)
+		}
 		return err
 	})
 }

@@ -79,13 +79,20 @@ func (s *Source) compile(ctx context.Context, request *Request) (*compiled.Reque
 		ShowEdgeIDs: request.Sampling.EdgeIDs, RefuseUnknown: !request.Sampling.IsolateUnknown,
 		Portable: !slices.ContainsFunc(request.Layers, func(layer sampler.Layer) bool { return !sampler.Portable(layer) }),
 	}
-	c.EdgeIDs = c.EdgeIDs || len(request.EdgeFeatures) > 0
+	compiled.Imply(&c.Options)
+	c.EdgeIDs = c.EdgeIDs || len(request.EdgeFeatures) > 0 || compiled.WeighsNodes(&c.Options)
 	c.IsolateUnknown = c.IsolateUnknown || len(request.Overlay) > 0
 	seeds, err := s.kindOf(request.Seeds)
 	if err != nil {
 		return nil, err
 	}
 	if c.Hops, err = sampler.Compile(s.expander.Kernel, seeds, request.Layers, c.Options); err != nil {
+		return nil, err
+	}
+	if err := c.ResolvePath(); err != nil {
+		return nil, err
+	}
+	if err := c.ResolveShape(&s.expander.Limits); err != nil {
 		return nil, err
 	}
 	for _, column := range draw.TimeColumns(s.graph, c.Time) {

@@ -199,3 +199,25 @@ func (r *router) merge(i int, ask *draw.Ask, answer *draw.Answer) error {
 	answer.Offsets[len(ask.Rows)] = filled
 	return nil
 }
+
+// Detach runs work in the background, which Close cancels and waits for.
+func (r *router) Detach(work func(context.Context, draw.Picker) error, done func(error)) {
+	s := r.source
+	go func() {
+		done(s.reading(func() error {
+			own := s.routers.Get().(*router)
+			defer own.recycle()
+			return work(s.life, own)
+		}))
+	}()
+}
+
+func (r *router) Await(ctx context.Context, event <-chan struct{}) {
+	_ = r.task.Away(func() error {
+		select {
+		case <-event:
+		case <-ctx.Done():
+		}
+		return nil
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/compiled"
+	"example.com/hopfeed/internal/sample/pad"
 	"example.com/hopfeed/sampler"
 )
 
@@ -51,6 +52,9 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 		}
 		if err == nil && len(c.Overlay) > 0 && c.RefuseUnknown {
 			err = s.checkOverlaySeeds(request, batch)
+		}
+		if err == nil && c.Shape != nil {
+			err = pad.Check(c, batch)
 		}
 		if err != nil {
 			return err

@@ -34,6 +34,9 @@ type samplingFlags struct {
 	ByDegree      bool                        `help:"Draw negatives in proportion to degree."`
 	NeverTrue     bool                        `help:"Never draw a true edge as a negative."`
 	Historical    bool                        `help:"Draw negatives among the source's earlier destinations."`
+	Choose        string                      `placeholder:"METHOD" help:"shadow or ppr; or the field choose of /sample as JSON, for any method and its settings."`
+	Subgraphs     int                         `placeholder:"N" help:"Subgraphs in an epoch of the methods cluster and saint_*, which take no fan-outs; --batch-size counts them. Default: the clusters, or 100."`
+	Pad           string                      `placeholder:"JSON" help:"Pad batches to fixed sizes: the field pad of /sample."`
 }
 
 type rowFlags struct {

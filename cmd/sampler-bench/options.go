@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -27,6 +29,17 @@ func (c *command) loaderOptions(g *graph.Graph) (loader.Options, error) {
 	}
 	if o.Sampling.TimeWindow, err = c.timeWindow(g); err != nil {
 		return o, err
+	}
+	choose := c.Choose
+	if choose != "" && !strings.HasPrefix(choose, "{") {
+		choose = strconv.Quote(choose)
+	}
+	if err := wire.ReadOptions(choose, c.Pad, &o.Sampling); err != nil {
+		return o, fmt.Errorf("--choose or --pad: %w", err)
+	}
+	if chooser := o.Sampling.Choose; chooser.Clusters != 0 || chooser.Draws != 0 || c.Subgraphs != 0 {
+		o.Layers, o.Seeds = nil, sampler.Subgraphs(cmp.Or(c.Subgraphs, chooser.Clusters, 100))
+		return o, nil
 	}
 	o.Seeds, err = c.seeds(g)
 	return o, err

@@ -23,6 +23,11 @@ func Estimate(request *compiled.Request, all sampler.Seeds, count int) int64 {
 	for _, t := range request.Graph.NodeTypes {
 		allNodes += float64(t.Count)
 	}
+	if c := &request.Choose; len(all.Subgraphs) > 0 && c.Method == sampler.ClusterGCN {
+		seeds = min(seeds*allNodes/float64(c.Clusters), allNodes)
+	} else if len(all.Subgraphs) > 0 {
+		seeds = min(seeds*float64(c.Draws)*float64(1+max(c.Length, 1)), allNodes)
+	}
 	nodes, edges := seeds, 0.0
 	for _, rules := range request.Hops {
 		picks := 0.0
@@ -33,6 +38,12 @@ func Estimate(request *compiled.Request, all sampler.Seeds, count int) int64 {
 			nodes = min(nodes, allNodes+seeds)
 		}
 		nodes = min(nodes, 1<<40)
+	}
+	if s := request.Shape; s != nil {
+		seeds, nodes, edges = float64(compiled.Sum(s.Nodes[0])), float64(compiled.Sum(s.Nodes[len(s.Nodes)-1])), 0
+		for _, sizes := range s.Edges {
+			edges += float64(compiled.Sum(sizes))
+		}
 	}
 	return int64(min(nodes*(bytesPerNode+widestRow(request.Features))+seeds*widestRow(request.Labels)+edges*(BytesPerEdge+widestRow(request.EdgeFeatures)), 1<<60))
 }

@@ -51,6 +51,7 @@ func (c *Cluster) Expand(ctx context.Context, task *workers.Task, job *compiled.
 		// Rows take fewer bytes than ids, and spare a lookup. Only an unknown seed has none.
 		Rows: true, OmitNodes: !job.IsolateUnknown,
 	}
+	request.Sampling.Pad = sampler.Padding{} // that follows the gathering, here
 	return c.Do(ctx, &Call{
 		ID: task.RequestID(), Part: AnyPart, near: c.firstOwner(seeds), Path: "/sample",
 		Request: request, Reply: &wire.Batch{Batch: batch, Request: request},

@@ -70,6 +70,36 @@ Fanout:
     time_window: {$ref: "#/components/schemas/TimeWindow"}
     params: {description: "For a registered sampler; for caller, edge_columns and neighbor_columns"}
 Columns: {anyOf: [{$ref: "#/components/schemas/Names"}, {type: object, additionalProperties: {$ref: "#/components/schemas/Names"}}]}
+Sizes:
+  description: A number, or one for each hop; or an object with those by type, where default stands for the rest
+  anyOf:
+    - &sizes {anyOf: [{type: integer}, {$ref: "#/components/schemas/Integers"}]}
+    - {type: [object, "null"], additionalProperties: *sizes}
+Choose:
+  description: A method's name, or an object with it and its settings
+  type: [object, string, "null"]
+  required: [method]
+  additionalProperties: false
+  properties:
+    method: {enum: [shadow, ppr, pinsage, hgt, cluster, saint_node, saint_edge, saint_walk]}
+    alpha: {type: [number, "null"], description: "ppr: the chance of going back to the start; 0.15 by default"}
+    epsilon: {type: [number, "null"], description: "ppr: the error allowed per edge of a node; 0.0001 by default"}
+    walks: {type: [integer, "null"], description: "pinsage: walks from each node"}
+    length: {type: [integer, "null"], description: "pinsage: times through the metapath; saint_walk: steps"}
+    stop: {type: [number, "null"], description: "pinsage: the chance that a walk ends after each time through"}
+    metapath: {$ref: "#/components/schemas/Names", description: "pinsage: edge types that lead back to the seeds' type"}
+    backward: {type: [boolean, "null"], description: "ppr, pinsage and saint_walk: follow edges from destination to source"}
+    budget: {$ref: "#/components/schemas/Sizes", description: "hgt: the nodes to add at each hop, by node type"}
+    clusters: {type: [integer, "null"], description: "cluster: how many to cut the graph into"}
+    draws: {type: [integer, "null"], description: "saint: the nodes, edges or roots of a subgraph"}
+    coverage: {type: [integer, "null"], description: "saint: estimate the normalization from so many times the graph's nodes"}
+Pad:
+  type: [object, "null"]
+  additionalProperties: false
+  properties:
+    seeds: {$ref: "#/components/schemas/Sizes", description: "The distinct seeds"}
+    nodes: {$ref: "#/components/schemas/Sizes", description: "The nodes up to each hop, or of the subgraph"}
+    edges: {$ref: "#/components/schemas/Sizes", description: "The edges of each hop, or of the subgraph; left out, k for each destination"}
 Epoch:
   type: [object, "null"]
   additionalProperties: false
@@ -87,7 +117,7 @@ Epoch:
     own_part: {type: [boolean, "null"]}
     all_nodes: {type: [boolean, "null"]}
 Sample:
-  description: Give fanouts, and one of seeds, pairs, split and epoch.all_nodes.
+  description: Give fanouts, and one of seeds, pairs, split, subgraphs and epoch.all_nodes.
   type: object
   required: [fanouts]
   additionalProperties: false
@@ -97,6 +127,8 @@ Sample:
     - {split: train, fanouts: [2], epoch: {batch_size: 4}}
     - {pairs: [[8, 3]], negatives: 2, pair_labels: [1], fanouts: [{sampler: labor, k: 2}]}
     - {seeds: [8], fanouts: [{sampler: caller}]}
+    - {seeds: [8, 3], fanouts: [4], choose: ppr, pad: {seeds: 2}}
+    - {subgraphs: [0], fanouts: [], choose: {method: saint_walk, draws: 20, length: 2, coverage: 2}}
   properties:
     seeds: {anyOf: [{$ref: "#/components/schemas/IDs"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDs"}}, {type: "null"}], description: "Node ids"}
     seed_lists:
@@ -105,6 +137,9 @@ Sample:
       items: {type: object, required: [ids], additionalProperties: false, properties: {type: {type: [string, "null"]}, ids: {$ref: "#/components/schemas/IDs"}}}
     pairs: {anyOf: [{$ref: "#/components/schemas/IDRows"}, {type: object, additionalProperties: {$ref: "#/components/schemas/IDRows"}}, {type: "null"}], description: "For link prediction: [[src, dst], ...]"}
     split: {anyOf: [{type: string}, {type: object, additionalProperties: {type: string}}, {type: "null"}], description: "Take a whole split as the seeds or pairs"}
+    subgraphs: {anyOf: [{$ref: "#/components/schemas/Numbers"}, {type: "null"}], description: "In place of seeds: numbers of clusters, or of GraphSAINT's draws"}
+    choose: {$ref: "#/components/schemas/Choose", description: "Choose the nodes by shadow, ppr, pinsage, hgt, cluster, saint_node, saint_edge or saint_walk"}
+    pad: {$ref: "#/components/schemas/Pad", description: "Pad the batch to fixed sizes, with masks; one that does not fit is an error"}
     fanouts:
       description: One per hop. The first applies to the seeds, as in PyG; DGL reads its list backwards.
       anyOf:
@@ -184,6 +219,11 @@ Batch:
     rows: {$ref: "#/components/schemas/IntegersByType"}
     node_times: {$ref: "#/components/schemas/ElementsByType"}
     trees: {$ref: "#/components/schemas/IntegersByType"}
+    node_weights: {$ref: "#/components/schemas/ElementsByType"}
+    edge_weights: {$ref: "#/components/schemas/ElementsByType"}
+    node_mask: {$ref: "#/components/schemas/ElementsByType"}
+    seed_mask: {$ref: "#/components/schemas/ElementsByType"}
+    edge_mask: {$ref: "#/components/schemas/ElementsByType"}
     unknown_seeds: {$ref: "#/components/schemas/IDListByType"}
     unknown_index: {$ref: "#/components/schemas/IntegersByType"}
     pos_index: {$ref: "#/components/schemas/IntegerRowsByType"}
@@ -207,6 +247,8 @@ Block:
     edge_ids: {$ref: "#/components/schemas/Integers"}
     edge_features: {$ref: "#/components/schemas/Arrays"}
     edge_encodings: {$ref: "#/components/schemas/Encodings"}
+    edge_weights: {$ref: "#/components/schemas/Elements"}
+    edge_mask: {$ref: "#/components/schemas/Elements"}
 Encodings:
   description: With raw, how to decode the features that come as they are stored
   type: array

@@ -5,6 +5,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/sample/compiled"
 )
 
 // Batch is the reply to POST /sample.
@@ -23,7 +24,7 @@ type member[T any] struct {
 }
 
 func always(*Sample) bool       { return true }
-func isSubgraph(m *Sample) bool { return m.Sampling.Layout == blocks.LayoutSubgraph }
+func isSubgraph(m *Sample) bool { return m.implied().Layout == blocks.LayoutSubgraph }
 func isolates(m *Sample) bool   { return m.Sampling.IsolateUnknown }
 
 func hasSeedLabels(m *Sample) bool {
@@ -37,8 +38,11 @@ var nodeMembers = []member[blocks.NodeSet]{
 	{"unknown_seeds", isolates, func(s *blocks.NodeSet) any { return unknownIDs{s} }},
 	{"unknown_index", isolates, func(s *blocks.NodeSet) any { return &s.Unknown }},
 	{"node_times", func(m *Sample) bool { return m.Sampling.Time != "" }, func(s *blocks.NodeSet) any { return bareList{&s.Times} }},
-	{"trees", func(m *Sample) bool { return m.Sampling.Disjoint }, func(s *blocks.NodeSet) any { return &s.Trees }},
+	{"trees", func(m *Sample) bool { return m.implied().Disjoint }, func(s *blocks.NodeSet) any { return &s.Trees }},
 	{"num_sampled_nodes", isSubgraph, func(s *blocks.NodeSet) any { return &s.NumSampled }},
+	{"node_weights", func(m *Sample) bool { return compiled.WeighsNodes(&m.Sampling) }, func(s *blocks.NodeSet) any { return &s.Weights }},
+	{"node_mask", isPadded, func(s *blocks.NodeSet) any { return mask{&s.Mask} }},
+	{"seed_mask", isPadded, func(s *blocks.NodeSet) any { return mask{&s.SeedMask} }},
 }
 
 var columnMembers = []member[blocks.NodeSet]{
@@ -57,6 +61,8 @@ func edgeMembers[T any](b *blocks.Batch, common func(*T) (*blocks.Relation, *blo
 		member[T]{"edge_ids", func(m *Sample) bool { return m.Sampling.EdgeIDs }, func(e *T) any { _, data := common(e); return &data.EdgeIDs }},
 		member[T]{"edge_features", func(m *Sample) bool { return len(m.EdgeFeatures) > 0 }, func(e *T) any { _, data := common(e); return &data.Features }},
 		member[T]{"edge_encodings", func(m *Sample) bool { return m.Raw && len(m.EdgeFeatures) > 0 }, func(e *T) any { _, data := common(e); return &data.Encodings }},
+		member[T]{"edge_weights", func(m *Sample) bool { return compiled.WeighsEdges(&m.Sampling) }, func(e *T) any { _, data := common(e); return &data.Weights }},
+		member[T]{"edge_mask", isPadded, func(e *T) any { _, data := common(e); return mask{&data.Mask} }},
 	)
 }
 
@@ -225,7 +231,7 @@ func (m *Batch) readBlocks(r *Reader) {
 
 // clear gives the batch the shape that the request calls for, with every list empty.
 func (m *Batch) clear() {
-	g, options := m.Request.Graph, &m.Request.Sampling
+	g, options := m.Request.Graph, m.Request.implied()
 	m.Layout, m.NodeSets = options.Layout, rawslice.Extend(m.NodeSets, len(g.NodeTypes))
 	for i, t := range g.NodeTypes {
 		s := &m.NodeSets[i]
@@ -233,11 +239,11 @@ func (m *Batch) clear() {
 		*s = blocks.NodeSet{
 			Type: t.Name, IDs: s.IDs, Rows: s.Rows[:0], SeedIndex: s.SeedIndex[:0], Unknown: s.Unknown[:0],
 			Times: blocks.Tensor{Data: s.Times.Data[:0]}, Trees: s.Trees[:0], NumSampled: s.NumSampled[:0],
-			Features: s.Features[:0], Labels: s.Labels[:0], SeedLabels: s.SeedLabels[:0],
+			Features: s.Features[:0], Labels: s.Labels[:0], SeedLabels: s.SeedLabels[:0], Weights: s.Weights[:0], Mask: s.Mask[:0], SeedMask: s.SeedMask[:0],
 		}
 	}
 	cleared := func(data blocks.EdgeData) blocks.EdgeData {
-		return blocks.EdgeData{HasIDs: options.EdgeIDs, EdgeIDs: data.EdgeIDs[:0], Features: data.Features[:0]}
+		return blocks.EdgeData{HasIDs: options.EdgeIDs, EdgeIDs: data.EdgeIDs[:0], Features: data.Features[:0], Weights: data.Weights[:0], Mask: data.Mask[:0]}
 	}
 	hops, lists := len(m.Request.Layers), 0
 	if isSubgraph(m.Request) {

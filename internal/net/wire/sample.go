@@ -143,6 +143,8 @@ func (m *Sample) options() []option {
 		{"filter_negatives", &o.Negatives.NeverTrue, o.Negatives.NeverTrue},
 		{"version", &m.Version, m.Version != nil},
 		{"extra", extra{m}, m.Extra != nil},
+		{"choose", chooser{&o.Choose}, o.Choose.Method != ""},
+		{"pad", padding{&o.Pad}, isPadded(m)},
 		{"epoch", &m.Epoch, m.Epoch != nil},
 		{"picks", &m.Picks, len(m.Picks) > 0},
 	}
@@ -223,6 +225,7 @@ func (m *Sample) Decode(r *Reader) {
 		}
 	}
 	seeds.finish(r)
+	m.Sampling = m.implied()
 	m.Sampling.TimeWindow = timeWindow.of(r, m)
 	if hops == nil {
 		r.Failf(`the field "fanouts" is missing`)

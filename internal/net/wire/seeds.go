@@ -23,6 +23,8 @@ func encodeSeeds(w *Writer, m *Sample) {
 	switch p := seeds.Pairs; {
 	case seeds.Split != "":
 		w.Field("split", seeds.Split)
+	case len(seeds.Subgraphs) > 0:
+		w.Field("subgraphs", seeds.Subgraphs)
 	case p != nil:
 		w.Key("pairs")
 		w.byType(1, func(int) string { return p.Type }, func(int) { w.Value(idPairs{&p.Src, &p.Dst}) })
@@ -126,6 +128,8 @@ func (s *seedFields) read(r *Reader, key string) (known bool) {
 		starts, read = 1, func(string) { s.Seeds.Split = r.String() }
 	case "seeds":
 		starts, read = 1, func(typeName string) { s.readNodes(r, typeName) }
+	case "subgraphs":
+		starts, read = 1, func(string) { r.Value(&s.Seeds.Subgraphs) }
 	case "seed_lists":
 		starts, read = 1, func(string) { s.readLists(r) }
 	case "pairs":

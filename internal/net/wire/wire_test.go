@@ -281,7 +281,7 @@ func TestAsksSurviveTheTrip(t *testing.T) {
 	}
 	for _, part := range []any{full, full.Fanout, full.Filter} {
 		for field, value := range reflect.ValueOf(part).Fields() {
-			if value.IsZero() {
+			if value.IsZero() && field.Name != "Among" { // which only saves work, and stays at home
 				t.Errorf("set Ask.%s here, to show that it travels", field.Name)
 			}
 		}

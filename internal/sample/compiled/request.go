@@ -27,6 +27,8 @@ type Request struct {
 	Layers                 []sampler.Layer // as given, to hand to a server
 	Portable               bool            // every layer can be handed to one
 	FloatTimes, WholeTimes bool            // some time column is of that kind
+	Path                   Path            // of a chooser that walks
+	Shape                  *Shape          // nil without padding
 
 	// The columns are in the data set's order. Tables keep their names, as they can be replaced.
 	Features, Labels, EdgeFeatures []*graph.Column

@@ -22,6 +22,10 @@ type Ask struct {
 	FloatTimes bool
 	Exclude    []uint64 // ascending: a node's row × 2³² + the row of a neighbour to leave out
 
+	// Among, with the fan-out All, lets the answer leave out the neighbours that do not pass it. It is
+	// not sent to peers.
+	Among *Sieve
+
 	EdgeIDs   bool
 	EdgeTimes bool // also return each edge's time, if the rule has a time column
 	Columns   bool // also return the edge columns that a sampler can read

@@ -249,7 +249,9 @@ func (d *Drawer) sample(custom *Custom) (err error) {
 	if d.ctx.Err() != nil { // the filter may have taken long
 		return context.Cause(d.ctx)
 	}
-	if custom == nil {
+	if d.ask.Among != nil {
+		d.sampleAmong()
+	} else if custom == nil {
 		err = d.sampleBuiltIn(d.ask.Fanout, d.ask.weight, 0, d.size)
 	} else {
 		err = d.sampleCustom(custom)

@@ -100,7 +100,7 @@ func (e *Expander) candidatesFor(ctx context.Context, t *graph.EdgeType, options
 		if !key.byDegree {
 			return c, nil
 		}
-		degrees, err := visibleDegrees(ctx, t, options.Hide)
+		degrees, err := visibleDegrees(ctx, t, graph.In, options.Hide)
 		c.sums = make([]uint64, len(degrees))
 		for i := range c.sums {
 			c.sums[i] = c.mass(i) + uint64(degrees[c.row(i)])
@@ -119,24 +119,28 @@ func (c *candidates) sortByTime(ctx context.Context, column *graph.Column) error
 	return nil
 }
 
-// visibleDegrees returns each destination's in-degree without the hidden edges.
-func visibleDegrees(ctx context.Context, t *graph.EdgeType, hide []string) ([]uint32, error) {
-	degrees, err := t.DegreesContext(ctx, graph.In)
+// visibleDegrees returns the length of each node's list without the hidden edges.
+func visibleDegrees(ctx context.Context, t *graph.EdgeType, direction graph.Direction, hide []string) ([]uint32, error) {
+	degrees, err := t.DegreesContext(ctx, direction)
 	if err != nil || len(hide) == 0 {
 		return degrees, err
 	}
 	degrees, counted := slices.Clone(degrees), bitset.New(t.Count)
 	draw.EachHidden(t, hide, func(_ int, split *graph.Split) {
+		owners, others := split.Dst, split.Src
+		if direction == graph.Out {
+			owners, others = others, owners
+		}
 		for i, id := range split.EdgeIDs {
 			if counted.Has(uint64(id)) {
 				continue
 			}
 			counted.Add(uint64(id))
 			if split.Edges == t {
-				degrees[split.Dst[i]]--
+				degrees[owners[i]]--
 			}
 			if split.Edges == t.Reverse && (t != t.Reverse || split.Src[i] != split.Dst[i]) {
-				degrees[split.Src[i]]--
+				degrees[others[i]]--
 			}
 		}
 	})

@@ -24,12 +24,18 @@ type Expander struct {
 	*draw.Kernel
 	expansions sync.Pool
 	pools      memo.Map[poolKey, *candidates]
+
+	degrees     memo.Map[degreesKey, []uint32]
+	starts      memo.Map[saintKey, [2]*candidates]
+	coverages   prepared[coverageKey, *coverage]
+	clusterings prepared[clusteringKey, clustering]
 }
 
 // New returns the expander of a kernel's graph.
 func New(k *draw.Kernel) *Expander {
 	e, nodeTypes, edgeTypes := &Expander{Kernel: k}, len(k.Graph.NodeTypes), len(k.Graph.EdgeTypes)
 	e.pools.Limit = draw.KeptSettings * edgeTypes
+	e.degrees.Limit, e.starts.Limit = draw.KeptSettings, draw.KeptSettings
 	e.expansions.New = func() any {
 		return &expansion{
 			Expander: e, nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
@@ -59,6 +65,8 @@ type expansion struct {
 	seeding  seeding
 	contexts contexts
 	inherits []uint32 // each pick's context
+	choosing choosing
+	sieves   []draw.Sieve // by node type
 }
 
 // frontier is the nodes that one edge type is asked about.
@@ -95,26 +103,19 @@ func (x *expansion) run(ctx context.Context) error {
 		return err
 	}
 	x.closeHop()
-	for hop, rules := range x.request.Hops {
-		for i, t := range x.Graph.EdgeTypes {
-			owners, _ := t.Ends(rules[i].Direction)
-			x.prepare(&rules[i], hop, x.expanded[owners.Index], len(x.nodes[owners.Index].rows))
-		}
-		if err := x.pick(ctx); err != nil {
-			return err
-		}
-		if x.request.Layout == blocks.LayoutSubgraph {
-			for i := range x.nodes {
-				x.expanded[i] = len(x.nodes[i].rows)
-			}
-		}
-		if err := x.addHop(ctx, hop); err != nil {
+	for hop := range x.request.Hops {
+		if err := x.chooseHop(ctx, hop); err != nil {
 			return err
 		}
 		x.closeHop()
 	}
 	if x.request.Induced {
 		if err := x.induce(ctx); err != nil {
+			return err
+		}
+	}
+	if compiled.WeighsNodes(&x.request.Options) {
+		if err := x.normalize(ctx); err != nil {
 			return err
 		}
 	}
@@ -126,6 +127,24 @@ func (x *expansion) run(ctx context.Context) error {
 	return x.finishNodes(ctx)
 }
 
+// pickHop has the nodes whose turn it is draw their edges.
+func (x *expansion) pickHop(ctx context.Context, hop int) error {
+	rules := x.request.Hops[hop]
+	for i, t := range x.Graph.EdgeTypes {
+		owners, _ := t.Ends(rules[i].Direction)
+		x.prepare(&rules[i], hop, x.expanded[owners.Index], len(x.nodes[owners.Index].rows))
+	}
+	x.passFrontiers()
+	return x.pick(ctx)
+}
+
+// passFrontiers notes that all nodes so far have had their turn, of which a subgraph gives each one.
+func (x *expansion) passFrontiers() {
+	for i := 0; x.request.Layout == blocks.LayoutSubgraph && i < len(x.nodes); i++ {
+		x.expanded[i] = len(x.nodes[i].rows)
+	}
+}
+
 // startBatch empties the batch, keeping its memory.
 func (x *expansion) startBatch() {
 	b, g, request := x.batch, x.Graph, x.request
@@ -135,6 +154,7 @@ func (x *expansion) startBatch() {
 		set := &b.NodeSets[i]
 		set.Type, set.SeedIndex, set.Unknown, set.NumSampled = t.Name, set.SeedIndex[:0], set.Unknown[:0], set.NumSampled[:0]
 		set.Features, set.Labels, set.SeedLabels, set.Encodings = set.Features[:0], set.Labels[:0], set.SeedLabels[:0], set.Encodings[:0]
+		set.Weights, set.Mask, set.SeedMask = set.Weights[:0], set.Mask[:0], set.SeedMask[:0]
 	}
 	clear(x.expanded)
 	b.Blocks, b.Subgraph = b.Blocks[:0], b.Subgraph[:0]
@@ -148,7 +168,7 @@ func (x *expansion) startBatch() {
 	b.Subgraph = rawslice.Extend(b.Subgraph, len(g.EdgeTypes))
 	for i, t := range g.EdgeTypes {
 		list := &b.Subgraph[i]
-		list.Relation = relationOf(t, x.request.FirstDirection(i))
+		list.Relation = x.request.Relation(t, x.request.FirstDirection(i))
 		list.Sources, list.Targets, list.NumSampled = list.Sources[:0], list.Targets[:0], list.NumSampled[:0]
 		x.startEdgeData(&list.EdgeData)
 	}
@@ -161,6 +181,7 @@ func relationOf(t *graph.EdgeType, direction graph.Direction) blocks.Relation {
 
 func (x *expansion) startEdgeData(data *blocks.EdgeData) {
 	data.HasIDs, data.EdgeIDs, data.Features, data.Encodings = x.request.EdgeIDs, data.EdgeIDs[:0], data.Features[:0], data.Encodings[:0]
+	data.Weights, data.Mask = data.Weights[:0], data.Mask[:0]
 }
 
 // prepare writes the ask of one edge type, for the owners from position low up to high.
@@ -203,6 +224,12 @@ func (x *expansion) pick(ctx context.Context) error {
 	if err := x.picker.Pick(ctx, x.asks, x.answers); err != nil {
 		return err
 	}
+	x.answerForAll()
+	return nil
+}
+
+// answerForAll gives the nodes that are not in the graph, and so were not asked about, empty lists.
+func (x *expansion) answerForAll() {
 	for i := range x.frontiers {
 		f, answer := &x.frontiers[i], &x.answers[i]
 		asked, rows := len(x.asks[i].Rows), x.nodes[f.owners.Index].rows[f.low:f.high]
@@ -214,7 +241,6 @@ func (x *expansion) pick(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
 }
 
 func (x *expansion) addHop(ctx context.Context, hop int) error {
@@ -244,7 +270,7 @@ func (x *expansion) addHop(ctx context.Context, hop int) error {
 func (x *expansion) addBlock(ctx context.Context, block blocks.Block) error {
 	for i, t := range x.Graph.EdgeTypes {
 		edges, answer := &block[i], &x.answers[i]
-		edges.Relation, edges.NumDst = relationOf(t, x.asks[i].Direction), x.frontiers[i].high
+		edges.Relation, edges.NumDst = x.request.Relation(t, x.asks[i].Direction), x.frontiers[i].high
 		edges.Indptr = rawslice.Resize(edges.Indptr, len(answer.Offsets))
 		copy(edges.Indptr, answer.Offsets)
 		edges.Indices = rawslice.Resize(edges.Indices, len(answer.Rows))

@@ -176,16 +176,31 @@ func (l *nodeList) probe(at, row, context uint32) *bucket {
 	}
 }
 
-// find returns the position of a node, if the batch has it.
-func (l *nodeList) find(row, context uint32) (position int32, found bool) {
+// findAll sets positions[i] to that of the node rows[i] under contexts[i], or to below 0 if the list lacks it.
+func (l *nodeList) findAll(positions []int32, rows, contexts []uint32) {
+	homes := rawslice.Cast[uint32](positions[:len(rows)])
 	if len(l.rows) == 0 {
-		return 0, false
+		for i := range rows {
+			positions[i] = -1
+		}
+		return
 	}
-	var slot uint32
-	if l.dense {
-		slot = l.slots[row]
-	} else {
-		slot = l.probe(l.home(row, context), row, context).slot
+	for i := 0; !l.dense && i < len(rows); i++ {
+		homes[i] = l.home(rows[i], contextAt(contexts, i))
 	}
-	return int32(slot - l.base), slot >= l.base
+	for first := 0; first < len(rows); first += relabelStep {
+		end := min(len(rows), first+relabelStep)
+		soon, later := min(len(rows), first+relabelAhead), min(len(rows), end+relabelAhead)
+		if l.dense {
+			prefetch.At32(l.slots, rows[soon:later])
+			for i, row := range rows[first:end] {
+				positions[first+i] = int32(l.slots[row] - l.base)
+			}
+			continue
+		}
+		prefetch.At32(l.buckets, homes[soon:later])
+		for i := first; i < end; i++ {
+			positions[i] = int32(l.probe(homes[i], rows[i], contextAt(contexts, i)).slot - l.base)
+		}
+	}
 }

@@ -54,8 +54,10 @@ func (x *expansion) seed(ctx context.Context) error {
 	var err error
 	if seeds.Pairs != nil {
 		err = x.listPairs(ctx)
+	} else if pairs.Labels = (blocks.Tensor{}); len(seeds.Subgraphs) > 0 {
+		err = x.listSubgraphs(ctx)
 	} else {
-		pairs.Labels, err = blocks.Tensor{}, x.listNodes(ctx)
+		err = x.listNodes(ctx)
 	}
 	if err == nil && x.request.WholeTimes {
 		err = x.contexts.checkExact()
@@ -236,7 +238,10 @@ func (x *expansion) placeSeeds(ctx context.Context) error {
 
 // reach guesses how many nodes the batch will have.
 func (x *expansion) reach() float64 {
-	reach := float64(x.seeds.Len())
+	reach := 0.0
+	for i := range x.seeding.given {
+		reach += float64(len(x.seeding.given[i].rows))
+	}
 	for _, rules := range x.request.Hops {
 		if len(rules) > 0 && rules[0].Custom == nil && rules[0].K != draw.All {
 			reach *= float64(rules[0].K) + 1

@@ -39,6 +39,9 @@ class NodeSet(Generic[A]):
     unknown: A | None  # with unknown_seeds="isolated": the positions of seeds that are not in the graph
     num_sampled: list[int] | None  # in a subgraph: the seeds, then the new nodes of each hop
     encodings: dict[str, Encoding[A]] = dataclasses.field(default_factory=dict)  # with raw=True, by feature
+    weights: A | None = None  # with GraphSAINT's coverage: the factor of each node's loss
+    mask: A | None = None  # with pad: true for the batch's own nodes
+    seed_mask: A | None = None  # with pad: true for its own rows of labels
 
 
 @dataclass(eq=False, kw_only=True)
@@ -54,6 +57,8 @@ class Block(Generic[A]):
     edge_ids: A | None
     features: dict[str, A]
     encodings: dict[str, Encoding[A]] = dataclasses.field(default_factory=dict)
+    weights: A | None = None  # from choose: a PageRank, a number of visits or GraphSAINT's normalization
+    mask: A | None = None  # with pad: true for the batch's own edges
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,6 +72,8 @@ class Subgraph(Generic[A]):
     edge_ids: A | None
     features: dict[str, A]
     encodings: dict[str, Encoding[A]] = dataclasses.field(default_factory=dict)
+    weights: A | None = None  # from choose: a PageRank, a number of visits or GraphSAINT's normalization
+    mask: A | None = None  # with pad: true for the batch's own edges
 
 
 @dataclass(eq=False, kw_only=True)
@@ -220,6 +227,9 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             unknown=of("unknown_index", name),
             num_sampled=None if counts is None else counts.tolist(),
             encodings=_encodings(of("encodings", name, [])),
+            weights=of("node_weights", name),
+            mask=of("node_mask", name),
+            seed_mask=of("seed_mask", name),
         )
 
     def block(sent: dict[str, Any]) -> Block[Array]:
@@ -233,6 +243,8 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             edge_ids=sent.get("edge_ids"),
             features=sent.get("edge_features", {}),
             encodings=_encodings(sent.get("edge_encodings", [])),
+            weights=sent.get("edge_weights"),
+            mask=sent.get("edge_mask"),
         )
 
     def subgraph(name: str, edge_index: Array) -> Subgraph[Array]:
@@ -244,6 +256,8 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
             edge_ids=of("edge_ids", name),
             features=of("edge_features", name, {}),
             encodings=_encodings(of("edge_encodings", name, [])),
+            weights=of("edge_weights", name),
+            mask=of("edge_mask", name),
         )
 
     pairs = None

@@ -103,7 +103,7 @@ class BaseLoader(Generic[T]):
             "rank": self.rank,
             "world_size": self.world_size,
             "own_part": own_part,
-            "all_nodes": not self._request.fields.keys() & {"seeds", "pairs", "split"},
+            "all_nodes": not self._request.fields.keys() & {"seeds", "pairs", "split", "subgraphs"},
         }
         self._seeds = SeedList(client, self._request.fields)
         self._epoch = self._batch = 0  # where the next iteration starts
@@ -221,7 +221,7 @@ class BaseLoader(Generic[T]):
 
     def _keeps_seeds(self) -> bool:
         """Reports whether each request brings only its own batch's seeds."""
-        return self._seeds.size > _SHORT_LIST and bool(self._request.fields.keys() & {"seeds", "pairs"})
+        return self._seeds.size > _SHORT_LIST and bool(self._request.fields.keys() & {"seeds", "pairs", "subgraphs"})
 
     def _measure(self) -> int:
         """Has the server check the request and count the batches, and passes its warnings on."""
@@ -261,7 +261,7 @@ class BaseLoader(Generic[T]):
 class Loader(BaseLoader[Batch[Array]]):
     """Yields an epoch's batches as NumPy arrays: the very batches of the Go loader.
 
-    The input is `seeds`, `pairs` or a `split`, or else every node. fanouts[0] applies to the seeds.
+    The input is `seeds`, `pairs`, `subgraphs` or a `split`, or else every node. fanouts[0] applies to the seeds.
     Each iteration is a new epoch. `workers` threads keep up to `prefetch` batches ready. Seeds are
     shared among ranks only with `distributed=True`, or with `rank` and `world_size`. Further keywords,
     such as features, labels and negatives, are the fields of POST /sample.

@@ -12,7 +12,7 @@ import numpy as np
 from ._request import PER_SEED
 
 # These fields choose what a batch brings with it, and not which seeds, nodes and edges it has.
-_ATTACHED = {"features", "labels", "edge_features", "overlay", "edge_ids", "rows", "half", "raw"}
+_ATTACHED = {"features", "labels", "edge_features", "overlay", "edge_ids", "rows", "half", "raw", "pad"}
 _PLANNED = ("batch_size", "batch_edges", "shuffle", "drop_last", "world_size")
 
 

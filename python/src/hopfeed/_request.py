@@ -48,12 +48,16 @@ class SampleOptions(TypedDict, total=False):
     filter_negatives: bool
     pair_labels: Any
     pair_edge_ids: Any
+    subgraphs: Any
+    choose: str | Mapping[str, Any]
+    pad: Mapping[str, Any]
 
 
 # The fields with a row per seed or pair, and how each becomes an array.
 PER_SEED = {
     "seeds": as_ids,
     "pairs": as_ids,
+    "subgraphs": as_ids,
     "negatives": as_ids,
     "pair_edge_ids": as_ids,
     "pair_labels": as_array,
@@ -71,6 +75,15 @@ def _with_type_names(value: Any) -> Any:
     return value
 
 
+def _plain(value: Any) -> Any:
+    """Returns nested settings as numbers, lists and dictionaries, with the name of each edge type for its tuple."""
+    if isinstance(value, Mapping):
+        return {type_name(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [type_name(each) if isinstance(each, tuple) else _plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 class Request:
     """The fields of a request, copied, so that the caller may change its arrays at once."""
 
@@ -85,7 +98,7 @@ class Request:
             self._samplers = Samplers([_with_type_names(hop) for hop in fanouts])
         self.fields: dict[str, Any] = {"fanouts": self._samplers.fanouts}
         for name, value in options.items():
-            value = _with_type_names(value)
+            value = _plain(value) if name in ("choose", "pad") else _with_type_names(value)
             if value is None:
                 continue
             if (convert := PER_SEED.get(name)) and isinstance(value, dict):

@@ -132,6 +132,18 @@ func Plain(seed uint64) Fixture {
 			source.Request{Seeds: pairs(sampler.Pairs{Candidates: ints(5, 6, 7, 8), EdgeIDs: []int64{10, 11}}), Layers: two, Sampling: options{Time: "t", Exclude: sampler.ExcludeAlways}}),
 		newCase(`"split": "valid", "fanouts": [3, 2], "negatives": 1, "labels": ["w"]`,
 			source.Request{Seeds: sampler.Split("valid"), Layers: two, Labels: []string{"w"}, Sampling: options{Negatives: sampler.Negatives{Count: 1}}}),
+		newCase(`"seeds": [8, 3, 8], "fanouts": [3, 2], "choose": "shadow", "pad": {"seeds": 4, "nodes": 40, "edges": [99]}, "features": ["feat"], "labels": ["label"]`,
+			source.Request{Seeds: seeds, Layers: two, Features: []string{"feat"}, Labels: []string{"label"}, Sampling: options{
+				Choose: sampler.Chooser{Method: sampler.ShaDow}, Pad: sampler.Padding{Seeds: sampler.Each(4), Nodes: sampler.Each(40), Edges: sampler.Each(99)},
+			}}),
+		newCase(`"seeds": [8, 3, 8], "fanouts": [3, 2], "choose": {"method": "ppr", "alpha": 0.3, "epsilon": 0.002, "backward": true}, "pad": {"seeds": 2}`,
+			source.Request{Seeds: seeds, Layers: two, Sampling: options{
+				Choose: sampler.Chooser{Method: sampler.PPR, Alpha: 0.3, Epsilon: 0.002, Backward: true}, Pad: sampler.Padding{Seeds: sampler.Each(2)},
+			}}),
+		newCase(`"subgraphs": [5], "fanouts": [], "choose": {"method": "saint_walk", "draws": 40, "length": 2, "coverage": 1}, "labels": ["label"]`,
+			source.Request{Seeds: sampler.Seeds{Subgraphs: []int64{5}}, Labels: []string{"label"}, Sampling: options{
+				Choose: sampler.Chooser{Method: sampler.SAINTWalk, Draws: 40, Length: 2, Coverage: 1},
+			}}),
 	}}
 }
 
@@ -178,5 +190,15 @@ func Shop() Fixture {
 			source.Request{Layers: layers{sampler.Fixed(2)}, Seeds: sampler.Seeds{Pairs: &sampler.Pairs{
 				Type: "user:buys:item", Src: text(user(1)), Dst: ints(item(0)), Candidates: ints(item(1)),
 			}}}),
+		newCase(`"seeds": {"item": [9007199254740993]}, "fanouts": [3], "choose": {"method": "pinsage", "walks": 9, "length": 2, "stop": 0.5, "metapath": ["item:rev_buys:user", "user:buys:item"]}`,
+			source.Request{Seeds: sampler.Seeds{Nodes: both.Nodes[:1]}, Layers: layers{sampler.Fixed(3)}, Sampling: sampler.Options{
+				Choose: sampler.Chooser{Method: sampler.PinSAGE, Walks: 9, Length: 2, Stop: 0.5, Metapath: []string{"item:rev_buys:user", "user:buys:item"}},
+			}}),
+		newCase(bothJSON+`, "fanouts": [5, 5], "choose": {"method": "hgt", "budget": {"user": [4, 1], "default": [2, 3]}}`,
+			source.Request{Seeds: both, Layers: layers{sampler.Fixed(5), sampler.Fixed(5)}, Sampling: sampler.Options{
+				Choose: sampler.Chooser{Method: sampler.HGT, Budget: sampler.Sizes{"user": {4, 1}, "": {2, 3}}},
+			}}),
+		newCase(`"subgraphs": [1], "fanouts": [], "choose": {"method": "cluster", "clusters": 2}`,
+			source.Request{Seeds: sampler.Seeds{Subgraphs: []int64{1}}, Sampling: sampler.Options{Choose: sampler.Chooser{Method: sampler.ClusterGCN, Clusters: 2}}}),
 	}}
 }
