@@ -50,7 +50,9 @@ func (s *Source) readTable(ctx context.Context, ask *rows.Ask, into *rows.Destin
 		return nil
 	}
 	return into.PutPlain(func(matrix []byte) ([]uint32, error) {
-		remote, err := s.tables.For(ask.Task).Read(ctx, tables.Read{Table: t.Table, Name: ask.Name(), IDs: ask.IDs, Rows: ask.Rows, Places: into.Pending, Into: matrix})
+		remote, err := s.tables.For(ask.Task).Read(ctx, tables.Read{
+			Table: t.Table, Name: ask.Name(), IDs: ask.IDs, Rows: ask.Rows, Places: into.Pending, Into: matrix, RefuseRemoved: ask.RefuseUnknown,
+		})
 		if remote > 0 && err == nil {
 			s.readers.peers.Rounds.Add(1)
 			s.readers.peers.Received(remote, ask.Column.RowBytes())

@@ -82,6 +82,8 @@ func (s owner) Table(ctx context.Context, part int, call *store.Call, reply *sto
 	return s.tables.Serve(ctx, part, call, reply)
 }
 
+func (s owner) EraseRemoved(ctx context.Context) error { return s.tables.EraseRemoved(ctx) }
+
 func (s owner) WithSpec(ctx context.Context, name string, use func(*table.Spec) error) error {
 	return s.guard(ctx, func(ctx context.Context) error {
 		return s.tables.With(ctx, name, func(t *tables.Table) error { return use(&t.Spec) })

@@ -108,7 +108,7 @@ func (s *Source) OwnedIDs(nodeType string, part int) (blocks.IDs, error) {
 		}
 		rows := make([]uint32, 0, nodes.PartSize(part))
 		for row := range uint32(nodes.Count) {
-			if owner, _ := nodes.Locate(row); owner == part {
+			if owner, _ := nodes.Locate(row); owner == part && !nodes.Removed(row) {
 				rows = append(rows, row)
 			}
 		}

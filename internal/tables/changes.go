@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,7 +67,11 @@ func (c *Client) poll(ctx context.Context, t *Table, parts []int, cursors []stor
 			if run.Count < 0 || run.Count > len(reply.IDs) {
 				return nil, fault.New(fault.Corrupt, "the changes of table %q on part %d are malformed", t.Name, part)
 			}
-			changes = append(changes, table.Change{Op: run.Op, Client: run.Client, IDs: t.idsOf(reply.IDs[:run.Count:run.Count])})
+			if keys := reply.IDs[:run.Count:run.Count]; slices.ContainsFunc(keys, t.isLater) {
+				changes = append(changes, table.Change{Lost: true})
+			} else {
+				changes = append(changes, table.Change{Op: run.Op, Client: run.Client, IDs: t.idsOf(keys)})
+			}
 			reply.IDs = reply.IDs[run.Count:]
 		}
 	}

@@ -80,6 +80,7 @@ func (c *Client) scan(ctx context.Context, t *Table, visit func(page *store.Repl
 			if err := cmp.Or(context.Cause(ctx), c.callPart(ctx, part, &call, &page)); err != nil {
 				return err
 			}
+			c.keepVisible(t, &page)
 			if err := visit(&page); err != nil {
 				return err
 			}

@@ -55,6 +55,11 @@ func (c *Client) identify(spec *table.Spec) func(key int64) uint64 {
 // added is the stores' Growth.Added.
 func (c *Client) added(spec *table.Spec, key int64) bool {
 	nodes, _ := c.opened.NodeType(spec.NodeType) // only tables of nodes are keyed by row
+	return isLaterRow(nodes, key)
+}
+
+// isLaterRow reports whether a key stands for a row that only a later version has.
+func isLaterRow(nodes *graph.NodeType, key int64) bool {
 	offset := uint64(key - firstRowKey)
 	return offset >= uint64(nodes.Count) && offset < math.MaxUint32
 }
@@ -66,11 +71,28 @@ type partIDs struct {
 }
 
 // route divides ids among their owners: those at places, or with nil all. rows may give each id's
-// row in the graph, to spare the search.
-func (t *Table) route(parts int, ids blocks.IDs, rows []uint32, places []uint32) (_ []partIDs, err error) {
-	if err := t.checkIDs(ids); err != nil {
-		return nil, err
+// row in the graph, to spare the search. The places of removed nodes go to no part.
+func (t *Table) route(g *graph.Graph, ids blocks.IDs, rows, places []uint32) (byPart []partIDs, removed []uint32, err error) {
+	if err = t.checkIDs(ids); err == nil && t.followsNodes(g) {
+		rows, places, removed, err = t.withoutRemoved(ids, rows, places)
+	} else if g.Version() > 0 && slices.Contains(rows, blocks.NoRow) {
+		rows = nil // a numbered row stays where its removed node was
 	}
+	if err == nil {
+		byPart, err = t.byOwner(g.Parts(), ids, rows, places)
+	}
+	return byPart, removed, err
+}
+
+func everyPlace(count int) []uint32 {
+	places := make([]uint32, count)
+	for i := range places {
+		places[i] = uint32(i)
+	}
+	return places
+}
+
+func (t *Table) byOwner(parts int, ids blocks.IDs, rows, places []uint32) (_ []partIDs, err error) {
 	byPart, byRow := make([]partIDs, parts), t.keyedByRow()
 	if t.Sync != nil {
 		parts = 1
@@ -80,15 +102,12 @@ func (t *Table) route(parts int, ids blocks.IDs, rows []uint32, places []uint32)
 		return byPart, nil
 	}
 	if t.Nodes != nil && len(rows) != ids.Len() && (byRow || parts > 1) {
-		if rows, err = t.Nodes.AppendRows(nil, ids); err != nil {
+		if rows, err = t.Nodes.AppendAllRows(nil, ids); err != nil {
 			return nil, err
 		}
 	}
 	if places == nil {
-		places = make([]uint32, ids.Len())
-		for i := range places {
-			places[i] = uint32(i)
-		}
+		places = everyPlace(ids.Len())
 	}
 	keys := ids.Ints
 	if byRow {
@@ -98,7 +117,8 @@ func (t *Table) route(parts int, ids blocks.IDs, rows []uint32, places []uint32)
 	owners := make([]uint16, len(places))
 	for n, i := range places {
 		var part int
-		if t.Nodes != nil && len(rows) > 0 && rows[i] != blocks.NoRow {
+		// An id that is its own key stays with its part when an update makes it a node's.
+		if t.Nodes != nil && len(rows) > 0 && rows[i] != blocks.NoRow && (byRow || int(rows[i]) < t.Nodes.Imported) {
 			if part, _ = t.Nodes.Locate(rows[i]); byRow {
 				keys[i] = firstRowKey + int64(rows[i])
 			}

@@ -24,9 +24,13 @@ func (c *Client) deliver(ctx context.Context, push *table.Push) (receipt table.R
 		if err := store.CheckPush(&t.Spec, push); err != nil {
 			return err
 		}
-		byPart, err := t.route(c.graph.Parts(), push.IDs, nil, nil)
+		byPart, removed, err := t.route(c.graph, push.IDs, nil, nil)
 		if err != nil {
 			return err
+		}
+		// A trainer on an earlier version cannot know of a removal, so its gradient is just left out.
+		if len(removed) > 0 && push.Op != table.Gradient && push.Op != table.Delete {
+			return t.errRemoved(push.IDs, removed[0])
 		}
 		parts := busyParts(byPart)
 		if push.Op == table.Gradient || t.Sync != nil || len(parts) == 0 {

@@ -21,6 +21,8 @@ type Read struct {
 	// Places lists, in ascending order, which of the ids to read; nil for all.
 	Places []uint32
 	Into   []byte // has room for a row per id
+	// RefuseRemoved makes a removed node an error, whose row is otherwise zeros.
+	RefuseRemoved bool
 }
 
 // Read writes rows to their places, after this client's earlier pushes to the table. It returns
@@ -40,9 +42,15 @@ func (c *Client) Read(ctx context.Context, read Read) (remote int, err error) {
 	if len(read.Places) == read.IDs.Len() {
 		read.Places = nil
 	}
-	byPart, err := t.route(c.graph.Parts(), read.IDs, read.Rows, read.Places)
+	byPart, removed, err := t.route(c.graph, read.IDs, read.Rows, read.Places)
 	if err != nil {
 		return 0, err
+	}
+	for _, place := range removed {
+		if read.RefuseRemoved {
+			return 0, t.errRemoved(read.IDs, place)
+		}
+		clear(read.Into[int(place)*t.RowBytes():][:t.RowBytes()])
 	}
 	pull := func(part int) error {
 		call := store.Call{Verb: store.VerbPull, Table: t.Name, Tag: tag, IDs: byPart[part].keys}

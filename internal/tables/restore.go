@@ -126,7 +126,7 @@ func (r *restore) load(ctx context.Context, page *checkpointHeader, keys []int64
 	if err != nil {
 		return err
 	}
-	byPart, err := r.into.route(r.graph.Parts(), ids, nil, places)
+	byPart, _, err := r.into.route(r.graph, ids, nil, places)
 	if err != nil {
 		return err
 	}
@@ -139,10 +139,12 @@ func (r *restore) load(ctx context.Context, page *checkpointHeader, keys []int64
 func (r *restore) match(page *checkpointHeader, keys []int64) (ids blocks.IDs, places []uint32, err error) {
 	t := r.into
 	notInteger := make([]bool, len(keys))
+	// Ids come first, since other updates may have given the same rows to other nodes.
+	byRows := r.ownRows && len(page.IDs) < len(keys)
 	switch {
 	case !r.rowKeys:
 		ids.Ints = keys
-	case r.ownRows:
+	case byRows:
 		if ids = t.idsOf(keys); ids.Len() != len(keys) {
 			return ids, nil, fault.Invalidf("it has rows of nodes that the graph lacks")
 		}
@@ -163,17 +165,21 @@ func (r *restore) match(page *checkpointHeader, keys []int64) (ids blocks.IDs, p
 	}
 	var rows []uint32
 	if t.Nodes != nil {
-		rows, err = t.Nodes.AppendRows(nil, ids)
+		rows, err = t.Nodes.AppendAllRows(nil, ids)
 	}
 	places = make([]uint32, 0, len(keys))
 	for i := range keys {
 		isNode := rows != nil && rows[i] != blocks.NoRow && (len(ids.Text) > 0 || !notInteger[i])
+		if isNode && t.followsNodes(r.graph) && t.Nodes.Removed(rows[i]) {
+			r.Dropped++
+			continue
+		}
 		_, wasExtra := slices.BinarySearch(page.Extra, i)
 		fits := isNode || t.Kind != table.Column && !notInteger[i]
 		if fits {
 			places = append(places, uint32(i))
 		}
-		if rows != nil && !isNode && !wasExtra && !r.ownRows {
+		if rows != nil && !isNode && !wasExtra && !byRows {
 			if r.Dropped++; fits {
 				r.Kept++
 			}

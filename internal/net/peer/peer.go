@@ -60,6 +60,8 @@ type Owner interface {
 	// Table answers a call to the tables of a part that the source owns. The caller bounds the size
 	// of a pull; one of no ids tells the size of a row.
 	Table(ctx context.Context, part int, call *store.Call, reply *store.Reply) error
+	// EraseRemoved deletes the rows of removed nodes from the tables that the source owns, and their files.
+	EraseRemoved(ctx context.Context) error
 	// CheckFiles is the graph's, and also reports a file that has failed its checksum after a panic.
 	CheckFiles() error
 	// WithSpec calls use with a table's spec as the source last saw it, mostly without a request. If

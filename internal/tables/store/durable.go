@@ -132,7 +132,7 @@ func (s *shard) snapshot() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.log, s.compactAt = log, 0
+	s.log, s.compactAt, s.deleted = log, 0, false
 	return nil
 }
 

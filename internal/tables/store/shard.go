@@ -43,6 +43,7 @@ type shard struct {
 
 	restored  uint64 // the last restore whose rows it took; needs the store's managing
 	compactAt int64  // the size of the log's tail that calls for a snapshot; needs writing
+	deleted   bool   // the file holds rows that have since gone; needs writing
 	slots     []int  // scratch; needs writing
 }
 

@@ -169,6 +169,7 @@ func (s *shard) apply(call *Call, now int64) {
 		for _, id := range ids {
 			s.rows.remove(id)
 		}
+		s.deleted = true
 	default:
 		s.update(ids, call.Data, size, op, adder(s.Spec.DType))
 	}

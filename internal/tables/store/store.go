@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -16,10 +15,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/gofrs/flock"
 
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/machine"
@@ -54,8 +51,8 @@ type Growth struct {
 type Store struct {
 	options table.Options
 	part    Part
-	life    uint64 // tells this opening from others
-	lock    *flock.Flock
+	life    uint64          // tells this opening from others
+	folder  *journal.Folder // nil in memory
 	bytes   atomic.Int64
 
 	managing sync.Mutex // held to create, drop or close, which wait for the disk
@@ -89,58 +86,21 @@ func Open(options table.Options, part Part) (*Store, error) {
 	return s, nil
 }
 
-// lockWait outlasts a server that is still stopping, as the private one of a script that has just ended.
-const lockWait = 3 * time.Second
-
-func (s *Store) recover(owner string) error {
+func (s *Store) recover(owner string) (err error) {
 	dir := s.options.State
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("the state folder: %w", err)
-	}
-	s.lock = flock.New(filepath.Join(dir, "lock")) // the kernel frees it when the process dies
-	waiting, cancel := context.WithTimeout(context.Background(), lockWait)
-	defer cancel()
-	if locked, err := s.lock.TryLockContext(waiting, 10*time.Millisecond); err != nil && waiting.Err() == nil {
-		return fmt.Errorf("the state folder: %w", err)
-	} else if !locked {
-		return fault.New(fault.Conflict, "the state folder %s is in use by another server", dir)
-	}
-	if err := claimFolder(dir, owner); err != nil {
+	if s.folder, err = journal.Lock(dir); err != nil {
 		return err
+	}
+	if stored, err := s.folder.Settle("owner", owner); err != nil {
+		return err
+	} else if stored != owner {
+		return fault.New(fault.Mismatch, "the tables in %s belong to %s, not to %s; move them with a checkpoint", dir, stored, owner)
 	}
 	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
 	for _, entry := range entries {
-		switch path := filepath.Join(dir, entry.Name()); filepath.Ext(path) {
-		case journal.TempSuffix:
-			err = os.Remove(path)
-		case fileSuffix:
-			err = s.recoverTable(path)
+		if err == nil && filepath.Ext(entry.Name()) == fileSuffix {
+			err = s.recoverTable(filepath.Join(dir, entry.Name()))
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func claimFolder(dir, owner string) error {
-	path := filepath.Join(dir, "owner")
-	err := journal.Read(path, func(stored []byte) error {
-		if string(stored) == owner {
-			return nil
-		}
-		return fault.New(fault.Mismatch, "these tables belong to %s, not to %s; move them with a checkpoint", stored, owner)
-	})
-	if !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	err = journal.Write(path, func(emit journal.Emit) error { return emit([]byte(owner)) }, nil)
-	if err == nil {
-		// The folders above may be new too. One that cannot be opened was there before.
-		_, _ = journal.SyncDir(filepath.Dir(dir)), journal.SyncDir(filepath.Dir(filepath.Dir(dir)))
 	}
 	return err
 }
@@ -267,8 +227,8 @@ func (s *Store) Close() error {
 	for _, t := range *s.shards.Load() {
 		err = errors.Join(err, t.end(errStoreClosed))
 	}
-	if s.lock != nil {
-		err = errors.Join(err, s.lock.Close())
+	if s.folder != nil {
+		err = errors.Join(err, s.folder.Close())
 	}
 	return err
 }
