@@ -69,6 +69,7 @@ type Drawer struct {
 		tree    []float64
 		best    []ranked
 		labor   laborScratch
+		lanes   weightLanes
 	}
 }
 

@@ -112,11 +112,22 @@ func (f *filter) keepOnly(d *Drawer, slot int, only uint32) {
 	if later := slot + 2; later < d.size {
 		prefetch.Start(list(later))
 	}
-	if f.orders[slot] == nil && !slices.Contains(list(slot), only) {
-		f.thinned[slot], d.degrees[slot] = true, 0
+	if f.orders[slot] != nil {
+		f.thin(d, slot, func(neighbor uint32) bool { return neighbor == only })
 		return
 	}
-	f.thin(d, slot, func(neighbor uint32) bool { return neighbor == only })
+	first, all := len(f.arena), list(slot)
+	for next := 0; !d.givenUp(len(f.arena) - first); next++ {
+		at := indexOf(all[next:], only)
+		if at < 0 {
+			break
+		}
+		next += at
+		f.arena = append(f.arena, uint32(next))
+	}
+	if f.thinned[slot], d.degrees[slot] = true, uint32(len(f.arena)-first); len(f.arena) > first {
+		f.orders[slot] = f.arena[first:]
+	}
 }
 
 // uncut returns how many edges a list has in view at any time, and whether that view is the one

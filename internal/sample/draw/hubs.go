@@ -23,7 +23,7 @@ type hub struct {
 	degree  uint32
 	thinned bool
 
-	marks   []float64 // as in weighing
+	marks   []float64 // as from computeSums
 	marksOf string    // the column
 	// bests is a binary tree in an array, whose leaves are stretches of rankedEvery edges. Each
 	// node has the best key below it.

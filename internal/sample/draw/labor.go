@@ -28,13 +28,15 @@ func (d *Drawer) sampleLabor(k int, column *Values, low, high int) {
 		cache, _ = d.kernel.ordinals.Get(d.filter.key, func() (*listCache[uint8], error) {
 			return newListCache[uint8](d.lists, len(d.lists.Neighbors)), nil
 		})
-		prefetch.At32(cache.states, d.indexes[d.first+low:d.first+high])
+		prefetch.At64(cache.items, 1, d.starts[low:high])
+		prefetch.At32(cache.states, d.upcoming())
 	}
 	for slot := low; slot < high; slot++ {
 		if next := slot + 2; next < high {
-			prefetch.Start(d.lists.Neighbors[d.starts[next]:][:d.degrees[next]])
+			edges := min(d.degrees[next], listAhead)
+			prefetch.Start(d.lists.Neighbors[d.starts[next]:][:edges])
 			if cache != nil {
-				prefetch.Start(cache.items[d.starts[next]:][:d.degrees[next]])
+				prefetch.Start(cache.items[d.starts[next]:][:edges])
 			}
 		}
 		if int(d.degrees[slot]) <= k && column.Absent() {
@@ -87,14 +89,23 @@ func pickSmallest[T uint8 | uint32](d *Drawer, k int, column *Values, slot int, 
 		return
 	}
 	// The numbers are uniform, so a bar can be set that few more than k are likely to pass.
-	s.hopefuls = rawslice.Resize(s.hopefuls, len(rows))
+	s.hopefuls = rawslice.Resize(s.hopefuls, 2*(len(rows)+4*vectorLanes))
 	count := 0
 	for expected := k + k/2 + 3; count < k; expected *= 2 {
-		bar := int64(math.MaxInt64)
-		if expected < len(rows) {
-			bar = bar / int64(len(rows)) * int64(expected)
+		bar := int64(math.MaxInt32*min(1, float64(expected)/float64(len(rows))))<<32 | math.MaxUint32
+		narrow, listed := any(ordinals).([]uint8)
+		if listed {
+			count, listed = listVectors(s.hopefuls, k, bar, keys, rows, narrow)
 		}
-		count = listUpTo(s.hopefuls, bar, keys, rows, ordinals)
+		if !listed {
+			count = listUpTo(s.hopefuls, bar, keys, rows, ordinals)
+		}
+	}
+	if count == k {
+		for _, i := range s.hopefuls[:k] {
+			d.pick(slot, i)
+		}
+		return
 	}
 	for step, i := range s.hopefuls[:count] {
 		if d.givenUp(step) {
@@ -105,7 +116,11 @@ func pickSmallest[T uint8 | uint32](d *Drawer, k int, column *Values, slot int, 
 	d.pickShortlist(slot, &best)
 }
 
-// listUpTo lists the edges whose numbers are at most bar. Alone, its loop fits in the registers.
+// vectorLanes rows fit a vector register, and listAhead are on their way from memory.
+const vectorLanes, listAhead = 8, 128
+
+// listUpTo lists the edges whose numbers are at most bar, whose low 32 bits are all set. Alone, its
+// loop fits in the registers.
 //
 //go:noinline
 func listUpTo[T uint8 | uint32](positions []uint32, bar int64, keys keyed.Family, rows []uint32, ordinals []T) (count int) {

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 // listCache keeps something derived from each list of a part, from the first time that a batch
@@ -21,7 +22,7 @@ const (
 )
 
 func newListCache[T any](lists *graph.Adjacency, items int) *listCache[T] {
-	return &listCache[T]{states: make([]atomic.Uint32, len(lists.Offsets)-1), items: make([]T, items)}
+	return &listCache[T]{states: rawslice.Resize[atomic.Uint32](nil, len(lists.Offsets)-1), items: rawslice.Resize[T](nil, items)}
 }
 
 // lookup returns the number stored with a list, if it is ready. A nil cache has nothing.

@@ -3,6 +3,7 @@ package draw
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
@@ -61,13 +62,18 @@ func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	var cache *listCache[float64]
 	if d.part != fetched {
 		cache, _ = d.kernel.marks.Get(marksKey{d.filter.key, f.Weight}, func() (*listCache[float64], error) {
-			return newListCache[float64](d.lists, len(d.lists.Neighbors)/markEvery), nil
+			return newListCache[float64](d.lists, len(d.lists.Neighbors)/markEvery+len(d.lists.Offsets)), nil
 		})
-		d.prefetchWeights(cache, column, low, high)
+		d.prefetchMarks(cache, low, high)
 	}
-	w, size := weighing{d: d, column: column}, uint64(column.tensor.DType.Size())
+	w := weighing{d: d, column: column}
+	d.scratch.lanes.draw(&w, cache, f, low, high)
 	for slot := low; slot < high; slot++ {
-		if next := slot + 2; next < high {
+		if d.scratch.lanes.pick(d, slot, f.K) {
+			continue
+		}
+		if next := slot + 2; next < high && !d.scratch.lanes.has(next) {
+			size := uint64(column.tensor.DType.Size())
 			prefetch.Start(column.tensor.Data[d.starts[next]*size:][:uint64(d.degrees[next])*size])
 		}
 		w.slot, w.marks, w.total = slot, nil, 0
@@ -99,61 +105,79 @@ func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	return nil
 }
 
-// prefetchWeights starts loading what measure reads first of each list.
-func (d *Drawer) prefetchWeights(cache *listCache[float64], column *Values, low, high int) {
-	var firsts, lasts [chunkNodes]uint64
-	for slot := low; slot < high; slot++ {
-		firsts[slot], lasts[slot] = d.starts[slot], d.starts[slot]+uint64(d.degrees[slot])
-	}
-	prefetch.At32(cache.states, d.indexes[d.first+low:d.first+high])
-	for _, entries := range [...][]uint64{firsts[low:high], lasts[low:high]} {
-		column.prefetch(entries)
-		for i := range entries {
-			entries[i] /= markEvery
-		}
-		prefetch.At64(cache.items, 1, entries)
-	}
+// marksAt returns where the cache has a list's total weight, and then its marks.
+func (d *Drawer) marksAt(slot int) uint64 {
+	return d.starts[slot]/markEvery + uint64(d.indexes[d.first+slot])
 }
 
-// measure finds the marks and the total of the edges in view.
-func (w *weighing) measure(cache *listCache[float64], name string) {
+// prefetchMarks starts loading what measure and the first search read of each list.
+func (d *Drawer) prefetchMarks(cache *listCache[float64], low, high int) {
+	var firsts, middles [chunkNodes]uint64
+	for slot := low; slot < high; slot++ {
+		firsts[slot] = d.marksAt(slot)
+		middles[slot] = firsts[slot] + uint64(d.degrees[slot]/markEvery+1)/2
+	}
+	prefetch.At64(cache.items, 1, firsts[low:high])
+	prefetch.At32(cache.states, d.upcoming())
+	prefetch.At64(cache.items, 1, middles[low:high])
+}
+
+// measure finds the marks and the total of the edges in view. Unless it reports that the marks
+// last, they are valid until the next call.
+func (w *weighing) measure(cache *listCache[float64], name string) (lasting bool) {
 	d := w.d
 	degree := d.degrees[w.slot]
-	if degree >= markEvery {
-		// The cache has marks for the list before it is cut short by time, which serve any cut.
-		uncut, shared := d.filter.uncut(d, w.slot)
-		if !shared {
-			cache = nil
-		}
-		index, offset := d.indexes[d.first+w.slot], d.starts[w.slot]/markEvery
-		if _, found := cache.lookup(index); found {
-			w.marks = cache.items[offset:]
-		} else if hub := d.hubAt(w.slot); hub != nil && !shared && d.filter.skipped[w.slot] == 0 {
-			if hub.marksOf != name {
-				hub.marks, hub.marksOf = append(hub.marks[:0], w.computeMarks(hub.degree)...), name
-			}
-			w.marks = hub.marks
-		} else {
-			w.marks = w.computeMarks(uncut)
-			cache.store(index, offset, w.marks, 0)
-		}
-		w.marks = w.marks[:degree/markEvery]
-		w.total = w.marks[len(w.marks)-1]
+	// The cache has marks for the list before it is cut short by time, which serve any cut.
+	uncut, shared := d.filter.uncut(d, w.slot)
+	if !shared {
+		cache = nil
 	}
-	for _, weight := range w.stretchAt(degree &^ (markEvery - 1)) {
-		w.total += weight
+	index, offset := d.indexes[d.first+w.slot], d.marksAt(w.slot)
+	var sums []float64
+	if _, lasting = cache.lookup(index); lasting {
+		sums = cache.items[offset:]
+	} else if hub := d.hubAt(w.slot); hub != nil && !shared && d.filter.skipped[w.slot] == 0 {
+		if hub.marksOf != name {
+			hub.marks, hub.marksOf = append(hub.marks[:0], w.computeSums(hub.degree)...), name
+		}
+		sums, uncut = hub.marks, hub.degree
+	} else {
+		sums = w.computeSums(uncut)
+		cache.store(index, offset, sums, 0)
+		if _, lasting = cache.lookup(index); lasting {
+			sums = cache.items[offset:]
+		}
 	}
+	if w.total, w.marks = sums[0], sums[1:][:degree/markEvery]; degree < uncut {
+		if w.total = 0; len(w.marks) > 0 {
+			w.total = w.marks[len(w.marks)-1]
+		}
+		for _, weight := range w.stretchAt(degree &^ (markEvery - 1)) {
+			w.total += weight
+		}
+	}
+	return lasting
 }
 
-func (w *weighing) computeMarks(edges uint32) []float64 {
-	marks, sum := w.d.scratch.marks[:0], 0.0
-	for position := range edges &^ (markEvery - 1) {
-		if sum += w.weight(position); position%markEvery == markEvery-1 {
-			marks = append(marks, sum)
+// computeSums returns the total weight of a node's first edges, and then their marks.
+func (w *weighing) computeSums(edges uint32) []float64 {
+	sums, sum := append(w.d.scratch.marks[:0], 0), 0.0
+	if stored := w.column.float32s; stored != nil && w.d.filter.orders[w.slot] == nil {
+		for stretch := range slices.Chunk(stored[w.d.starts[w.slot]:][:edges], markEvery) {
+			for _, weight := range stretch {
+				sum += float64(weight)
+			}
+			sums = append(sums, sum)
+		}
+	} else {
+		for position := range edges {
+			if sum += w.weight(position); position%markEvery == markEvery-1 {
+				sums = append(sums, sum)
+			}
 		}
 	}
-	w.d.scratch.marks = marks
-	return marks
+	sums[0], w.d.scratch.marks = sum, sums
+	return sums[:1+edges/markEvery]
 }
 
 // reaches returns 1 if a sum is at most a point, else 0, without a branch. Neither is negative.
