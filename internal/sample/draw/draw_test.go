@@ -2,6 +2,8 @@ package draw
 
 import (
 	"context"
+	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -58,5 +60,47 @@ func TestAListMayStartPastOffsetTwoToThe31(t *testing.T) {
 	err = NewKernel(g, Limits{Edges: 9}, nil).Draw(context.Background(), 0, &Ask{Rule: Rule{Fanout: Fanout{K: 5}}, Rows: []uint32{1}, EdgeIDs: true, MaxEdges: 9}, &answer)
 	if err != nil || !slices.Equal(answer.Rows, []uint32{2, 1}) || !slices.Equal(answer.EdgeIDs, []int64{start, 1<<32 - 1}) {
 		t.Errorf("got %+v, %v", answer, err)
+	}
+}
+
+// Only float32 weights are drawn in vectors, so the same weights as float64 are their plain twin.
+func TestVectorWeightsEqualThePlainOnes(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	kinds := []func() float32{
+		r.Float32,
+		func() float32 { return float32(r.IntN(3)) },
+		func() float32 { return float32(math.Exp2(120*r.Float64() - 60)) },
+		func() float32 { return float32(r.IntN(2)) * math.SmallestNonzeroFloat32 },
+		func() float32 { return float32(r.IntN(40) / 39) },
+	}
+	var edges graph.EdgeData
+	var narrow []float32
+	var wide []float64
+	rows := make([]uint32, 400)
+	for node := range rows {
+		rows[node] = uint32(node)
+		for range r.IntN(2 << r.IntN(11)) {
+			weight := kinds[node%len(kinds)]()
+			edges.Src.Ints, edges.Dst.Ints = append(edges.Src.Ints, r.Int64N(400)), append(edges.Dst.Ints, int64(node))
+			narrow, wide = append(narrow, weight), append(wide, float64(weight))
+		}
+	}
+	edges.Columns = blocks.Columns{{Name: "narrow", Tensor: blocks.TensorOf(narrow)}, {Name: "wide", Tensor: blocks.TensorOf(wide)}}
+	g, err := graph.Build(graph.Data{Nodes: []graph.NodeData{{Count: len(rows)}}, Edges: []graph.EdgeData{edges}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	kernel := NewKernel(g, Limits{Edges: 1 << 20}, nil)
+	for k := 1; k <= smallFanout+1; k++ {
+		var answers [2]Answer
+		for i, weight := range []string{"narrow", "wide"} {
+			ask := Ask{Rule: Rule{Fanout: Fanout{K: k, Weight: weight}}, RNGSeed: uint64(k), Rows: rows, EdgeIDs: true, MaxEdges: 1 << 20}
+			if err := errors.Join(kernel.Compile(&ask.Rule), kernel.Draw(t.Context(), 0, &ask, &answers[i])); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if len(answers[0].EdgeIDs) == 0 || !slices.Equal(answers[0].EdgeIDs, answers[1].EdgeIDs) {
+			t.Fatalf("k = %d: the edges differ", k)
+		}
 	}
 }

@@ -217,7 +217,7 @@ func (d *Drawer) load() error {
 	prefetch.At64(d.lists.Neighbors, 1, d.starts[:d.size])
 	if len(d.ask.Contexts) > 0 {
 		for slot := range d.size {
-			d.streams[slot] = keyed.Stream(d.Key(slot))
+			d.streams[slot] = keyed.Stream(d.inContext(uint64(d.streams[slot]), slot))
 		}
 	}
 	d.picks, d.counts, d.unsorted, d.prefetched, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0, 0

@@ -56,7 +56,7 @@ func (f *filter) start(d *Drawer) (err error) {
 	viewing := f.hidden != nil || !f.times.Absent()
 	if viewing && d.part != fetched {
 		f.cache, _ = d.kernel.views.Get(f.key, func() (*listCache[uint32], error) {
-			return newListCache[uint32](d.lists, len(d.lists.Neighbors)), nil
+			return newListCache[uint32](d, len(d.lists.Neighbors)), nil
 		})
 	}
 	if len(ask.Exclude) > 0 {

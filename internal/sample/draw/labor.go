@@ -26,7 +26,7 @@ func (d *Drawer) sampleLabor(k int, column *Values, low, high int) {
 	var cache *listCache[uint8]
 	if d.part != fetched {
 		cache, _ = d.kernel.ordinals.Get(d.filter.key, func() (*listCache[uint8], error) {
-			return newListCache[uint8](d.lists, len(d.lists.Neighbors)), nil
+			return newListCache[uint8](d, len(d.lists.Neighbors)), nil
 		})
 		prefetch.At64(cache.items, 1, d.starts[low:high])
 		prefetch.At32(cache.states, d.upcoming())
@@ -63,10 +63,12 @@ func (d *Drawer) laborNode(k int, column *Values, cache *listCache[uint8], slot 
 	if d.ctx.Err() != nil {
 		return
 	}
-	if largest <= math.MaxUint8 {
-		cache.store(index, start, s.narrowed, 0)
+	if largest > math.MaxUint8 {
+		pickSmallest(d, k, column, slot, rows[:d.degrees[slot]], s.ordinals)
+		return
 	}
-	pickSmallest(d, k, column, slot, rows[:d.degrees[slot]], s.ordinals)
+	cache.store(index, start, s.narrowed, 0)
+	pickSmallest(d, k, column, slot, rows[:d.degrees[slot]], s.narrowed)
 }
 
 // laborNumber returns an edge's 63 random bits.
@@ -153,19 +155,19 @@ func (d *Drawer) countOrdinals(rows []uint32) (largest uint32) {
 	if s.stamp++; size > len(s.tallies) || s.stamp == 0 {
 		s.tallies, s.stamp = make([]tally, size), 1
 	}
-	s.ordinals, s.narrowed = rawslice.Resize(s.ordinals, len(rows)), rawslice.Resize(s.narrowed, len(rows))
+	s.ordinals, s.narrowed = rawslice.Resize(s.ordinals, len(rows)), rawslice.Resize(s.narrowed, len(rows)+vectorLanes)[:len(rows)]
 	tallies, stamp := s.tallies[:size], s.stamp
 	for i, row := range rows {
 		if d.givenUp(i) {
 			break
 		}
 		at := int(keyed.Mix(uint64(row))) & (size - 1)
-		for tallies[at].stamp == stamp && tallies[at].row != row {
+		for (uint64(tallies[at].stamp^stamp)<<32|uint64(tallies[at].row^row))-1 < math.MaxUint32 { // another row of this list
 			at = (at + 1) & (size - 1)
 		}
-		ordinal := uint32(0)
-		if tallies[at].stamp == stamp {
-			ordinal = tallies[at].count
+		ordinal := tallies[at].count
+		if tallies[at].stamp != stamp {
+			ordinal = 0
 		}
 		tallies[at] = tally{stamp, row, ordinal + 1}
 		s.ordinals[i], s.narrowed[i], largest = ordinal, uint8(ordinal), max(largest, ordinal)

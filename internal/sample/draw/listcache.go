@@ -3,7 +3,6 @@ package draw
 import (
 	"sync/atomic"
 
-	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/rawslice"
 )
 
@@ -21,8 +20,14 @@ const (
 	ready
 )
 
-func newListCache[T any](lists *graph.Adjacency, items int) *listCache[T] {
-	return &listCache[T]{states: rawslice.Resize[atomic.Uint32](nil, len(lists.Offsets)-1), items: rawslice.Resize[T](nil, items)}
+// newListCache returns a cache for a drawer's lists. If the ask alone will reach most of its huge
+// pages, it asks for those: they are read faster, and the next asks would fill them anyway.
+func newListCache[T rawslice.Number](d *Drawer, items int) *listCache[T] {
+	c := &listCache[T]{states: rawslice.Resize[atomic.Uint32](nil, len(d.lists.Offsets)-1), items: make([]T, items)}
+	if memory := rawslice.Bytes(c.items); len(d.indexes) >= len(memory)>>21 {
+		rawslice.PreferHugePages(memory)
+	}
+	return c
 }
 
 // lookup returns the number stored with a list, if it is ready. A nil cache has nothing.

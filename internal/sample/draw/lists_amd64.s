@@ -156,11 +156,19 @@ number:
 // func indexAVX2(list []uint32, row uint32) (at int)
 TEXT ·indexAVX2(SB), NOSPLIT, $0-40
 	MOVQ list_base+0(FP), SI
+	MOVQ list_len+8(FP), CX
 	MOVL row+24(FP), BX
 	SPREAD(BX, X4, Y4)
 	XORQ AX, AX
 
 some:
+	LEAQ       256(AX), DX
+	CMPQ       DX, CX
+	JGE        compare
+	PREFETCHT0 (SI)(DX*4)
+	PREFETCHT0 64(SI)(DX*4)
+
+compare:
 	VPCMPEQD  (SI)(AX*4), Y4, Y0
 	VPCMPEQD  32(SI)(AX*4), Y4, Y1
 	VPCMPEQD  64(SI)(AX*4), Y4, Y2
@@ -172,7 +180,7 @@ some:
 	TESTL     DX, DX
 	JNZ       eight
 	ADDQ      $32, AX
-	CMPQ      AX, list_len+8(FP)
+	CMPQ      AX, CX
 	JLT       some
 	JMP       done
 

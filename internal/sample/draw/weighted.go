@@ -62,7 +62,7 @@ func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	var cache *listCache[float64]
 	if d.part != fetched {
 		cache, _ = d.kernel.marks.Get(marksKey{d.filter.key, f.Weight}, func() (*listCache[float64], error) {
-			return newListCache[float64](d.lists, len(d.lists.Neighbors)/markEvery+len(d.lists.Offsets)), nil
+			return newListCache[float64](d, len(d.lists.Neighbors)/markEvery+len(d.lists.Offsets)), nil
 		})
 		d.prefetchMarks(cache, low, high)
 	}

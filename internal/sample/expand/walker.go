@@ -37,6 +37,14 @@ type walker struct {
 	asks    []draw.Ask // by phase, as are the next two
 	answers []draw.Answer
 	movers  [][]int32 // the walk of each row asked about
+
+	// For node2vec's steps.
+	waiting  []int32
+	heights  []float64 // of each proposal, which passes if its edge's bias is above it
+	lookup   [1]draw.Ask
+	found    [1]draw.Answer
+	passed   []bool  // by answered proposal
+	doubtful []int32 // those of the lookup
 }
 
 // Walk takes random walks.
@@ -159,14 +167,21 @@ func (w *walker) move(step int, walk int32, row uint32, phase int) {
 	}
 }
 
-// chance returns the number in [0, 1) that belongs to one choice of a walk.
-func (w *walker) chance(purpose uint64, step int, context uint64) float64 {
-	stream := keyed.Stream(keyed.Key(w.RNGSeed, purpose, uint64(step), context))
+// chances returns the keys of one kind of choice in a step.
+func (w *walker) chances(purpose uint64, step int) keyed.Family {
+	return keyed.Under(keyed.Key(w.RNGSeed, purpose, uint64(step)))
+}
+
+// chance returns the number in [0, 1) that belongs to one try of a walk.
+func chance(keys keyed.Family, walk int32, try int) float64 {
+	stream := keyed.Stream(keys.Key(contextOf(walk, try)))
 	return stream.Float64()
 }
 
+func contextOf(walk int32, try int) uint64 { return uint64(try)<<32 | uint64(walk) }
+
 func (w *walker) restarts(step int, walk int32) bool {
-	return w.Restart > 0 && w.chance(restartDraws, step, uint64(walk)) < w.Restart
+	return w.Restart > 0 && chance(w.chances(restartDraws, step), walk, 0) < w.Restart
 }
 
 func (w *walker) startAsks(step int) {
@@ -184,18 +199,18 @@ func (w *walker) propose(step int, walk int32, try int) {
 		phase = 0
 	}
 	ask := &w.asks[phase]
-	ask.Rows, ask.Contexts = append(ask.Rows, w.at(step, walk)), append(ask.Contexts, uint64(try)<<32|uint64(walk))
+	ask.Rows, ask.Contexts = append(ask.Rows, w.at(step, walk)), append(ask.Contexts, contextOf(walk, try))
 	w.movers[phase] = append(w.movers[phase], walk)
 }
 
 func (w *walker) step(ctx context.Context, step int, walking []int32) error {
 	w.startAsks(step)
-	var biased []int32
+	biased, isBiased := w.waiting[:0], step > 0 && w.biased()
 	for _, walk := range walking {
 		switch {
 		case w.restarts(step, walk):
 			w.move(step, walk, w.at(0, walk), 0)
-		case step > 0 && w.biased() && !w.restarts(step-1, walk):
+		case isBiased && !w.restarts(step-1, walk):
 			biased = append(biased, walk)
 		default:
 			w.propose(step, walk, 0)
@@ -211,70 +226,75 @@ func (w *walker) step(ctx context.Context, step int, walking []int32) error {
 			}
 		}
 	}
+	w.waiting = biased
 	return w.stepBiased(ctx, step, biased)
 }
 
 // stepBiased takes node2vec's step by rejection: a walk moves to its first proposal that passes.
-// Each round makes more proposals for the walks that are left, which changes no outcome.
+// Each round makes more proposals for the walks that are left, up to one that must pass, which
+// changes no outcome.
 func (w *walker) stepBiased(ctx context.Context, step int, waiting []int32) error {
+	back, away, keys := 1/cmp.Or(w.P, 1), 1/cmp.Or(w.Q, 1), w.chances(acceptDraws, step)
+	lowest, highest := min(1, back, away), max(1, back, away)
 	for tried, tries := 0, 1; len(waiting) > 0; tried, tries = tried+tries, max(1, min(2*tries, 1<<16/max(1, len(waiting)))) {
 		w.startAsks(step)
+		w.heights = w.heights[:0]
 		for _, walk := range waiting {
-			for try := range tries {
-				w.propose(step, walk, tried+try)
+			for try, height := tried, highest; try < tried+tries && height >= lowest; try++ {
+				height = float64(chance(keys, walk, try) * highest)
+				w.heights = append(w.heights, height)
+				w.propose(step, walk, try)
 			}
 		}
 		if err := w.picker.Pick(ctx, w.asks, w.answers); err != nil {
 			return err
 		}
-		passed, err := w.judge(ctx, step)
-		if err != nil {
+		if err := w.judge(ctx, step, back, away); err != nil {
 			return err
 		}
-		proposals, left := &w.answers[0], waiting[:0]
-		for i, walk := range waiting {
-			first, end := proposals.Offsets[i*tries], proposals.Offsets[(i+1)*tries]
-			if at := slices.Index(passed[first:end], true); at >= 0 {
-				w.move(step, walk, proposals.Rows[int(first)+at], 1)
-			} else if first < end {
-				left = append(left, walk)
+		proposals, movers := &w.answers[0], w.movers[0]
+		waiting = waiting[:0]
+		for i, walk := range movers {
+			switch at := proposals.Offsets[i]; {
+			case at == proposals.Offsets[i+1] || int(w.lengths[walk]) > step+1:
+			case w.passed[at]:
+				w.move(step, walk, proposals.Rows[at], 1)
+			case i+1 == len(movers) || movers[i+1] != walk:
+				waiting = append(waiting, walk)
 			}
 		}
-		waiting = left
 	}
 	return nil
 }
 
-// judge says which proposals pass. It looks for an edge from the previous node only where the
+// judge says which proposals have passed. It looks for an edge from the previous node only where the
 // verdict hangs on it.
-func (w *walker) judge(ctx context.Context, step int) ([]bool, error) {
-	back, away := 1/cmp.Or(w.P, 1), 1/cmp.Or(w.Q, 1)
-	proposals, lookup := &w.answers[0], w.asks[0]
-	lookup.Rule, lookup.Rows, lookup.Contexts = lookup.Whole(), nil, nil
-	lookup.K = 1
-	passed := make([]bool, len(proposals.Rows))
-	var doubtful []int32
+func (w *walker) judge(ctx context.Context, step int, back, away float64) error {
+	proposals, lookup := &w.answers[0], &w.lookup[0]
+	rows, only, doubtful := lookup.Rows[:0], lookup.Only[:0], w.doubtful[:0]
+	passed := rawslice.Resize(w.passed, len(proposals.Rows))
 	for i, walk := range w.movers[0] {
 		at := proposals.Offsets[i]
 		if at == proposals.Offsets[i+1] {
 			continue
 		}
-		height := float64(w.chance(acceptDraws, step, w.asks[0].Contexts[i]) * max(1, back, away))
-		previous, next := w.at(step-1, walk), proposals.Rows[at]
+		height, previous, next := w.heights[i], w.at(step-1, walk), proposals.Rows[at]
 		if passed[at] = height < away; next == previous {
 			passed[at] = height < back
 		} else if passed[at] != (height < 1) {
-			lookup.Rows, lookup.Only, doubtful = append(lookup.Rows, previous), append(lookup.Only, next), append(doubtful, at)
+			rows, only, doubtful = append(rows, previous), append(only, next), append(doubtful, at)
 		}
 	}
-	found := make([]draw.Answer, 1)
-	if err := w.picker.Pick(ctx, []draw.Ask{lookup}, found); err != nil {
-		return nil, err
+	*lookup, w.passed, w.doubtful = w.asks[0], passed, doubtful
+	lookup.Rule, lookup.Rows, lookup.Only, lookup.Contexts = lookup.Whole(), rows, only, nil
+	lookup.K = 1
+	if err := w.picker.Pick(ctx, w.lookup[:], w.found[:]); err != nil {
+		return err
 	}
 	for i, at := range doubtful {
-		passed[at] = passed[at] != (found[0].Offsets[i] < found[0].Offsets[i+1])
+		passed[at] = passed[at] != (w.found[0].Offsets[i] < w.found[0].Offsets[i+1])
 	}
-	return passed, nil
+	return nil
 }
 
 func (w *walker) result() *sampler.Walks {
