@@ -17,6 +17,11 @@ import (
 // was opened, they are nil and g itself.
 func (g *Graph) Changes() (*delta.Graph, *Graph) { return g.changes, cmp.Or(g.base, g) }
 
+// Changes returns how a column differs from its data set's.
+func (c *Column) Changes() *delta.Column { return cmp.Or(c.changes, &unchanged) }
+
+var unchanged delta.Column
+
 // Stored returns the column's entry in the manifest, which is the same at every version.
 func (c *Column) Stored() *format.Column { return c.stored }
 

@@ -6,6 +6,7 @@ package delta
 
 import (
 	"iter"
+	"math"
 	"sync"
 	"sync/atomic"
 )
@@ -50,6 +51,9 @@ type Column struct {
 	// column of single numbers.
 	Odd []Value
 }
+
+// MaxWeight is the largest weight. The sum of a list stays finite with it.
+const MaxWeight = math.MaxFloat64 / math.MaxUint32
 
 // Value is that of one row.
 type Value struct {

@@ -5,6 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"example.com/hopfeed/internal/dataset/delta"
+	"example.com/hopfeed/internal/dataset/format"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
@@ -89,7 +92,7 @@ func (f Fanout) use() use {
 }
 
 type verdictKey struct {
-	column *graph.Column
+	column *format.Column
 	use    use
 }
 
@@ -116,36 +119,63 @@ func (k *Kernel) checkEdgeColumn(name string, as use) error {
 
 // checkValues reads what is at hand of a column, the first time that it is used this way.
 func (k *Kernel) checkValues(column *graph.Column, as use) error {
-	_, err := k.verdicts.Get(verdictKey{column, as}, func() (none struct{}, err error) {
-		switch {
-		case column.RowBytes() != column.DType.Size():
-			return none, fault.Invalidf("%s column %q has rows of shape %v, not one number each", as, column, column.Shape)
-		case column.Encoding != nil:
-			return none, fault.Invalidf("%s column %q is encoded as %s, and sampling needs exact numbers; import it without --encode", as, column, column.Encoding.Name)
-		case len(column.Classes) > 0:
-			return none, fault.Invalidf("%s column %q holds text, not numbers", as, column)
-		case as == times && column.DType == blocks.Bool:
-			return none, fault.Invalidf("%s column %q holds booleans, not numbers", as, column)
-		case column.Nodes != nil && k.noParts: // the servers check it
-			return none, nil
-		case column.Nodes != nil:
-			whole, err := column.Whole()
-			if at := firstUnfit(whole, as, 0, len(whole.Data)/column.RowBytes()); at >= 0 {
-				err = fault.Invalidf("%s column %q is %v for node %s", as, column, whole.Float(at), column.Nodes.Quote(uint32(at)))
-			}
-			return none, err
+	switch {
+	case column.RowBytes() != column.DType.Size():
+		return fault.Invalidf("%s column %q has rows of shape %v, not one number each", as, column, column.Shape)
+	case column.Encoding != nil:
+		return fault.Invalidf("%s column %q is encoded as %s, and sampling needs exact numbers; import it without --encode", as, column, column.Encoding.Name)
+	case len(column.Classes) > 0:
+		return fault.Invalidf("%s column %q holds text, not numbers", as, column)
+	case as == times && column.DType == blocks.Bool:
+		return fault.Invalidf("%s column %q holds booleans, not numbers", as, column)
+	}
+	unfit, err := k.verdicts.Get(verdictKey{column.Stored(), as}, func() (*delta.Value, error) { return k.firstStoredUnfit(column, as) })
+	if unfit != nil {
+		k.hasUnfit.Store(true)
+	}
+	for _, odd := range column.Changes().Odd {
+		if unfit == nil && (as == weights || math.IsNaN(odd.Number)) {
+			unfit = &odd
 		}
-		for part := range k.Graph.Parts() {
-			if lists := column.Edges.Lists(graph.In, part); lists != nil && err == nil {
-				err = checkListed(column, lists, as, 0, uint64(len(lists.Neighbors)))
-			}
-			if lists := column.Edges.Lists(graph.Out, part); lists != nil && err == nil && k.Graph.Parts() > 1 {
-				err = checkListed(column, lists, as, 0, uint64(len(lists.Neighbors))) // other edges than the part's in-lists have
-			}
-		}
-		return none, err
-	})
+	}
+	switch {
+	case unfit == nil:
+	case column.Nodes != nil && unfit.Row < int64(column.Nodes.Count):
+		return fault.Invalidf("%s column %q is %v for node %s", as, column, unfit.Number, column.Nodes.Quote(uint32(unfit.Row)))
+	case column.Edges != nil && unfit.Row < column.Edges.Count:
+		return fault.Invalidf("%s column %q is %v for edge %d", as, column, unfit.Number, unfit.Row)
+	}
 	return err
+}
+
+// firstStoredUnfit returns the unfit value of the lowest row, which may be of a later version; or nil.
+func (k *Kernel) firstStoredUnfit(column *graph.Column, as use) (first *delta.Value, _ error) {
+	if column.Nodes != nil {
+		if k.noParts { // the servers check it
+			return nil, nil
+		}
+		whole, err := k.base.NodeTypes[column.Nodes.Index].Column(column.Name).Whole()
+		if at := firstUnfit(whole, as, 0, whole.Rows()); at >= 0 {
+			first = &delta.Value{Row: int64(at), Number: whole.Float(at)}
+		}
+		return first, err
+	}
+	// A part's out-lists have other edges than its in-lists.
+	for _, direction := range []graph.Direction{graph.In, graph.Out}[:min(2, k.base.Parts())] {
+		for part := range k.base.Parts() {
+			lists := k.base.EdgeTypes[column.Edges.Index].Lists(direction, part)
+			if lists == nil {
+				continue
+			}
+			values, end := lists.Columns.Get(column.Name), len(lists.Neighbors)
+			for at := firstUnfit(values, as, 0, end); at >= 0; at = firstUnfit(values, as, at+1, end) {
+				if id := lists.EdgeIDs.Int(at); first == nil || id < first.Row {
+					first = &delta.Value{Row: id, Number: values.Float(at)}
+				}
+			}
+		}
+	}
+	return first, nil
 }
 
 func checkListed(column *graph.Column, lists *graph.Adjacency, as use, low, high uint64) error {
@@ -160,7 +190,7 @@ func checkListed(column *graph.Column, lists *graph.Adjacency, as use, low, high
 func firstUnfit(tensor blocks.Tensor, as use, first, end int) int {
 	low, high := math.Inf(-1), math.Inf(1)
 	if as == weights {
-		low, high = 0, math.MaxFloat64/math.MaxUint32 // a list's sum stays finite
+		low, high = 0, delta.MaxWeight
 	} else if !tensor.DType.IsFloat() {
 		return -1
 	}

@@ -36,10 +36,10 @@ type Drawer struct {
 	ask               *Ask
 	edgeType          *graph.EdgeType
 	owners, neighbors *graph.NodeType
-	lists             *graph.Adjacency
-	part              int      // that lists belongs to, or fetched
-	indexes           []uint32 // each node's list
-	from              *Fetched // set if the lists are
+	lists, stored     *graph.Adjacency // at the version, and as the data set has them
+	part              int              // that lists belongs to, or fetched
+	indexes           []uint32         // each node's list
+	from              *Fetched         // set if the lists are
 	hopKey            uint64
 
 	first, size int // the chunk, among ask.Rows
@@ -76,8 +76,8 @@ type Drawer struct {
 // fetched stands for the part of lists that came from elsewhere.
 const fetched = -1
 
-func newDrawer(k *Kernel) *Drawer {
-	d := &Drawer{kernel: k}
+func newDrawer() any {
+	d := new(Drawer)
 	for slot := range d.generators {
 		d.generators[slot] = rand.New(&d.streams[slot])
 	}
@@ -88,7 +88,9 @@ func (k *Kernel) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *Drawer
 	d := k.drawers.Get().(*Drawer)
 	d.ask, d.edgeType, d.lists, d.part = ask, k.Graph.EdgeTypes[ask.EdgeType], lists, part
 	d.owners, d.neighbors = d.edgeType.Ends(ask.Direction)
-	d.weights = d.weights[:0]
+	if d.kernel, d.weights, d.stored = k, d.weights[:0], nil; part != fetched {
+		d.stored = k.base.EdgeTypes[ask.EdgeType].Lists(ask.Direction, part)
+	}
 	d.hopKey = keyed.Key(ask.RNGSeed, uint64(ask.Hop), uint64(ask.EdgeType), uint64(ask.Direction))
 	return d
 }
@@ -260,6 +262,9 @@ func (d *Drawer) sample(custom *Custom) (err error) {
 	if err == nil && len(d.picks) > d.room {
 		err = d.kernel.TooManyEdges()
 	}
+	if changes := &d.filter.changes; changes.lists != nil && changes.mayJump {
+		changes.jump(d.picks)
+	}
 	if err == nil && d.unsorted && d.ctx.Err() == nil {
 		d.sortPicks()
 	}
@@ -300,6 +305,9 @@ func (d *Drawer) Values(column *graph.Column) (Values, error) {
 		return ValuesOf(rows, nil), nil
 	}
 	whole, err := column.WholeContext(d.ctx)
+	if extra := ExtraRows(column); err == nil && d.from != nil && extra.Rows() > 0 {
+		return ValuesOf(d.from.withExtra(column, whole, extra), nil), nil
+	}
 	return ValuesOf(whole, d.lists.Neighbors), err
 }
 

@@ -3,6 +3,8 @@ package draw
 import (
 	"slices"
 
+	"example.com/hopfeed/internal/dataset/format"
+
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/prefetch"
@@ -21,6 +23,7 @@ type filter struct {
 	thinned [chunkNodes]bool   // the view is not the start of the one that all requests share
 	skipped [chunkNodes]uint32 // the edges of each view that are too old for the window
 	hubs    hubs
+	changes changes
 
 	key          viewKey
 	cache        *listCache[uint32]
@@ -34,7 +37,7 @@ type filter struct {
 
 type viewKey struct {
 	lists  *graph.Adjacency
-	time   *graph.Column
+	time   *format.Column
 	hidden Hidden
 }
 
@@ -44,7 +47,10 @@ const asStored = 0
 
 func (f *filter) start(d *Drawer) (err error) {
 	ask := d.ask
-	f.key, f.cache, f.hidden = viewKey{d.lists, ask.time, ask.hidden}, nil, nil
+	f.key, f.cache, f.hidden = viewKey{lists: d.stored, hidden: ask.hidden}, nil, nil
+	if f.changes.start(d); ask.time != nil {
+		f.key.time = ask.time.Stored()
+	}
 	f.orders, f.thinned, f.skipped = [chunkNodes][]uint32{}, [chunkNodes]bool{}, [chunkNodes]uint32{}
 	if f.times, err = d.Values(ask.time); err != nil {
 		return err
@@ -56,7 +62,7 @@ func (f *filter) start(d *Drawer) (err error) {
 	viewing := f.hidden != nil || !f.times.Absent()
 	if viewing && d.part != fetched {
 		f.cache, _ = d.kernel.views.Get(f.key, func() (*listCache[uint32], error) {
-			return newListCache[uint32](d, len(d.lists.Neighbors)), nil
+			return newListCache[uint32](d, len(d.stored.Neighbors)), nil
 		})
 	}
 	if len(ask.Exclude) > 0 {
@@ -65,12 +71,15 @@ func (f *filter) start(d *Drawer) (err error) {
 			bitset.Set(f.excluding[:]).Add(uint64(uint16(pair >> 32)))
 		}
 	}
-	f.active = viewing || len(ask.Exclude) > 0 || len(ask.Only) > 0
+	f.active = viewing || f.changes.lists != nil || len(ask.Exclude) > 0 || len(ask.Only) > 0
 	return nil
 }
 
 func (f *filter) apply(d *Drawer) {
 	f.arena, f.orders, f.thinned = f.arena[:0], [chunkNodes][]uint32{}, [chunkNodes]bool{}
+	if f.changes.lists != nil {
+		f.changes.apply(d)
+	}
 	if f.cache != nil {
 		prefetch.At32(f.cache.states, d.upcoming())
 	}
@@ -98,6 +107,7 @@ func (f *filter) apply(d *Drawer) {
 func (f *filter) excludeOnce(d *Drawer, slot int, row uint32) {
 	if hub := f.hubs.known[d.indexes[d.first+slot]]; hub != nil {
 		f.orders[slot], d.degrees[slot], f.thinned[slot] = hub.order, hub.degree, hub.thinned
+		f.changes.long[slot] = nil
 		return
 	}
 	long := d.mayRepeat(d.degrees[slot])
@@ -141,7 +151,9 @@ func (f *filter) uncut(d *Drawer, slot int) (edges uint32, shared bool) {
 
 func (f *filter) view(d *Drawer, slot int) {
 	index, start := d.indexes[d.first+slot], d.starts[slot]
-	if number, found := f.cache.lookup(index); found {
+	if f.changes.changed[slot] {
+		return
+	} else if number, found := f.cache.lookup(index); found {
 		if number != asStored {
 			f.orders[slot], d.degrees[slot] = f.cache.items[start:][:number-1], number-1
 		}
@@ -153,7 +165,7 @@ func (f *filter) view(d *Drawer, slot int) {
 	}
 	edges := f.timed[:0]
 	for position := range d.degrees[slot] {
-		if f.hidden == nil || !f.hidden.Has(uint64(d.lists.EdgeIDs.Int(int(start)+int(position)))) {
+		if f.hidden == nil || !f.hides(d.lists.EdgeIDs.Int(int(start)+int(position))) {
 			edges = append(edges, ranked{position: position})
 		}
 	}
@@ -167,11 +179,14 @@ func (f *filter) view(d *Drawer, slot int) {
 		f.timed = edges
 	}
 	first := len(f.arena)
-	for _, edge := range edges {
-		f.arena = append(f.arena, edge.position)
-	}
+	f.arena = appendPositions(f.arena, edges)
 	f.orders[slot], d.degrees[slot] = f.arena[first:], uint32(len(edges))
 	f.cache.store(index, start, f.orders[slot], d.degrees[slot]+1)
+}
+
+// hides reports whether an edge is in a hidden split, which no new one is.
+func (f *filter) hides(id int64) bool {
+	return id/64 < int64(len(f.hidden)) && f.hidden.Has(uint64(id))
 }
 
 func (f *filter) exclude(d *Drawer, slot int, row uint32) {
@@ -211,6 +226,7 @@ func (f *filter) thin(d *Drawer, slot int, keep func(neighbor uint32) bool) {
 	}
 	if kept := uint32(len(arena) - first); kept < d.degrees[slot] {
 		f.arena, f.orders[slot], f.thinned[slot], d.degrees[slot] = arena, arena[first:], true, kept
+		f.changes.long[slot] = nil
 	} else {
 		f.arena = arena[:first]
 	}

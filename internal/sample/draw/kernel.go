@@ -7,6 +7,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
+
+	"example.com/hopfeed/internal/dataset/delta"
+	"example.com/hopfeed/internal/dataset/format"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
@@ -34,35 +38,46 @@ func (l *Limits) TooManyEdges() error { return fault.Exceeded("edges", int64(l.E
 // their derived indexes. Past it, indexes are dropped and built again on demand.
 const KeptSettings = 8
 
-// Kernel draws from one graph. It keeps the indexes derived from that and the workers' scratch
-// memory, and is safe for concurrent use.
+// Kernel draws from one snapshot of a graph. It is safe for concurrent use.
 type Kernel struct {
 	Graph *graph.Graph
 	Limits
+	*derived
+}
+
+// derived is what the versions of one data set share: indexes, and the workers' scratch memory.
+type derived struct {
+	base       *graph.Graph
 	registered func(Fanout) (*Custom, error)
 	drawers    sync.Pool
-	noParts    bool // are at hand, so node columns have to be fetched
+	noParts    bool        // are at hand, so node columns have to be fetched
+	hasUnfit   atomic.Bool // some stored weight or time is, if only at a later version
 
-	verdicts memo.Map[verdictKey, struct{}]
+	verdicts memo.Map[verdictKey, *delta.Value]
 	hidden   memo.Map[Hidden, bitset.Set]
-	ascents  memo.Map[*graph.Column, *ascent]
+	ascents  memo.Map[*format.Column, *ascent]
 	views    memo.Map[viewKey, *listCache[uint32]]
 	marks    memo.Map[marksKey, *listCache[float64]]
 	ordinals memo.Map[viewKey, *listCache[uint8]]
+	long     longViews
 }
 
 // NewKernel returns a kernel that asks registered for the samplers which are not built in.
 func NewKernel(g *graph.Graph, limits Limits, registered func(Fanout) (*Custom, error)) *Kernel {
-	k := &Kernel{Graph: g, Limits: limits, registered: registered, noParts: true}
+	_, base := g.Changes()
+	k := &Kernel{g, limits, &derived{base: base, registered: registered, noParts: true}}
 	for part := range g.Parts() {
 		k.noParts = k.noParts && !g.HoldsRows(part)
 	}
-	k.drawers.New = func() any { return newDrawer(k) }
+	k.drawers.New = newDrawer
 	k.hidden.Limit = KeptSettings * len(g.EdgeTypes)
 	lists := k.hidden.Limit * g.Parts()
 	k.views.Limit, k.marks.Limit, k.ordinals.Limit = lists, lists, lists
 	return k
 }
+
+// At returns the kernel of another snapshot of the same data set.
+func (k *Kernel) At(g *graph.Graph) *Kernel { return &Kernel{g, k.Limits, k.derived} }
 
 // Draw answers an ask whose nodes all belong to a part at hand.
 func (k *Kernel) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) error {
@@ -99,6 +114,33 @@ func (k *Kernel) DrawFrom(ctx context.Context, from *Fetched, ask *Ask, answer *
 	}
 	d.lists.Offsets, d.indexes, d.from, from.gathered = d.scratch.offsets, from.Indexes, from, map[*graph.Column]blocks.Tensor{}
 	return d.run(ctx, answer)
+}
+
+// withExtra returns a node column by entry of the lists, whose neighbours may be extra nodes.
+func (f *Fetched) withExtra(column *graph.Column, whole, extra blocks.Tensor) blocks.Tensor {
+	values, known := f.gathered[column]
+	if known {
+		return values
+	}
+	values.Reset(column.DType, len(f.Lists.Rows))
+	for i, row := range f.Lists.Rows {
+		if int(row) < whole.Rows() {
+			copy(values.Row(i), whole.Row(int(row)))
+		} else {
+			copy(values.Row(i), extra.Row(int(row)-whole.Rows()))
+		}
+	}
+	f.gathered[column] = values
+	return values
+}
+
+// ExtraRows returns the rows that follow a node column's Whole, for one request.
+func ExtraRows(column *graph.Column) blocks.Tensor {
+	data := column.Changes().Extra
+	if len(data) == 0 {
+		return blocks.Tensor{}
+	}
+	return blocks.Tensor{DType: column.DType, Shape: []int{len(data) / column.RowBytes()}, Data: data}
 }
 
 // wholeFetchBytes is the size up to which a process without parts fetches a node column once, and

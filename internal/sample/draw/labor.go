@@ -26,7 +26,7 @@ func (d *Drawer) sampleLabor(k int, column *Values, low, high int) {
 	var cache *listCache[uint8]
 	if d.part != fetched {
 		cache, _ = d.kernel.ordinals.Get(d.filter.key, func() (*listCache[uint8], error) {
-			return newListCache[uint8](d, len(d.lists.Neighbors)), nil
+			return newListCache[uint8](d, len(d.stored.Neighbors)), nil
 		})
 		prefetch.At64(cache.items, 1, d.starts[low:high])
 		prefetch.At32(cache.states, d.upcoming())
@@ -35,7 +35,7 @@ func (d *Drawer) sampleLabor(k int, column *Values, low, high int) {
 		if next := slot + 2; next < high {
 			edges := min(d.degrees[next], listAhead)
 			prefetch.Start(d.lists.Neighbors[d.starts[next]:][:edges])
-			if cache != nil {
+			if cache != nil && !d.filter.thinned[next] {
 				prefetch.Start(cache.items[d.starts[next]:][:edges])
 			}
 		}

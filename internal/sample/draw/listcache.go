@@ -23,7 +23,7 @@ const (
 // newListCache returns a cache for a drawer's lists. If the ask alone will reach most of its huge
 // pages, it asks for those: they are read faster, and the next asks would fill them anyway.
 func newListCache[T rawslice.Number](d *Drawer, items int) *listCache[T] {
-	c := &listCache[T]{states: rawslice.Resize[atomic.Uint32](nil, len(d.lists.Offsets)-1), items: make([]T, items)}
+	c := &listCache[T]{states: rawslice.Resize[atomic.Uint32](nil, len(d.stored.Offsets)-1), items: make([]T, items)}
 	if memory := rawslice.Bytes(c.items); len(d.indexes) >= len(memory)>>21 {
 		rawslice.PreferHugePages(memory)
 	}

@@ -83,7 +83,7 @@ func (k *Kernel) Compile(r *Rule) (err error) {
 	t := k.Graph.EdgeTypes[r.EdgeType]
 	_, neighbors := t.Ends(r.Direction)
 	// Edges without a time of their own are dated by the neighbours that they lead to.
-	r.time, r.hidden = cmp.Or(EdgeColumn(t, r.Time), neighbors.Column(r.Time)), HiddenOf(t, r.Hide)
+	r.time, r.hidden = cmp.Or(EdgeColumn(t, r.Time), neighbors.Column(r.Time)), HiddenOf(k.base.EdgeTypes[r.EdgeType], r.Hide)
 	r.weight, err = k.compileFanout(t, r.Fanout, r.Time)
 	return err
 }

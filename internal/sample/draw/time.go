@@ -81,12 +81,12 @@ func (k *Kernel) ascendingRows(column *graph.Column, times *Values) uint32 {
 	if times.neighbors == nil {
 		return 0
 	}
-	known, _ := k.ascents.Get(column, func() (*ascent, error) { return new(ascent), nil })
+	known, _ := k.ascents.Get(column.Stored(), func() (*ascent, error) { return new(ascent), nil })
 	before := known.rows.Load()
 	if known.ended.Load() {
 		return before
 	}
-	values, count := ValuesOf(times.tensor, nil), uint64(column.Nodes.Count)
+	values, count := ValuesOf(times.tensor, nil), uint64(times.tensor.Rows())
 	row, end := min(count, max(1, uint64(before))), min(count, uint64(before)+ascentStep)
 	for whole := values.int64s; whole != nil && row < end && whole[row-1] <= whole[row]; {
 		row++

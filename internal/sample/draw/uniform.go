@@ -97,7 +97,7 @@ func (d *Drawer) sampleUniform(k, low, high int) {
 	if d.filter.active {
 		d.followOrders(d.picks[before:])
 	}
-	if k <= vectorFanout && !d.unsorted {
+	if k <= vectorFanout && !d.unsorted && d.filter.changes.lists == nil {
 		d.prefetched += size - before
 	}
 	d.unsorted = d.unsorted || before > 0 && before < size && d.picks[before] < d.picks[before-1]
@@ -128,6 +128,9 @@ func (d *Drawer) drawEach(rest []uint64, k, low, high int) {
 
 // followOrders turns picks by position in view into picks by stored position.
 func (d *Drawer) followOrders(picks []uint64) {
+	if !slices.ContainsFunc(d.filter.orders[:d.size], func(order []uint32) bool { return order != nil }) {
+		return
+	}
 	for i, pick := range picks {
 		slot := pick >> slotShift
 		if order := d.filter.orders[slot]; order != nil {

@@ -62,7 +62,7 @@ func (d *Drawer) sampleWeighted(f Fanout, column *Values, low, high int) error {
 	var cache *listCache[float64]
 	if d.part != fetched {
 		cache, _ = d.kernel.marks.Get(marksKey{d.filter.key, f.Weight}, func() (*listCache[float64], error) {
-			return newListCache[float64](d, len(d.lists.Neighbors)/markEvery+len(d.lists.Offsets)), nil
+			return newListCache[float64](d, len(d.stored.Neighbors)/markEvery+len(d.stored.Offsets)), nil
 		})
 		d.prefetchMarks(cache, low, high)
 	}
@@ -136,6 +136,8 @@ func (w *weighing) measure(cache *listCache[float64], name string) (lasting bool
 	var sums []float64
 	if _, lasting = cache.lookup(index); lasting {
 		sums = cache.items[offset:]
+	} else if sums = d.filter.changes.long[w.slot].sumsFor(w, name); sums != nil {
+		uncut = math.MaxUint32 // they have no total
 	} else if hub := d.hubAt(w.slot); hub != nil && !shared && d.filter.skipped[w.slot] == 0 {
 		if hub.marksOf != name {
 			hub.marks, hub.marksOf = append(hub.marks[:0], w.computeSums(hub.degree)...), name

@@ -38,7 +38,7 @@ type takenLanes struct {
 // draw draws for those slots from low up to high that it can.
 func (l *weightLanes) draw(w *weighing, cache *listCache[float64], f Fanout, low, high int) {
 	d, weights := w.d, w.column.float32s
-	if l.lanes = [chunkNodes]uint8{}; !cpu.X86.HasAVX2 || f.Replace || f.K > smallFanout || cache == nil {
+	if l.lanes = [chunkNodes]uint8{}; !cpu.X86.HasAVX2 || f.Replace || f.K > smallFanout || cache == nil || d.kernel.hasUnfit.Load() {
 		return
 	}
 	var streams [chunkNodes]keyed.Stream
@@ -47,7 +47,7 @@ func (l *weightLanes) draw(w *weighing, cache *listCache[float64], f Fanout, low
 	count := 0
 	for slot := low; slot < high; slot++ {
 		// A stretch is scanned past its list's end, which does no harm, since no weight is negative.
-		if degree := d.degrees[slot]; int(degree) > f.K && d.filter.orders[slot] == nil && d.starts[slot]+uint64(degree)+markEvery < uint64(len(weights)) {
+		if degree := d.degrees[slot]; int(degree) > f.K && d.filter.orders[slot] == nil && d.starts[slot]+uint64(degree)+markEvery < uint64(min(len(weights), len(d.stored.Neighbors))) {
 			slots[count], levels[count] = uint8(slot), uint8(bits.Len32(degree/markEvery))
 			next[levels[count]]++
 			count++

@@ -71,10 +71,10 @@ func (c *candidates) upTo(key int64) int {
 }
 
 // without returns the candidates that are not forbidden.
-func (c *candidates) without(forbidden bitset.Set) *candidates {
+func (c *candidates) without(forbidden func(row uint32) bool) *candidates {
 	rest := &candidates{column: c.column, times: c.times, order: []uint32{}}
 	for i := range c.count {
-		if row := c.row(i); !forbidden.Has(uint64(row)) {
+		if row := c.row(i); !forbidden(row) {
 			rest.order, rest.sums = append(rest.order, row), append(rest.sums, rest.mass(rest.count)+c.mass(i+1)-c.mass(i))
 			rest.count++
 		}
@@ -113,6 +113,9 @@ func (c *candidates) sortByTime(ctx context.Context, column *graph.Column) error
 	whole, err := column.WholeContext(ctx)
 	if err != nil {
 		return err
+	}
+	if extra := draw.ExtraRows(column); !extra.Absent() {
+		whole.Data = slices.Concat(whole.Data, extra.Data)
 	}
 	c.column, c.times = column, draw.ValuesOf(whole, nil)
 	c.order = c.times.Order(c.count)

@@ -22,7 +22,7 @@ const checkEvery, longStep = 1 << 14, 1 << 20
 // Expander expands requests on one graph. It is safe for concurrent use.
 type Expander struct {
 	*draw.Kernel
-	expansions sync.Pool
+	expansions *sync.Pool
 	pools      memo.Map[poolKey, *candidates]
 
 	degrees     memo.Map[degreesKey, []uint32]
@@ -33,16 +33,23 @@ type Expander struct {
 
 // New returns the expander of a kernel's graph.
 func New(k *draw.Kernel) *Expander {
-	e, nodeTypes, edgeTypes := &Expander{Kernel: k}, len(k.Graph.NodeTypes), len(k.Graph.EdgeTypes)
+	e, nodeTypes, edgeTypes := &Expander{Kernel: k, expansions: new(sync.Pool)}, len(k.Graph.NodeTypes), len(k.Graph.EdgeTypes)
 	e.pools.Limit = draw.KeptSettings * edgeTypes
 	e.degrees.Limit, e.starts.Limit = draw.KeptSettings, draw.KeptSettings
 	e.expansions.New = func() any {
 		return &expansion{
-			Expander: e, nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
+			nodes: make([]nodeList, nodeTypes), expanded: make([]int, nodeTypes),
 			frontiers: make([]frontier, edgeTypes), asks: make([]draw.Ask, edgeTypes), answers: make([]draw.Answer, edgeTypes),
 		}
 	}
 	return e
+}
+
+// At returns the expander of another snapshot of the same data set.
+func (e *Expander) At(g *graph.Graph) *Expander {
+	at := New(e.Kernel.At(g))
+	at.expansions = e.expansions
+	return at
 }
 
 // expansion is the state of one batch on its way out from the seeds, and is then recycled.
@@ -84,6 +91,7 @@ type frontier struct {
 // memory. It fails before it draws more than maxEdges, unless that is 0.
 func (e *Expander) Expand(ctx context.Context, picker draw.Picker, request *compiled.Request, seeds sampler.Seeds, rngSeed uint64, maxEdges int, batch *blocks.Batch) error {
 	x := e.expansions.Get().(*expansion)
+	x.Expander = e
 	x.picker, x.request, x.seeds, x.rngSeed, x.batch = picker, request, seeds, rngSeed, batch
 	x.edges, x.allowed = 0, min(cmp.Or(maxEdges, e.Edges), e.Edges)
 	err := x.run(ctx)

@@ -88,6 +88,10 @@ func (x *expansion) trueDestinations(ctx context.Context) (*draw.Answer, error) 
 	return &x.answers[0], x.picker.Pick(ctx, x.asks[:1], x.answers[:1])
 }
 
+func (d *negativeDraw) forbids(row uint32) bool {
+	return d.filter && d.seeding.forbidden.Has(uint64(row)) || d.seeding.pairType.Dst.Removed(row)
+}
+
 // rejections is how often a negative may turn out true before the allowed nodes are listed instead.
 const rejections = 64
 
@@ -108,10 +112,10 @@ func (d *negativeDraw) drawForPair(ctx context.Context, pair int) error {
 		for try := 0; ; try++ {
 			if try == rejections {
 				if d.allowed == nil {
-					d.allowed = pool.without(s.forbidden)
+					d.allowed = pool.without(d.forbids)
 				}
 				pool, n = d.allowed, d.allowed.upTo(latest)
-				if at := pool.before(min(dst, uint32(d.pool.count-1))); at < n && pool.row(at) == dst {
+				if at := pool.before(min(dst, uint32(d.pool.count-1))); d.filter && at < n && pool.row(at) == dst {
 					gapStart, gap = pool.mass(at), pool.mass(at+1)-pool.mass(at)
 				}
 			}
@@ -124,7 +128,7 @@ func (d *negativeDraw) drawForPair(ctx context.Context, pair int) error {
 				point += gap
 			}
 			row := pool.at(n, point)
-			if s.negatives[number] = row; !d.filter || row != dst && !s.forbidden.Has(uint64(row)) {
+			if s.negatives[number] = row; !d.forbids(row) && (!d.filter || row != dst) {
 				break
 			}
 		}

@@ -131,12 +131,13 @@ func (x *expansion) listNodes(ctx context.Context) error {
 // ownTimes is the times of a type's nodes, where they stand in for seed times.
 type ownTimes struct {
 	blocks.Tensor
-	gaps bool
+	extra blocks.Tensor // the rows after those
+	gaps  bool
 }
 
 func (x *expansion) ownTimes(ctx context.Context, t *graph.NodeType) (own ownTimes, err error) {
 	if column := t.Column(x.request.Time); x.contexts.timed && x.seeds.Times.Absent() && column != nil {
-		own.gaps = draw.HasGaps(column)
+		own.gaps, own.extra = draw.HasGaps(column), draw.ExtraRows(column)
 		own.Tensor, err = column.WholeContext(ctx)
 	}
 	return own, err
@@ -152,7 +153,10 @@ func (x *expansion) contextOf(ctx context.Context, number int, own ownTimes, row
 	case !x.contexts.timed:
 	case !given.Absent():
 		time = timeAt(given, number)
-	case int64(row) < int64(own.Rows()):
+	case int64(row) < int64(own.Rows()+own.extra.Rows()):
+		if int(row) >= own.Rows() {
+			own.Tensor, row = own.extra, row-uint32(own.Rows())
+		}
 		if time = timeAt(own.Tensor, int(row)); own.gaps && (time.whole == graph.NoTime || math.IsInf(time.float, 1)) {
 			time = seedTime{whole: math.MinInt64, float: math.MinInt64} // it sees nothing, not everything
 		}
