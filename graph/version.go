@@ -17,6 +17,21 @@ import (
 // was opened, they are nil and g itself.
 func (g *Graph) Changes() (*delta.Graph, *Graph) { return g.changes, cmp.Or(g.base, g) }
 
+// CopyOfChanges returns changes that describe g, for the caller to add to.
+func (g *Graph) CopyOfChanges() *delta.Graph {
+	if c := g.changes; c != nil {
+		return &delta.Graph{Version: c.Version, Nodes: slices.Clone(c.Nodes), Edges: slices.Clone(c.Edges)}
+	}
+	c := &delta.Graph{Version: g.Version()}
+	for _, t := range g.NodeTypes {
+		c.Nodes = append(c.Nodes, delta.Nodes{Rows: delta.Rows{Count: int64(t.Count), Columns: make([]delta.Column, len(t.Columns)), Removed: t.removed}})
+	}
+	for _, t := range g.EdgeTypes {
+		c.Edges = append(c.Edges, delta.Edges{Rows: delta.Rows{Count: t.Count, Columns: make([]delta.Column, len(t.Columns)), Removed: t.removed}})
+	}
+	return c
+}
+
 // Changes returns how a column differs from its data set's.
 func (c *Column) Changes() *delta.Column { return cmp.Or(c.changes, &unchanged) }
 

@@ -53,7 +53,7 @@ func TestPromises(t *testing.T) {
 var plumbing = []string{
 	"graph.OpenAt", "source.NewInCluster", "source.Request.Call",
 	"source.Source.Compile", "source.Source.Future", "sampler.NewKernel", "sampler.Compile", "graph.Column.MappedFile",
-	"graph.Graph.Changes", "graph.Graph.With", "graph.Graph.MappedFile", "graph.Column.Stored", "graph.Column.Changes",
+	"graph.Graph.Changes", "graph.Graph.CopyOfChanges", "graph.Graph.With", "graph.Graph.MappedFile", "graph.Column.Stored", "graph.Column.Changes",
 }
 
 var public = []string{"blocks", "client", "future", "graph", "loader", "sampler", "server", "source", "table"}

@@ -37,6 +37,39 @@ func NewEncoder(encoding Encoding, survey Survey) (*Encoder, error) {
 	return e, nil
 }
 
+// EncoderOf returns the encoder that a stored matrix was made with, for more rows.
+func EncoderOf(form Form) *Encoder {
+	e, signBit := &Encoder{Form: form}, form.Encoding.signBit()
+	for i := 0; form.Encoding.Scaled() && i < form.Width; i++ {
+		gridAt := func(row, steps int) grid {
+			g := grid{step: form.Scales[row*form.Width+i], start: form.Scales[(row+1)*form.Width+i], last: float64(steps)}
+			if g.step > 0 {
+				g.perStep = 1 / float64(g.step)
+			}
+			return g
+		}
+		if second := gridAt(2, signBit-2); math.Signbit(float64(second.step)) {
+			e.quantizers = append(e.quantizers, quantizer{first: gridAt(0, 2*signBit-2)})
+		} else {
+			e.quantizers = append(e.quantizers, quantizer{gridAt(0, signBit-1), second, true})
+		}
+	}
+	return e
+}
+
+// CheckReach returns an error for the first value that lies more than a step from any code.
+func (e *Encoder) CheckReach(rows []float64) error {
+	for i := 0; e.quantizers != nil && i < len(rows); i++ {
+		q, x := &e.quantizers[i%e.Width], rows[i]
+		reaches := func(g *grid) bool { return !(g.distance(x) > float64(g.step)+math.Abs(x)*0x1p-22) }
+		if !reaches(&q.first) && (!q.hasOutliers || !reaches(&q.second)) {
+			return fmt.Errorf("row %d holds %g at place %d, outside the range that %s was fitted to at import; clip it, or import with float16 or bfloat16",
+				i/e.Width, x, i%e.Width, e.Encoding)
+		}
+	}
+	return nil
+}
+
 // CheckValues returns an error for the first value that an encoding cannot hold. The rows are
 // numbered from firstRow.
 func (e Encoding) CheckValues(rows []float64, width int, firstRow int64) error {

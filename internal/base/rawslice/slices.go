@@ -63,3 +63,15 @@ func Offset(whole, part []byte) (offset int, within bool) {
 	distance := Address(part) - Address(whole)
 	return int(distance), distance < uintptr(len(whole))
 }
+
+// Records views aligned bytes as structs that have no pointers.
+func Records[T any](data []byte) []T {
+	var record T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(record)))
+}
+
+// RecordBytes undoes Records.
+func RecordBytes[T any](records []T) []byte {
+	var record T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(records))), len(records)*int(unsafe.Sizeof(record)))
+}

@@ -71,9 +71,12 @@ type Removed struct {
 
 // Has reports whether a row is gone.
 func (r *Removed) Has(row uint64) bool {
-	return r.Count > 0 && row/64 < uint64(len(r.Bits)) && atomic.LoadUint64(&r.Bits[row/64])>>(row%64)&1 != 0 &&
+	return r.Count > 0 && row/64 < uint64(len(r.Bits)) && r.Word(int(row/64))>>(row%64)&1 != 0 &&
 		(r.Log == nil || r.Log.versionOf(row) <= r.Version)
 }
+
+// Word reads one of Bits.
+func (r *Removed) Word(i int) uint64 { return atomic.LoadUint64(&r.Bits[i]) }
 
 // Removals knows the version that removed each row, as long as an earlier one is kept.
 type Removals struct {

@@ -2,8 +2,11 @@ package delta
 
 import (
 	"math"
+	"slices"
 	"sort"
 	"sync/atomic"
+
+	"example.com/hopfeed/internal/base/rawslice"
 
 	"example.com/hopfeed/blocks"
 )
@@ -40,6 +43,24 @@ type Pieces struct {
 // Changed reports whether the list differs from its stored piece.
 func (p Pieces) Changed() bool { return p.TailLength > 0 || p.Cut || p.Removal > 0 }
 
+// Piece is a run of entries.
+type Piece struct{ Start, End uint32 }
+
+// Both returns the stored piece and the tail.
+func (p Pieces) Both() [2]Piece {
+	return [2]Piece{{p.Start, p.Start + p.Length}, {p.Tail, p.Tail + p.TailLength}}
+}
+
+// Find returns the entry of an edge.
+func (p Pieces) Find(edgeIDs blocks.Tensor, id int64) (entry uint32, found bool) {
+	for _, piece := range p.Both() {
+		if at, found := slices.BinarySearch(rawslice.Cast[uint32](edgeIDs.Data)[piece.Start:piece.End], uint32(id)); found {
+			return piece.Start + uint32(at), true
+		}
+	}
+	return 0, false
+}
+
 // Pieces returns a list at the version which has so many edge ids.
 func (l *Lists) Pieces(index uint32, edges, version int64) Pieces {
 	head, start := &l.Heads[index], l.Offsets[index]
@@ -74,12 +95,12 @@ func (l *Lists) before(start, length uint32, limit int64) uint32 {
 
 // AppendEntries appends those of a list's entries whose edge ids are at least from, and not removed.
 func (l *Lists) AppendEntries(entries []uint32, p Pieces, from int64, removed *Removed) []uint32 {
-	for _, piece := range [...][2]uint32{{p.Start, p.Length}, {p.Tail, p.TailLength}} {
-		entry, end := piece[0], piece[0]+piece[1]
+	for _, piece := range p.Both() {
+		entry := piece.Start
 		if from > 0 {
-			entry += l.before(piece[0], piece[1], from)
+			entry += l.before(piece.Start, piece.End-piece.Start, from)
 		}
-		for ; entry < end; entry++ {
+		for ; entry < piece.End; entry++ {
 			if p.Removal == 0 || !removed.Has(uint64(l.EdgeIDs[entry])) {
 				entries = append(entries, entry)
 			}

@@ -50,6 +50,8 @@ type Manifest struct {
 	EdgeTypes      []EdgeType `json:"edge_types"`
 	// Schema is the description that the import ran, as YAML. It is shared.
 	Schema File `json:"schema,omitzero"`
+	// Live is set in a live server's compaction, and leads to the versions before this one.
+	Live File `json:"live,omitzero"`
 }
 
 // Needs returns the lowest format whose readers understand the data set. A reader ignores fields

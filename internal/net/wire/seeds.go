@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
-	"time"
+
+	"example.com/hopfeed/internal/base/isodate"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/sample/draw"
@@ -170,16 +170,11 @@ func (s *seedFields) read(r *Reader, key string) (known bool) {
 	return true
 }
 
-// dateLayouts are the forms of ISO 8601 that a seed's time may have. One without a zone is in UTC.
-var dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04"}
-
 // readDate gives the seconds since 1970 of a date in a list of seed times.
 func (s *seedFields) readDate(text string) (seconds number, isDate bool) {
-	for _, layout := range dateLayouts {
-		if date, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			s.dated = true
-			return elementOf(sampler.Seeds{}.At(date).Times, 0), true
-		}
+	if date, isDate := isodate.Parse(text); isDate {
+		s.dated = true
+		return elementOf(sampler.Seeds{}.At(date).Times, 0), true
 	}
 	return seconds, false
 }
