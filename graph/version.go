@@ -20,7 +20,7 @@ func (g *Graph) Changes() (*delta.Graph, *Graph) { return g.changes, cmp.Or(g.ba
 // CopyOfChanges returns changes that describe g, for the caller to add to.
 func (g *Graph) CopyOfChanges() *delta.Graph {
 	if c := g.changes; c != nil {
-		return &delta.Graph{Version: c.Version, Nodes: slices.Clone(c.Nodes), Edges: slices.Clone(c.Edges)}
+		return &delta.Graph{Version: c.Version, Nodes: slices.Clone(c.Nodes), Edges: slices.Clone(c.Edges), Shared: c.Shared}
 	}
 	c := &delta.Graph{Version: g.Version()}
 	for _, t := range g.NodeTypes {

@@ -91,7 +91,7 @@ func (f *epochFuture) Announce(ctx context.Context, turn disk.Turn) error {
 			}
 			return s.eachWanted(ctx, nil, f.compiled, batch, func(ask rows.Ask, _ *blocks.Columns) error {
 				ask.Usage = &f.usage
-				return rows.Announce(ctx, s.graph, &s.readers.chain, ask, &turn)
+				return rows.Announce(ctx, s.graph, &s.chain, ask, &turn)
 			})
 		})
 	})

@@ -118,6 +118,7 @@ func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Bat
 		if err != nil {
 			return err
 		}
+		s := s.viewOf(c)
 		for i := range batch.NodeSets {
 			set := &batch.NodeSets[i]
 			set.Features, set.Labels = set.Features[:0], set.Labels[:0]

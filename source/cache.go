@@ -28,7 +28,7 @@ func (s *Source) WarmCache(ctx context.Context, requests iter.Seq[*Request]) err
 		if err != nil || demands == nil {
 			return err
 		}
-		return s.readers.cache.Fill(ctx, s.graph, &s.readers.chain, demands, s.options.CacheBytes)
+		return s.readers.cache.Fill(ctx, s.graph, &s.chain, demands, s.options.CacheBytes)
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"example.com/hopfeed/internal/dataset/live"
+
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/workers"
@@ -73,6 +75,13 @@ func (s *Source) Compile(ctx context.Context, request *Request) (c *compiled.Req
 func (s *Source) compile(ctx context.Context, request *Request) (*compiled.Request, error) {
 	if request.call.Request != nil {
 		return request.call.Request, nil
+	}
+	if request.Extra != nil {
+		g, err := live.Extra(s.graph, request.Extra)
+		if err != nil {
+			return nil, err
+		}
+		s = s.at(g)
 	}
 	c := &compiled.Request{
 		Graph: s.graph, Options: request.Sampling, Layers: request.Layers, Overlay: request.Overlay, Delivery: request.delivery(),

@@ -54,7 +54,7 @@ func (s *Source) checkForDamage() (done <-chan struct{}) {
 	defer d.mu.Unlock()
 	if d.done == nil || !d.passed.IsZero() && time.Since(d.passed) > damageCheckInterval {
 		d.done, d.passed = make(chan struct{}), time.Time{}
-		s.calls.Go(func() {
+		s.inBackground(func() {
 			err := fault.Guard(func() error { return s.graph.Verify(s.life, nil) })
 			d.mu.Lock()
 			defer d.mu.Unlock()

@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 
+	"example.com/hopfeed/graph"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/sample/disk"
@@ -12,26 +14,31 @@ import (
 
 // readers are the links of a source's row reader.
 type readers struct {
-	chain rows.Chain
 	cache rows.Cache
 	disk  *rows.Disk
 	peers rows.Peers // its Local reads the parts at hand, also for other servers
 }
 
-// linkReaders lists the places where a row can be, in the order that they are tried.
-func (s *Source) linkReaders() {
-	r := &s.readers
-	r.disk = rows.NewDisk(s.graph, disk.Budget{Given: s.options.FeatureMemory, Spare: machine.Spare})
+func (s *Source) linkReaders(base *graph.Graph, r *readers) {
+	r.peers.Traffic, r.cache.Traffic = &s.traffic, &s.traffic
+	r.disk = rows.NewDisk(base, disk.Budget{Given: s.options.FeatureMemory, Spare: machine.Spare})
 	r.peers.Local, r.peers.Remote = rows.Chain{r.disk, rows.ReaderFunc(rows.Mapped)}, s.role.Remote
 	if s.role.Guest && s.options.FeatureMemory == 0 {
 		r.peers.Defers = r.disk.Use // one sweep of a server's serves all the trainers on its host
 	}
-	r.chain = rows.Chain{rows.ReaderFunc(s.readOverlay), rows.ReaderFunc(rows.Unknown), rows.ReaderFunc(s.readTable), &r.cache, &r.peers}
+}
+
+// linkChain lists the places where a row can be, in the order that they are tried.
+func (s *Source) linkChain() {
+	s.chain = rows.Chain{
+		rows.ReaderFunc(s.readOverlay), rows.ReaderFunc(rows.Unknown), rows.ReaderFunc(rows.Extra), rows.ReaderFunc(s.readTable),
+		&s.readers.cache, &s.readers.peers,
+	}
 }
 
 // gather fills a tensor, reusing its memory. The caller is inside reading.
 func (s *Source) gather(ctx context.Context, ask rows.Ask, into *blocks.Tensor) error {
-	return rows.Gather(ctx, s.graph, &s.readers.chain, ask, into)
+	return rows.Gather(ctx, s.graph, &s.chain, ask, into)
 }
 
 // askedTable is a table in a rows.Ask.
@@ -54,8 +61,8 @@ func (s *Source) readTable(ctx context.Context, ask *rows.Ask, into *rows.Destin
 			Table: t.Table, Name: ask.Name(), IDs: ask.IDs, Rows: ask.Rows, Places: into.Pending, Into: matrix, RefuseRemoved: ask.RefuseUnknown,
 		})
 		if remote > 0 && err == nil {
-			s.readers.peers.Rounds.Add(1)
-			s.readers.peers.Received(remote, ask.Column.RowBytes())
+			s.traffic.Rounds.Add(1)
+			s.traffic.Received(remote, ask.Column.RowBytes())
 		}
 		return into.Pending[:0], err
 	})

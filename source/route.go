@@ -35,9 +35,16 @@ type partAsks struct {
 	next    int // the node that the merge takes next
 }
 
+func (s *Source) newRouter(task *workers.Task) *router {
+	r := s.routers.Get().(*router)
+	r.source, r.task = s, task
+	return r
+}
+
 func (r *router) recycle() {
-	r.task, r.pairs = nil, sampler.Pairs{}
-	r.source.routers.Put(r)
+	pool := &r.source.routers
+	r.source, r.task, r.pairs = nil, nil, sampler.Pairs{}
+	pool.Put(r)
 }
 
 func (r *router) Pick(ctx context.Context, asks []draw.Ask, answers []draw.Answer) error {
@@ -45,7 +52,7 @@ func (r *router) Pick(ctx context.Context, asks []draw.Ask, answers []draw.Answe
 	if len(r.parts) == 1 && s.graph.HoldsLists(0) {
 		return s.drawPart(ctx, 0, asks, answers, s.Limits().Edges)
 	}
-	r.split(asks)
+	r.split(asks, r.locate)
 	if err := s.atOnce(ctx, r.task, r); err != nil {
 		return err
 	}
@@ -75,7 +82,13 @@ func (s *Source) drawPart(ctx context.Context, part int, asks []draw.Ask, answer
 	return nil
 }
 
-func (r *router) split(asks []draw.Ask) {
+func (r *router) locate(ask *draw.Ask, owners []uint16) {
+	nodes, _ := r.source.graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
+	r.indexes = rawslice.Resize(r.indexes, len(owners))
+	nodes.LocateAll(ask.Rows, owners, r.indexes)
+}
+
+func (r *router) split(asks []draw.Ask, locate func(ask *draw.Ask, owners []uint16)) {
 	for part := range r.parts {
 		asked := &r.parts[part]
 		asked.asks, asked.answers, asked.nodes = rawslice.Extend(asked.asks, len(asks)), rawslice.Extend(asked.answers, len(asks)), 0
@@ -89,10 +102,8 @@ func (r *router) split(asks []draw.Ask) {
 	r.owners = rawslice.Extend(r.owners, len(asks))
 	for i := range asks {
 		ask := &asks[i]
-		nodes, _ := r.source.graph.EdgeTypes[ask.EdgeType].Ends(ask.Direction)
 		owners := rawslice.Resize(r.owners[i], len(ask.Rows))
-		r.indexes = rawslice.Resize(r.indexes, len(owners))
-		nodes.LocateAll(ask.Rows, owners, r.indexes)
+		locate(ask, owners)
 		for low, high := 0, 0; low < len(owners); low = high {
 			high = endOfRun(owners, low)
 			own := &r.parts[owners[low]].asks[i]
@@ -203,13 +214,13 @@ func (r *router) merge(i int, ask *draw.Ask, answer *draw.Answer) error {
 // Detach runs work in the background, which Close cancels and waits for.
 func (r *router) Detach(work func(context.Context, draw.Picker) error, done func(error)) {
 	s := r.source
-	go func() {
+	s.inBackground(func() {
 		done(s.reading(func() error {
-			own := s.routers.Get().(*router)
+			own := s.newRouter(nil)
 			defer own.recycle()
-			return work(s.life, own)
+			return work(s.life, own.picker())
 		}))
-	}()
+	})
 }
 
 func (r *router) Await(ctx context.Context, event <-chan struct{}) {

@@ -57,13 +57,19 @@ func (r *router) drawFromLists(ctx context.Context, ask int) error {
 		}
 		from := &asked.fetched[ask]
 		from.Lists, asked.answers[ask] = asked.answers[ask], from.Lists
-		from.Gather = func(column *graph.Column, neighbors []uint32) (values blocks.Tensor, err error) {
-			err = rows.Gather(ctx, r.source.graph, &r.source.readers.peers, rows.Ask{Column: column, Rows: neighbors, Task: r.task}, &values)
-			return values, err
-		}
+		from.Gather = r.gatherFromOwners(ctx)
 		if err := r.source.expander.DrawFrom(ctx, from, &asked.asks[ask], &asked.answers[ask]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// gatherFromOwners returns a draw.Fetched's Gather.
+func (r *router) gatherFromOwners(ctx context.Context) func(*graph.Column, []uint32) (blocks.Tensor, error) {
+	from := rows.Chain{rows.ReaderFunc(rows.Extra), &r.source.readers.peers}
+	return func(column *graph.Column, neighbors []uint32) (values blocks.Tensor, err error) {
+		err = rows.Gather(ctx, r.source.graph, from, rows.Ask{Column: column, Rows: neighbors, Task: r.task}, &values)
+		return values, err
+	}
 }

@@ -42,10 +42,10 @@ func (s *Source) Check(request *Request) error {
 // Expand is the first step of Sample: it fills a batch's nodes and edges, reusing its memory.
 func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Batch) error {
 	return s.expanding(ctx, request, func(r *router, c *compiled.Request, seeds sampler.Seeds) (err error) {
-		if s.role.Delegate && c.Portable {
+		if s.role.Delegate && c.Portable && request.Extra == nil {
 			err = s.delegate(ctx, r.task, c, seeds, request.RNGSeed, batch)
 		} else {
-			err = s.expander.Expand(ctx, r, c, seeds, request.RNGSeed, request.call.MaxEdges, batch)
+			err = r.source.expander.Expand(ctx, r.picker(), c, seeds, request.RNGSeed, request.call.MaxEdges, batch)
 		}
 		if err == nil && c.Splits != nil {
 			err = labelSeeds(c, seeds, batch)
@@ -78,9 +78,8 @@ func (s *Source) expanding(ctx context.Context, request *Request, use func(*rout
 		if err != nil {
 			return err
 		}
-		r := s.routers.Get().(*router)
+		r := s.viewOf(c).newRouter(request.call.Task)
 		defer r.recycle()
-		r.task = request.call.Task
 		if seeds.Pairs != nil {
 			err = r.completePairs(ctx, c, &seeds)
 		} else if c.Splits != nil && c.Time != "" && seeds.Times.Absent() {
@@ -122,9 +121,8 @@ func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (*sampler.Walks, 
 
 func (s owner) WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Walk) (walks *sampler.Walks, err error) {
 	err = s.reading(func() (err error) {
-		r := s.routers.Get().(*router)
+		r := s.newRouter(task)
 		defer r.recycle()
-		r.task = task
 		walks, err = s.expander.Walk(ctx, r, walk)
 		return err
 	})
@@ -135,7 +133,7 @@ func (s owner) WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Wa
 // author wants, each with its remedy. It looks at the first few seeds. A loader calls it once.
 func (s *Source) Warnings(ctx context.Context, request *Request) (warnings []string, err error) {
 	err = s.expanding(ctx, request, func(r *router, c *compiled.Request, seeds sampler.Seeds) error {
-		warnings, err = s.expander.Warnings(ctx, r, c, seeds)
+		warnings, err = r.source.expander.Warnings(ctx, r.picker(), c, seeds)
 		return err
 	})
 	return warnings, err

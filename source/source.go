@@ -24,6 +24,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"example.com/hopfeed/internal/sample/rows"
+
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
@@ -54,19 +56,25 @@ type Options struct {
 
 // Source answers requests for one data set.
 type Source struct {
+	*shared
+	*derived
+	role peer.Role
+
 	graph    *graph.Graph
 	expander *expand.Expander
-	options  Options
-	role     peer.Role
-	batches  *blocks.Pool
-	readers  readers
-	warming  atomic.Bool // the cache is filled, or being filled
 	tables   *tables.Client
-	hosts    hosts
-	pending  pending
-	damage   damageCheck
+	chain    rows.Chain
 
 	nodeColumns, edgeColumns columnIndex
+}
+
+// shared is what a source has in common with its views of other versions.
+type shared struct {
+	options Options
+	batches *blocks.Pool
+	hosts   hosts
+	pending pending
+	traffic rows.Traffic
 
 	life context.Context // ends at Close, and with it every wait for a step or a change
 	end  context.CancelFunc
@@ -112,16 +120,17 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 	if options.FeatureMemory < 0 {
 		return nil, nil, fault.Invalidf("the memory for features is %d; use 0 to have it chosen", options.FeatureMemory)
 	}
-	s := &Source{graph: g, options: options, role: role, batches: blocks.NewPool(idleBytes)}
-	s.expander = expand.New(sampler.NewKernel(g, options.Samplers, options.Limits))
+	s := &Source{shared: &shared{options: options, batches: blocks.NewPool(idleBytes)}, graph: g, role: role}
+	s.derived = s.derive(g)
+	s.expander = s.first
 	for _, t := range g.NodeTypes {
 		s.nodeColumns.add(t.Columns)
 	}
 	for _, t := range g.EdgeTypes {
 		s.edgeColumns.add(t.Columns)
 	}
-	s.routers.New = func() any { return &router{source: s, parts: make([]partAsks, g.Parts())} }
-	s.linkReaders()
+	s.routers.New = func() any { return &router{parts: make([]partAsks, g.Parts())} }
+	s.linkChain()
 	s.pending = newPending(options.MaxPendingBytes)
 	var err error
 	if s.tables, err = tables.Open(g, tables.Config{
@@ -149,8 +158,8 @@ type Stats struct {
 
 // Stats returns the counts since the source was made.
 func (s *Source) Stats() Stats {
-	peers := &s.readers.peers
-	return Stats{s.rounds.Load() + peers.Rounds.Load(), s.remoteBytes.Load() + peers.Bytes.Load(), peers.Rows.Load(), s.readers.cache.Hits.Load()}
+	t := &s.traffic
+	return Stats{s.rounds.Load() + t.Rounds.Load(), s.remoteBytes.Load() + t.Bytes.Load(), t.Rows.Load(), t.Hits.Load()}
 }
 
 // Close delivers the pushes still outstanding, and reports those that failed as Flush does. Then it

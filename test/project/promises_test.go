@@ -51,7 +51,7 @@ func TestPromises(t *testing.T) {
 
 // plumbing takes or returns internal types, so it is of use only to our own packages.
 var plumbing = []string{
-	"graph.OpenAt", "source.NewInCluster", "source.Request.Call",
+	"graph.OpenAt", "source.NewInCluster", "source.ViewOf", "source.Request.Call",
 	"source.Source.Compile", "source.Source.Future", "sampler.NewKernel", "sampler.Compile", "graph.Column.MappedFile",
 	"graph.Graph.Changes", "graph.Graph.CopyOfChanges", "graph.Graph.With", "graph.Graph.MappedFile", "graph.Column.Stored", "graph.Column.Changes",
 }

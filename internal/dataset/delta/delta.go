@@ -5,8 +5,10 @@
 package delta
 
 import (
+	"io"
 	"iter"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -16,6 +18,39 @@ type Graph struct {
 	Version int64
 	Nodes   []Nodes
 	Edges   []Edges
+	Shared  *Shared // nil unless the data set is a live store's
+}
+
+// HasExtra reports whether some rows exist for one request alone.
+func (g *Graph) HasExtra() bool {
+	return slices.ContainsFunc(g.Nodes, func(t Nodes) bool { return t.Extra > 0 }) || slices.ContainsFunc(g.Edges, func(t Edges) bool { return t.Extra > 0 })
+}
+
+// Shared holds what readers derive from a data set for all its versions, such as indexes.
+type Shared struct {
+	once    sync.Once
+	derived io.Closer
+	holders sync.WaitGroup
+}
+
+// Get builds it the first time.
+func (s *Shared) Get(build func() io.Closer) io.Closer {
+	s.once.Do(func() { s.derived = build() })
+	return s.derived
+}
+
+// Hold keeps the data set open, for a caller that has a version of it and wants to outlast that.
+func (s *Shared) Hold() (release func()) {
+	s.holders.Add(1)
+	return s.holders.Done
+}
+
+// Close waits for the holders.
+func (s *Shared) Close() error {
+	if s.holders.Wait(); s.derived == nil {
+		return nil
+	}
+	return s.derived.Close()
 }
 
 // Rows is what nodes and edges have in common.

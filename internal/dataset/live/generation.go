@@ -2,7 +2,6 @@ package live
 
 import (
 	"cmp"
-	"io"
 	"math"
 	"slices"
 	"sync"
@@ -36,8 +35,7 @@ type generation struct {
 
 	snapshots memo.Map[int64, *graph.Graph]
 	splits    memo.Map[int64, []graph.Split]
-	sharing   sync.Once
-	shared    io.Closer
+	shared    delta.Shared
 	frees     []func()
 	closing   *sync.WaitGroup
 	err       error // of the first array that could not be reserved
@@ -219,9 +217,7 @@ func (g *generation) Close() error {
 }
 
 func (g *generation) free() {
-	if g.shared != nil {
-		_ = g.shared.Close()
-	}
+	_ = g.shared.Close()
 	for _, free := range g.frees {
 		free()
 	}

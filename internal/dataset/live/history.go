@@ -79,7 +79,7 @@ func (g *generation) newSnapshot(version int64) *graph.Graph {
 			}
 		}
 	}
-	changes := &delta.Graph{Version: version}
+	changes := &delta.Graph{Version: version, Shared: &g.shared}
 	for _, t := range g.nodes {
 		changes.Nodes = append(changes.Nodes, delta.Nodes{Rows: rows[t.number], IDs: []delta.IDs{*t.ids.Load()}})
 	}

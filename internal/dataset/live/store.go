@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -188,13 +187,6 @@ type Snapshot struct {
 	Graph   *graph.Graph
 	Release func()
 	gen     *generation
-}
-
-// Shared returns what the snapshots of one generation share, such as indexes. It is built once, from the
-// generation's data set, and closed with that.
-func (s *Snapshot) Shared(build func(base *graph.Graph) io.Closer) io.Closer {
-	s.gen.sharing.Do(func() { s.gen.shared = build(s.gen.base) })
-	return s.gen.shared
 }
 
 // Acquire returns a version that has been published, or the Latest.

@@ -41,14 +41,20 @@ type rowsWanted struct {
 // classFinder returns the number of a class, or -1.
 type classFinder func(column *graph.Column, name string) int
 
-// classIndex has the classes of each column, by its full name.
-type classIndex map[string]map[string]int
+// classIndex has the classes of each column.
+type classIndex map[columnKey]map[string]int
+
+type columnKey struct {
+	name    string
+	ofEdges bool
+}
 
 func (x classIndex) number(column *graph.Column, name string) int {
-	if x[column.String()] == nil {
-		x[column.String()] = map[string]int{}
+	key := columnKey{column.String(), column.Edges != nil}
+	if x[key] == nil {
+		x[key] = map[string]int{}
 	}
-	numbers := x[column.String()]
+	numbers := x[key]
 	for number := len(numbers); number < len(column.Classes); number++ {
 		numbers[column.Classes[number]] = number
 	}

@@ -69,6 +69,16 @@ func (r Rule) Whole() Rule {
 	return r
 }
 
+// Unfiltered returns the rule that takes every edge of r's lists.
+func (r *Rule) Unfiltered() Rule {
+	return Rule{EdgeType: r.EdgeType, Fanout: Fanout{K: All, Direction: r.Direction}}
+}
+
+// Reads reports whether drawing by the rule may read an edge column.
+func (r *Rule) Reads(column *graph.Column) bool {
+	return r.Custom != nil || !r.BuiltIn() || column == r.weight || column == r.time
+}
+
 // Compile checks a rule, whose filter has passed [Kernel.CheckFilter], and resolves its names.
 func (k *Kernel) Compile(r *Rule) (err error) {
 	if r.EdgeType < 0 || r.EdgeType >= len(k.Graph.EdgeTypes) {

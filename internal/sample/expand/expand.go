@@ -96,7 +96,7 @@ func (e *Expander) Expand(ctx context.Context, picker draw.Picker, request *comp
 	x.edges, x.allowed = 0, min(cmp.Or(maxEdges, e.Edges), e.Edges)
 	err := x.run(ctx)
 	// Not deferred: after a panic the state is not fit to recycle.
-	x.picker, x.request, x.seeds, x.batch = nil, nil, sampler.Seeds{}, nil
+	x.Expander, x.picker, x.request, x.seeds, x.batch = nil, nil, nil, sampler.Seeds{}, nil
 	for i := range x.nodes {
 		x.nodes[i].rows = nil
 	}

@@ -14,7 +14,7 @@ import (
 
 // Cache holds copies of the remote rows that batches need most. It is filled once.
 type Cache struct {
-	Hits atomic.Int64 // rows that it has spared
+	*Traffic
 
 	columns atomic.Pointer[[]cachedColumn]
 }
@@ -42,6 +42,9 @@ func newRowSet(nodes int, ascending []uint32) rowSet {
 }
 
 func (s rowSet) rank(row uint32) (rank uint64, member bool) {
+	if int(row/64) >= len(s) { // a later node
+		return 0, false
+	}
 	word, bit := s[row/64], uint64(1)<<(row%64)
 	return word.before + uint64(bits.OnesCount64(word.bits&(bit-1))), word.bits&bit != 0
 }
@@ -55,7 +58,7 @@ func (c *Cache) Read(_ context.Context, ask *Ask, into *Destination) error {
 		return nil
 	}
 	for _, cached := range *c.columns.Load() {
-		if cached.column != ask.Column || cached.form != ask.As.inTransit(ask.Column) {
+		if cached.column.Stored() != ask.Column.Stored() || cached.form != ask.As.inTransit(ask.Column) {
 			continue
 		}
 		hits := &into.scratch

@@ -125,3 +125,20 @@ func (d *Destination) locate() {
 	}
 	d.Pending = d.Pending[:0]
 }
+
+// setAside takes from picks the rows that updates have added after a file's.
+func (d *Destination) setAside(picks *Picks, inFile uint64) (added *Picks) {
+	added, all := &d.scratch, *picks
+	if added.Clear(); slices.Max(all.Indexes) < inFile {
+		return added
+	}
+	picks.Clear()
+	for i, index := range all.Indexes {
+		if index < inFile {
+			picks.add(all.Positions[i], index)
+		} else {
+			added.add(all.Positions[i], index)
+		}
+	}
+	return added
+}

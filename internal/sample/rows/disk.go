@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"example.com/hopfeed/internal/dataset/format"
+
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/sample/disk"
 )
@@ -17,15 +19,16 @@ import (
 type Disk struct {
 	Usage disk.Meter
 
-	graph  *graph.Graph
-	budget disk.Budget
-	large  []*graph.Column // empty if all columns fit together
+	graph   *graph.Graph
+	budget  disk.Budget
+	inFiles bool            // the graph was not built in memory
+	large   []*graph.Column // empty if all columns fit together
 
 	mu    sync.Mutex
-	used  map[*graph.Column]bool // has every large column
-	left  int64                  // for the large columns that are used
+	used  map[*format.Column]bool // has every large column
+	left  int64                   // for the large columns that are used
 	tier  *disk.Tier
-	files map[*graph.Column][]*disk.File // by part
+	files map[*format.Column][]*disk.File // by part
 }
 
 // NewDisk returns the reader for a graph whose columns may have a budget's memory. It adds the
@@ -43,7 +46,15 @@ func NewDisk(g *graph.Graph, budget disk.Budget) *Disk {
 			}
 		}
 	}
-	d := &Disk{graph: g, budget: budget, used: map[*graph.Column]bool{}}
+	d := &Disk{graph: g, budget: budget, used: map[*format.Column]bool{}}
+	d.inFiles = slices.ContainsFunc(columns, func(column *graph.Column) bool {
+		for part := range g.Parts() {
+			if column.MappedFile(part).Path != "" {
+				return true
+			}
+		}
+		return false
+	})
 	sizes, total := map[*graph.Column]int64{}, int64(0)
 	for _, column := range columns {
 		sizes[column] = d.bytesInFiles(column)
@@ -59,15 +70,15 @@ func NewDisk(g *graph.Graph, budget disk.Budget) *Disk {
 	}
 	d.large, d.left, d.budget.Small = columns, d.left-small, small
 	for _, column := range columns {
-		d.used[column] = false
+		d.used[column.Stored()] = false
 	}
 	return d
 }
 
 func (d *Disk) bytesInFiles(column *graph.Column) (bytes int64) {
 	for part := range d.graph.Parts() {
-		if column.MappedFile(part).Path != "" {
-			bytes += int64(len(column.Part(part)))
+		if d.graph.HoldsRows(part) && d.inFiles {
+			bytes += column.Stored().Parts[part].Size
 		}
 	}
 	return bytes
@@ -84,9 +95,9 @@ func (d *Disk) Use(columns ...*graph.Column) (onDisk bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, column := range columns {
-		used, large := d.used[column]
+		used, large := d.used[column.Stored()]
 		if onDisk = onDisk || large; large && !used {
-			d.used[column], d.left = true, d.left-d.bytesInFiles(column)
+			d.used[column.Stored()], d.left = true, d.left-d.bytesInFiles(column)
 		}
 	}
 	return onDisk && d.left < 0
@@ -99,10 +110,12 @@ func (d *Disk) Read(ctx context.Context, ask *Ask, into *Destination) error {
 	}
 	for part, picks := range into.AtHand() {
 		file, err := d.file(ask.Column, part)
+		if err == nil && file == nil {
+			continue
+		}
+		added := into.setAside(picks, uint64(ask.Column.Stored().Parts[part].Size/int64(ask.Column.StoredRowBytes())))
 		switch {
 		case err != nil:
-		case file == nil:
-			continue
 		case into.Turn != nil:
 			ask.Usage.Add(disk.Usage{Rows: int64(len(picks.Indexes))})
 			err = file.Announce(ctx, *into.Turn, picks.Indexes)
@@ -115,7 +128,7 @@ func (d *Disk) Read(ctx context.Context, ask *Ask, into *Destination) error {
 		if err != nil {
 			return err
 		}
-		picks.Clear()
+		picks.Positions, picks.Indexes = append(picks.Positions[:0], added.Positions...), append(picks.Indexes[:0], added.Indexes...)
 	}
 	return nil
 }
@@ -129,20 +142,20 @@ func (d *Disk) file(column *graph.Column, part int) (*disk.File, error) {
 			return nil, err
 		}
 	}
-	return d.files[column][part], nil
+	return d.files[column.Stored()][part], nil
 }
 
 func (d *Disk) open() (err error) {
 	var specs []disk.Spec
 	var places []**disk.File // of each spec's file
-	d.files = map[*graph.Column][]*disk.File{}
+	d.files = map[*format.Column][]*disk.File{}
 	for _, column := range d.large {
-		d.files[column] = make([]*disk.File, d.graph.Parts())
+		d.files[column.Stored()] = make([]*disk.File, d.graph.Parts())
 		for part := range d.graph.Parts() {
 			if file, data := column.MappedFile(part), column.Part(part); file.Path != "" {
-				places, specs = append(places, &d.files[column][part]), append(specs, disk.Spec{
+				places, specs = append(places, &d.files[column.Stored()][part]), append(specs, disk.Spec{
 					Name: file.Path, From: disk.Open(file.Path, file.Info, data), Bytes: int64(len(data)), RowBytes: column.StoredRowBytes(),
-					Heat: outDegrees(d.graph, column.Nodes, part), Unused: !d.used[column],
+					Heat: outDegrees(d.graph, column.Nodes, part), Unused: !d.used[column.Stored()],
 				})
 			}
 		}

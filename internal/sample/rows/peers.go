@@ -46,7 +46,13 @@ type Peers struct {
 	// Defers, if set, reports whether a column is left to its owners even where its files are at hand.
 	Defers func(...*graph.Column) bool
 
+	*Traffic
+}
+
+// Traffic counts the rows of other hosts.
+type Traffic struct {
 	Rounds, Rows, Bytes atomic.Int64 // waits for the network, and what they brought
+	Hits                atomic.Int64 // rows that the cache has spared
 }
 
 // Read implements Reader.
@@ -105,9 +111,9 @@ func (p *Peers) fetch(ctx context.Context, ask *Ask, part int, into *Destination
 }
 
 // Received counts rows that came over the network.
-func (p *Peers) Received(rows, rowBytes int) {
-	p.Rows.Add(int64(rows))
-	p.Bytes.Add(int64(rows) * int64(rowBytes))
+func (t *Traffic) Received(rows, rowBytes int) {
+	t.Rows.Add(int64(rows))
+	t.Bytes.Add(int64(rows) * int64(rowBytes))
 }
 
 // Answer checks a peer's ask for rows of ask.Column, and has local read up to maxBytes of them.

@@ -95,3 +95,30 @@ func Unknown(_ context.Context, ask *Ask, into *Destination) error {
 	})
 	return err
 }
+
+// Extra reads the rows of a request's extra nodes and edges.
+func Extra(_ context.Context, ask *Ask, into *Destination) error {
+	if ask.Table != nil || len(ask.Column.Changes().Extra) == 0 {
+		return nil
+	}
+	column, found := ask.Column, &into.scratch
+	extra := column.Changes().Extra
+	count := int64(len(extra) / column.StoredRowBytes())
+	found.Clear()
+	into.Pending = slices.DeleteFunc(into.Pending, func(position uint32) bool {
+		var fromEnd int64
+		if column.Nodes != nil {
+			fromEnd = int64(column.Nodes.Count) - int64(ask.Rows[position])
+		} else {
+			fromEnd = column.Edges.Count - ask.Edges[position]
+		}
+		if fromEnd <= count {
+			found.add(position, uint64(count-fromEnd))
+		}
+		return fromEnd <= count
+	})
+	if into.Turn == nil {
+		into.Put(found.Positions, extra, found.Indexes)
+	}
+	return nil
+}
