@@ -43,6 +43,9 @@ const (
 type Chooser struct {
 	Method string
 
+	// Shared has ShaDow make one subgraph for all seeds, and draw at each hop for all nodes so far, as DGL does.
+	Shared bool
+
 	Alpha   float64 // PPR: the chance of going back to the start; 0 means 0.15
 	Epsilon float64 // PPR: a node passes on its rank only from so much per edge; 0 means 1e-4
 
@@ -54,8 +57,11 @@ type Chooser struct {
 
 	Budget Sizes // HGT: for each hop, by node type
 
-	Clusters int // ClusterGCN
-	Draws    int // SAINT: the nodes, edges or roots of a subgraph, drawn with replacement
+	Clusters int // ClusterGCN: how many there are
+	// Column, for ClusterGCN, names a node column with each node's cluster, in place of a new cut.
+	Column string
+
+	Draws int // SAINT: the nodes, edges or roots of a subgraph, drawn with replacement
 	// Coverage, unless 0, has SAINT's normalization estimated first, from subgraphs that have so many
 	// times the graph's nodes. A node's Weight then scales its loss, and an edge's its message.
 	Coverage int
@@ -99,8 +105,8 @@ func checkSizes[T fmt.Stringer](field string, s Sizes, types []T, count, most in
 
 // methods lists the fields that each method may set.
 var methods = map[string]string{
-	"": "", ShaDow: "", PPR: "alpha epsilon backward", PinSAGE: "walks length stop metapath backward", HGT: "budget",
-	ClusterGCN: "clusters", SAINTNode: "draws coverage", SAINTEdge: "draws coverage", SAINTWalk: "draws coverage length backward",
+	"": "", ShaDow: "shared", PPR: "alpha epsilon backward", PinSAGE: "walks length stop metapath backward", HGT: "budget",
+	ClusterGCN: "clusters column", SAINTNode: "draws coverage", SAINTEdge: "draws coverage", SAINTWalk: "draws coverage length backward",
 }
 
 const (
@@ -125,7 +131,7 @@ func (c Chooser) check(k *draw.Kernel, seeds Seeds, hops [][]draw.Rule, o *Optio
 	}{
 		{"alpha", c.Alpha != 0}, {"epsilon", c.Epsilon != 0}, {"walks", c.Walks != 0}, {"length", c.Length != 0}, {"stop", c.Stop != 0},
 		{"metapath", len(c.Metapath) > 0}, {"backward", c.Backward}, {"budget", len(c.Budget) > 0}, {"clusters", c.Clusters != 0},
-		{"draws", c.Draws != 0}, {"coverage", c.Coverage != 0},
+		{"draws", c.Draws != 0}, {"coverage", c.Coverage != 0}, {"shared", c.Shared}, {"column", c.Column != ""},
 	} {
 		if field.set && !slices.Contains(strings.Fields(used), field.name) {
 			return fault.Invalidf("choose: the method takes no %s", field.name)

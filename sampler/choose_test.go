@@ -1,6 +1,7 @@
 package sampler_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -144,6 +145,23 @@ func TestClustersAreTheCommunities(t *testing.T) {
 	equal(t, len(slices.Compact(found)), "60")
 	r.Seeds = sampler.Subgraphs(6)
 	equal(t, sample(t, src, r).NumEdges(), "276")
+}
+
+func TestClustersComeFromAColumn(t *testing.T) {
+	src := build(t, source.Options{}, graph.Data{Edges: []graph.EdgeData{kite}, Nodes: []graph.NodeData{{Columns: blocks.Columns{column[int32]("part", 2, 0, 2, 1, 2)}}}})
+	r := choosing(sampler.Seeds{Subgraphs: []int64{2, 0}}, sampler.Chooser{Method: sampler.ClusterGCN, Clusters: 3, Column: "part"})
+	equal(t, sample(t, src, r).Nodes().IDs.Ints, "[0 2 4 1]")
+	r.Seeds, r.Sampling.Choose.Clusters = sampler.Subgraphs(1), 2
+	_, err := src.Sample(t.Context(), r)
+	refused(t, err, `column "part" has 2 for node 0`)
+}
+
+func TestASharedShaDowHasTheNodesOfBlocks(t *testing.T) {
+	src, hop := ofEdges(t, stars(1, 50)), sampler.Fixed(3)
+	plain := sample(t, src, request(sampler.Nodes(0), hop, hop))
+	shared := sample(t, src, choosing(sampler.Nodes(0), sampler.Chooser{Method: sampler.ShaDow, Shared: true}, hop, hop))
+	equal(t, shared.Nodes().IDs, fmt.Sprint(plain.Nodes().IDs))
+	equal(t, shared.NumEdges(), "5") // two draws of three, with one in common
 }
 
 func TestTheMostRecentNeighborsComeAsAMatrix(t *testing.T) {

@@ -153,3 +153,12 @@ def real_graph(name):
 
 # PyG's own loader with the same model: batch size, epochs, and mean test accuracy over five seeds.
 REFERENCE = {"cora": (64, 30, 0.790), "facebook": (512, 10, 0.916)}
+
+
+def assert_drawn_alike(mine, theirs, size):
+    """Checks that the nodes come as often in one list of batches as in another, but for chance."""
+    counts = [np.bincount(np.concatenate([np.unique(ids) for ids in side]), minlength=size) for side in (mine, theirs)]
+    shares = sum(counts) / (2 * len(mine))
+    varies = (shares > 0) & (shares < 1)
+    assert len(mine) == len(theirs) and varies.sum() > 15
+    assert np.mean((counts[0] - counts[1])[varies] ** 2 / (2 * len(mine) * shares * (1 - shares))[varies]) < 1.6

@@ -91,6 +91,8 @@ Choose:
     backward: {type: [boolean, "null"], description: "ppr, pinsage and saint_walk: follow edges from destination to source"}
     budget: {$ref: "#/components/schemas/Sizes", description: "hgt: the nodes to add at each hop, by node type"}
     clusters: {type: [integer, "null"], description: "cluster: how many to cut the graph into"}
+    column: {type: [string, "null"], description: "cluster: a node column with each node's cluster, in place of a new cut"}
+    shared: {type: [boolean, "null"], description: "shadow: one subgraph for all seeds, as in DGL"}
     draws: {type: [integer, "null"], description: "saint: the nodes, edges or roots of a subgraph"}
     coverage: {type: [integer, "null"], description: "saint: estimate the normalization from so many times the graph's nodes"}
 Pad:

@@ -25,6 +25,8 @@ func (c chooser) options() []option {
 		{"backward", &c.Backward, c.Backward},
 		{"budget", (*sizes)(&c.Budget), len(c.Budget) > 0},
 		{"clusters", &c.Clusters, c.Clusters != 0},
+		{"column", &c.Column, c.Column != ""},
+		{"shared", &c.Shared, c.Shared},
 		{"draws", &c.Draws, c.Draws != 0},
 		{"coverage", &c.Coverage, c.Coverage != 0},
 	}

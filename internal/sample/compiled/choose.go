@@ -16,7 +16,7 @@ func Imply(o *sampler.Options) {
 	case sampler.PPR:
 		c.Alpha, c.Epsilon = cmp.Or(c.Alpha, 0.15), cmp.Or(c.Epsilon, 1e-4)
 	case sampler.ShaDow:
-		o.Layout, o.Induced, o.Disjoint, c.Method = blocks.LayoutSubgraph, true, true, ""
+		o.Layout, o.Induced, o.Disjoint = blocks.LayoutSubgraph, true, o.Disjoint || !c.Shared
 	default:
 		o.Layout, o.Induced = blocks.LayoutSubgraph, true
 	}

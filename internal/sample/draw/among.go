@@ -44,8 +44,8 @@ func (s *Sieve) window(context uint64) []uint32 {
 	return s.words[uint32(context*0x9e3779b97f4a7c15>>32)&s.startMask:]
 }
 
-// sift writes base plus the index of each row that has its bit, and returns their number. It may write up
-// to siftSlack entries past them.
+// sift writes base plus the index of each row that has its bit, and returns their number. Into has
+// room for all the rows.
 func sift(into []uint64, rows, window []uint32, rowMask uint32, base uint64) (passed int) {
 	done, passed := siftVectors(into, rows, window, rowMask, base)
 	for i, row := range rows[done:] {
@@ -54,8 +54,6 @@ func sift(into []uint64, rows, window []uint32, rowMask uint32, base uint64) (pa
 	}
 	return passed
 }
-
-const siftSlack = 16
 
 // sampleAmong picks every edge of the chunk whose neighbour passes the ask's sieve.
 func (d *Drawer) sampleAmong() {
@@ -78,7 +76,7 @@ func (d *Drawer) sampleAmong() {
 			}
 			continue
 		}
-		d.picks = rawslice.Extend(d.picks, before+degree+siftSlack)
+		d.picks = rawslice.Extend(d.picks, before+degree)
 		passed := sift(d.picks[before:], neighbors[start:][:degree], window, sieve.rowMask, uint64(slot)<<slotShift|start)
 		d.picks, d.counts[slot] = d.picks[:before+passed], int32(passed)
 	}

@@ -1,10 +1,12 @@
 package expand
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
@@ -17,8 +19,8 @@ import (
 type clustering [][][]uint32
 
 type clusteringKey struct {
-	clusters int
-	hide     string
+	clusters     int
+	column, hide string
 }
 
 // listClusters lists the nodes of the clusters that a request numbers, as its seeds.
@@ -29,8 +31,11 @@ func (x *expansion) listClusters(ctx context.Context) error {
 			return fault.Invalidf("there is no cluster %d: there are %d, counted from 0", number, count)
 		}
 	}
-	key := clusteringKey{count, fmt.Sprintf("%q", filter.Hide)}
+	key := clusteringKey{count, x.request.Choose.Column, fmt.Sprintf("%q", filter.Hide)}
 	clusters, err := x.clusterings.get(ctx, x.picker, key, "the cut into clusters", func(ctx context.Context, picker draw.Picker) (clustering, error) {
+		if key.column != "" {
+			return e.readClusters(ctx, key.column, count)
+		}
 		return e.cluster(ctx, picker, count, filter)
 	})
 	if err != nil {
@@ -70,22 +75,48 @@ func (e *Expander) cluster(ctx context.Context, picker draw.Picker, count int, f
 	owners, err := multilevel.Cut(ctx, multilevel.Graph{
 		Loads: slices.Repeat([]multilevel.Load{{1}}, nodes), Entries: entries,
 		Neighbors: func(node uint32, _ *[]uint32) []uint32 { return lists[node] },
-	}, multilevel.Options{Parts: count})
+	}, multilevel.Options{Parts: count, Quick: true})
 	if err != nil {
 		return nil, err
 	}
+	return e.group(count, func(t *graph.NodeType, row int) int { return int(owners[firsts[t.Index]+row]) }), nil
+}
+
+// readClusters takes each node's cluster from a column.
+func (e *Expander) readClusters(ctx context.Context, name string, count int) (clustering, error) {
+	numbers := make([]blocks.Tensor, len(e.Graph.NodeTypes))
+	for i, t := range e.Graph.NodeTypes {
+		column := t.Column(name)
+		if column == nil {
+			return nil, fault.Invalidf("choose: every %s needs the column %.80q", cmp.Or(t.Name, "node"), name)
+		}
+		var err error
+		if numbers[i], err = column.WholeContext(ctx); err != nil {
+			return nil, err
+		}
+		for row := range t.Count {
+			if x := numbers[i].Float(row); !t.Removed(uint32(row)) && !(isWhole(x) && x >= 0 && x < float64(count)) {
+				return nil, fault.Invalidf("choose: column %q has %v for node %s, but the clusters are 0 to %d", column, x, t.Quote(uint32(row)), count-1)
+			}
+		}
+	}
+	return e.group(count, func(t *graph.NodeType, row int) int { return int(numbers[t.Index].Int(row)) }), nil
+}
+
+func (e *Expander) group(count int, clusterOf func(t *graph.NodeType, row int) int) clustering {
 	clusters := make(clustering, count)
 	for i := range clusters {
 		clusters[i] = make([][]uint32, len(e.Graph.NodeTypes))
 	}
 	for i, t := range e.Graph.NodeTypes {
-		for row, owner := range owners[firsts[i]:firsts[i+1]] {
+		for row := range t.Count {
 			if !t.Removed(uint32(row)) {
-				clusters[owner][i] = append(clusters[owner][i], uint32(row))
+				rows := &clusters[clusterOf(t, row)][i]
+				*rows = append(*rows, uint32(row))
 			}
 		}
 	}
-	return clusters, nil
+	return clusters
 }
 
 // readLists adds each node's neighbours in one direction to its list, wherever they are. It returns their

@@ -140,7 +140,11 @@ func (x *expansion) pickHop(ctx context.Context, hop int) error {
 	rules := x.request.Hops[hop]
 	for i, t := range x.Graph.EdgeTypes {
 		owners, _ := t.Ends(rules[i].Direction)
-		x.prepare(&rules[i], hop, x.expanded[owners.Index], len(x.nodes[owners.Index].rows))
+		low := x.expanded[owners.Index]
+		if x.request.Choose.Shared {
+			low = 0
+		}
+		x.prepare(&rules[i], hop, low, len(x.nodes[owners.Index].rows))
 	}
 	x.passFrontiers()
 	return x.pick(ctx)

@@ -15,10 +15,10 @@ from dgl.dataloading import (
     as_edge_prediction_sampler,
     negative_sampler,
 )
-from support import REFERENCE, is_shared, linux_only, real_graph, segments_of
+from support import REFERENCE, assert_drawn_alike, is_shared, linux_only, real_graph, segments_of
 
 import hopfeed
-from hopfeed.dgl import DataLoader
+from hopfeed.dgl import ClusterGCNSampler, DataLoader, PinSAGESampler
 
 pytestmark = pytest.mark.filterwarnings("ignore:hopfeed. the batches hold the links", "ignore:Dataloader CPU")
 
@@ -282,3 +282,38 @@ def test_dgls_graphsage_reaches_the_reference_accuracy(name, tmp_path):
             scores.append((model.eval()(test).argmax(1) == test[-1].dstdata["label"]).float().mean().item())
     print(f"DGL on {name}: {100 * np.mean(scores):.1f} ± {100 * np.std(scores, ddof=1):.1f}")
     assert np.mean(scores) > reference - 0.015
+
+
+def assert_induced(g, sub):
+    theirs = g.subgraph(sub.ndata[dgl.NID])
+    assert canonical(sub) == canonical(theirs)
+
+
+@pytest.mark.parametrize(("mode", "budget"), [("node", 40), ("edge", 20), ("walk", (10, 3))])
+def test_graphsaint_draws_as_dgls(graph, mode, budget):
+    dgl.seed(0)
+    torch.manual_seed(0)
+    sampler, draws = dgl.dataloading.SAINTSampler(mode, budget), 300
+    mine = list(DataLoader(graph, torch.arange(2 * draws), sampler, batch_size=2))
+    assert_induced(graph, mine[0])
+    assert_drawn_alike([each.ndata[dgl.NID] for each in mine], [sampler.sampler(graph) for _ in range(draws)], 200)
+
+
+def test_clusters_cover_the_graph(graph):
+    batches = list(DataLoader(graph, torch.arange(10), ClusterGCNSampler(graph, 10), batch_size=4, shuffle=True))
+    assert sorted(torch.cat([each.ndata[dgl.NID] for each in batches]).tolist()) == list(range(200))
+    assert len(batches) == 3
+    assert_induced(graph, batches[0])
+
+
+def test_pinsage_visits_as_dgls(hetero):
+    dgl.seed(0)
+    torch.manual_seed(0)
+    arguments, seeds = (hetero, "item", "user", 3, 0.4, 20000, 5), torch.tensor([3, 1, 4])
+    mine, dgls = PinSAGESampler(*arguments)(seeds), dgl.sampling.PinSAGESampler(*arguments[:-1], 70)(seeds)
+    assert (mine.canonical_etypes, mine.num_nodes(), mine.num_edges()) == (dgls.canonical_etypes, 70, 15)
+    visits, theirs = mine.edata["weights"], dgls.edata["weights"]
+    assert visits.dtype == theirs.dtype
+    assert ((visits - theirs[dgls.edge_ids(*mine.edges())]).abs() < 8 * visits.sqrt()).all()
+    best = dgl.sampling.select_topk(dgls, 5, "weights").edata["weights"]
+    assert visits.sum() / best.sum() == pytest.approx(1, abs=0.02)

@@ -1,7 +1,5 @@
 package multilevel
 
-const bisectionTries = 8
-
 // firstCut cuts the coarsest level: in two directly, and else by halving it again and again.
 func (a *attempt) firstCut(l *level, portions []int64, slack int64) []uint16 {
 	if len(portions) == 1 || l.size() == 0 {
@@ -46,7 +44,7 @@ func (a *attempt) firstCut(l *level, portions []int64, slack int64) []uint16 {
 // bisect grows one side from a random node, several times, and keeps the best.
 func (a *attempt) bisect(l *level, g *goal) []uint16 {
 	var best *state
-	for try := range bisectionTries {
+	for try := range a.bisections {
 		parts := make([]uint16, l.size())
 		grown := uint16(try % 2)
 		for node := range parts {

@@ -33,6 +33,8 @@ const (
 type Options struct {
 	Parts int
 	Seed  uint64
+	// Quick searches less, for a cut into many parts that is made while somebody waits.
+	Quick bool
 	// Progress, if set, is told of each further fraction of the work that is done. The fractions
 	// come from several goroutines and add up to 1.
 	Progress func(fraction float64)
@@ -46,12 +48,18 @@ func Cut(ctx context.Context, g Graph, options Options) ([]uint16, error) {
 	portions := slices.Repeat([]int64{1}, options.Parts)
 	effort := (g.Entries + 8*int64(len(g.Loads))) * int64(1+options.Parts/32)
 	cuts := make([]cut, min(max(attemptEntries/effort, 1), maxAttempts))
+	if options.Quick {
+		cuts = cuts[:1]
+	}
 	cycles, started := 2*len(cuts)-1, 0
 
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	start := func(into *cut, parents ...cut) {
-		a := &attempt{ctx: ctx, random: keyed.Stream(keyed.Key(options.Seed, uint64(started))), style: styles[started%len(styles)]}
+		a := &attempt{ctx: ctx, random: keyed.Stream(keyed.Key(options.Seed, uint64(started))), style: styles[started%len(styles)], diligence: thorough}
+		if options.Quick {
+			a.diligence = quick
+		}
 		if options.Progress != nil {
 			a.progress = func(fraction float64) { options.Progress(fraction / float64(cycles)) }
 		}
@@ -115,11 +123,17 @@ type style struct {
 
 var styles = [...]style{{24, 1 << 20}, {32, 6}, {8, 24}, {64, 3}, {12, 1 << 20}, {100, 12}, {4, 4}, {16, 3}}
 
+// diligence is how often an attempt repeats its steps, at most.
+type diligence struct{ bisections, searches, overshoots int }
+
+var thorough, quick = diligence{8, 8, 3}, diligence{2, 2, 0}
+
 // attempt is one goroutine's way down through the levels and up again.
 type attempt struct {
 	ctx    context.Context
 	random keyed.Stream
 	style
+	diligence
 	progress func(fraction float64)
 }
 
@@ -184,7 +198,7 @@ func (a *attempt) cycle(finest *level, portions []int64, slack int64, regions []
 	for depth := len(levels) - 1; ; depth-- {
 		s := a.newState(levels[depth], strict, parts)
 		s.refine()
-		for try := 0; try < 3 && s.overshoot(loose); try++ {
+		for try := 0; try < a.overshoots && s.overshoot(loose); try++ {
 			s.refine()
 		}
 		report(0.25 / float64(len(levels)))

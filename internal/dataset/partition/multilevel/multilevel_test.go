@@ -164,7 +164,7 @@ func drawLists(t *rapid.T) lists {
 func TestAnySmallGraphIsBalanced(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l, parts := drawLists(t), rapid.IntRange(2, 20).Draw(t, "parts")
-		a := &attempt{ctx: context.Background(), style: rapid.SampledFrom(styles[:]).Draw(t, "style")}
+		a := &attempt{ctx: context.Background(), style: rapid.SampledFrom(styles[:]).Draw(t, "style"), diligence: thorough}
 		result := a.run(&level{Graph: l.graph()}, slices.Repeat([]int64{1}, parts), nil)
 		if off := imbalance(l.graph(), result.parts, parts, 0); off > Slack/1000.0 {
 			t.Fatalf("a part is %.3f from the mean: %v", off, result.parts)

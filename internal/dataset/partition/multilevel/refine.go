@@ -1,7 +1,6 @@
 package multilevel
 
 const (
-	searchRounds = 8
 	// A round ends after this many moves without a new best, plus one per patienceNodes nodes.
 	patience, patienceNodes = 60, 200
 	// wakeCount is how many nodes that waited for a part's room one move lets try again.
@@ -11,7 +10,7 @@ const (
 // refine balances the cut and then shrinks it.
 func (s *state) refine() {
 	s.rebalance()
-	for range searchRounds {
+	for range s.searches {
 		before := s.score
 		s.search()
 		if s.excess == before.excess && before.crossing-s.crossing <= before.crossing/2000 {

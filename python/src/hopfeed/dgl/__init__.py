@@ -1,5 +1,6 @@
-"""DGL's DataLoader, served by hopfeed."""
+"""DGL's DataLoader, and the samplers that hold a graph, served by hopfeed."""
 
 from ._loader import DataLoader
+from ._samplers import ClusterGCNSampler, PinSAGESampler, RandomWalkNeighborSampler
 
-__all__ = ["DataLoader"]
+__all__ = ["ClusterGCNSampler", "DataLoader", "PinSAGESampler", "RandomWalkNeighborSampler"]

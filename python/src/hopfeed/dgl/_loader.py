@@ -22,7 +22,7 @@ from dgl.dataloading.negative_sampler import PerSourceUniform
 
 from .. import _adapters
 from .._batch import Batch
-from .._codec import Array
+from .._codec import Array, as_ids
 from .._errors import warn
 from .._loader import PROBED_SEEDS, Run
 from .._repeats import keep_repeated_seeds
@@ -33,6 +33,7 @@ from ._edge_ids import Demand
 from ._exclusion import without_edges
 from ._graph import Graph
 from ._links import Links, SeedEdges
+from ._samplers import as_numbered
 
 _NAME = "hopfeed.dgl.DataLoader"
 
@@ -41,10 +42,9 @@ _NAME = "hopfeed.dgl.DataLoader"
 class _Sampled(Batch[Array]):
     pair_graphs: tuple[Any, ...] = ()
     with_edge_ids: Callable[[], Batch[Array]] | None = None  # if the blocks' are read only on demand
-    seed_counts: dict[str, int] | None = None  # of ShaDow's subgraph, whose request has all its nodes as seeds
 
 
-class DataLoader(TensorLoader[tuple[Any, ...]]):
+class DataLoader(TensorLoader[Any]):
     """Takes the arguments of dgl.dataloading.DataLoader, and yields what it does.
 
     `graph` is a client, a URL, a data set's folder, or a DGL graph, whose edges are imported first. `indices`
@@ -86,7 +86,9 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
         self.graph, self.indices, self.graph_sampler = graph, indices, graph_sampler
         self.use_ddp, self.batch_size, self.num_workers = use_ddp, batch_size, arguments.get("num_workers", 0)
         of_edges = isinstance(graph_sampler, EdgePredictionSampler)
-        sampler = self._sampler = graph_sampler.sampler if of_edges else graph_sampler
+        self._numbered = as_numbered(graph_sampler)
+        sampler = self._sampler = graph_sampler.sampler if of_edges else self._numbered or graph_sampler
+        self._is_induced = self._numbered is not None or isinstance(sampler, ShaDowKHopSampler)
         whole = isinstance(indices, str) or _adapters.needs_columns(arguments)
         self._graph = Graph(graph, sampler.prob, whole=whole)
         if use_ddp:
@@ -96,7 +98,9 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
         arguments["device"] = next((each for each in devices if each is not None), None)
         options = _adapters.loader_options(_NAME, arguments)
         self._edges = None
-        if not of_edges:
+        if self._numbered is not None:
+            options |= _numbered_subgraphs(self._numbered.choose, indices, batch_size, drop_last)
+        elif not of_edges:
             options |= self._seed_nodes(indices)
         elif self._graph.memory is None:
             options |= _pairs_on_the_server(indices, graph_sampler)
@@ -109,7 +113,9 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
             options |= self._served_columns()
         else:
             edge_ids = edge_ids or of_edges or self._graph.has_edge_columns()
-        self._demand = Demand() if edge_ids and not of_edges and not isinstance(sampler, ShaDowKHopSampler) else None
+        if isinstance(sampler, ShaDowKHopSampler):
+            options["choose"] = {"method": "shadow", "shared": True}
+        self._demand = Demand() if edge_ids and not of_edges and not self._is_induced else None
         super().__init__(
             self._graph.client,
             fanouts=[self._graph.fanout(hop) for hop in list(sampler.fanouts)[::-1]],
@@ -139,7 +145,7 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
             graph.columns(sampler.prefetch_node_feats),
             graph.columns(getattr(sampler, "prefetch_labels", [])),
         )
-        if isinstance(sampler, ShaDowKHopSampler):  # its one graph has every column for all nodes
+        if self._is_induced:  # the one graph has every column for all nodes
             features = list(dict.fromkeys(features + labels))
         return {
             "features": features,
@@ -171,28 +177,30 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
     def _fetch(self, run: Run, number: int, **changes: Any) -> Batch[Array]:
         if self._demand is not None and not self._graph.has_edge_columns():
             return self._fetch_for_demand(run, number, self._demand)
-        is_shadow = isinstance(self._sampler, ShaDowKHopSampler)
-        changes = {"features": [], "labels": [], "edge_features": []} if is_shadow else {}
         if self._edges is None:
-            links, batch = Links({}, {}, ()), super()._fetch(run, number, **changes)
+            links, batch = Links({}, {}, ()), super()._fetch(run, number)
         else:
             links, rng_seed = run.prepared.pop(number)
-            batch = self._send({"seeds": links.seeds.get("", links.seeds), "rng_seed": rng_seed}, run.caller)
-        batch, counts = without_edges(batch, links.excluded) if links.excluded else batch, None
-        if is_shadow:
-            counts = {self._graph.node_key(name): nodes.num_seeds for name, nodes in batch.node_sets.items()}
-            every = {name: nodes.ids for name, nodes in batch.node_sets.items()}
-            induced: dict[str, Any] = {
-                "split": None,
-                "seeds": every.get("", every),
-                "fanouts": [],
-                "layout": "subgraph",
-                "induced": True,
-            }
-            batch = without_edges(self._send(induced, run.caller), links.excluded)
-        if batch.pairs is None:
+            inputs = {"seeds": links.seeds.get("", links.seeds), "rng_seed": rng_seed}
+            if self._is_induced and links.excluded:
+                batch = self._send_without(inputs, links.excluded, run.caller)
+            else:
+                batch = self._send(inputs, run.caller)
+        if links.excluded:
+            batch = without_edges(batch, links.excluded)
+        if batch.pairs is None and not self._is_induced:
             batch = keep_repeated_seeds(batch)
-        return _Sampled(**vars(batch), pair_graphs=links.pair_graphs, seed_counts=counts)
+        return _Sampled(**vars(batch), pair_graphs=links.pair_graphs)
+
+    def _send_without(self, inputs: dict[str, Any], excluded: Mapping[str, Array], caller: Caller) -> Batch[Array]:
+        """Induces ShaDow's subgraph in a request of its own, as nodes that only excluded edges led to must go first."""
+        reached = without_edges(self._send(inputs | {"choose": None}, caller), excluded).node_sets
+        every = {name: nodes.ids for name, nodes in reached.items()}
+        batch = self._send({"seeds": every.get("", every), "fanouts": []}, caller)
+        batch.node_sets = {
+            name: replace(each, num_seeds=reached[name].num_seeds) for name, each in batch.node_sets.items()
+        }
+        return batch
 
     def _fetch_for_demand(self, run: Run, number: int, demand: Demand) -> Batch[Array]:
         fetch, wanted = super()._fetch, bool(demand)
@@ -207,10 +215,12 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
     def _send(self, changes: dict[str, Any], caller: Caller) -> Batch[Array]:
         return self._request.send(self.client._transport, self._request.fields | changes, caller)
 
-    def _build(self, batch: Batch[Array]) -> tuple[Any, ...]:
+    def _build(self, batch: Batch[Array]) -> Any:
         assert isinstance(batch, _Sampled)
         assembly = Assembly(self._graph, self._sampler, self._tensors, batch)
-        sampled = assembly.blocks(batch.with_edge_ids) if batch.seed_counts is None else assembly.subgraph()
+        sampled = assembly.subgraph() if self._is_induced else assembly.blocks(batch.with_edge_ids)
+        if self._numbered is not None:
+            return sampled
         is_single = len(assembly.ids) == 1
         input_nodes = next(iter(assembly.ids.values())) if is_single else assembly.ids
         if batch.pair_graphs:
@@ -219,8 +229,6 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
             pairs = [batch.pairs.pos_index] + [batch.pairs.neg_index] * ("negatives" in self._request.fields)
             return input_nodes, *map(assembly.pair_graph, pairs), sampled
         seeds = assembly.seeds()
-        if batch.seed_counts is not None:
-            seeds = {key: seeds[key][:count] for key, count in batch.seed_counts.items()}
         if is_single and not isinstance(self.indices, Mapping):
             return input_nodes, next(iter(seeds.values())), sampled
         return input_nodes, {key: ids for key, ids in seeds.items() if len(ids)}, sampled
@@ -228,6 +236,8 @@ class DataLoader(TensorLoader[tuple[Any, ...]]):
 
 def _beyond_hopfeed(sampler: Any) -> str | None:
     """Names a sampler, or its setting, that hopfeed has no equal of."""
+    if as_numbered(sampler) is not None:
+        return None
     if type(sampler) is EdgePredictionSampler:
         sampler = sampler.sampler
     name = type(sampler).__name__
@@ -240,6 +250,14 @@ def _beyond_hopfeed(sampler: Any) -> str | None:
     ):
         return f"{name} with importance_sampling, layer_dependency or batch_dependency"
     return None
+
+
+def _numbered_subgraphs(choose: dict[str, Any], indices: Any, batch_size: int, drop_last: bool) -> dict[str, Any]:
+    """Returns the fields for clusters, or for GraphSAINT, of which DGL draws one subgraph for each batch of indices."""
+    if choose["method"] == "cluster":
+        return {"choose": choose, "subgraphs": as_ids(indices)}
+    steps = len(indices) // batch_size if drop_last else -(-len(indices) // batch_size)
+    return {"choose": choose, "subgraphs": np.arange(steps), "batch_size": 1}
 
 
 def _pairs_on_the_server(split: Any, sampler: Any) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from ._sampler import Links, NeighborSampler, ends_of, link_metadata
 from ._served import SEEDS_PER_CALL, Attributes, attributes, keyed, qualified
 from ._stores import FeatureStore, GraphStore
 
-_OF_SAMPLER = ("time_inclusive", "time_window", "causal", "hide", "edge_ids")
+_OF_SAMPLER = ("time_inclusive", "time_window", "causal", "hide", "edge_ids", "_choose")
 _OF_ORDER = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "generator")
 
 

@@ -66,6 +66,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         hide: list[str] | None = None,
         edge_ids: bool = True,
         _whole: bool = False,
+        _choose: Any = None,
     ) -> None:
         self.subgraph_type = SubgraphType(subgraph_type if directed else "induced")
         if temporal_strategy not in _STRATEGIES:
@@ -79,7 +80,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         narrow = indexes and all(getattr(each, "dtype", None) == torch.int32 for each in indexes)
         self._index_type = np.int32 if narrow else np.int64
         self._candidates: dict[Any, tuple[Candidates, Any]] = {}
-        self._edge_ids, self._warned = edge_ids, False
+        self._edge_ids, self._choose, self._warned = edge_ids, _choose, False
         self._options()
 
     @property
@@ -125,6 +126,7 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
             "causal": self.causal or None,
             "weight": _adapters.name_at_import(self.weight_attr) or None,
             "hide": self.hide,
+            "choose": self._choose,
         }
 
     def _request(self, **inputs: Any) -> Request:
