@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -101,6 +102,20 @@ func TestVectorWeightsEqualThePlainOnes(t *testing.T) {
 		}
 		if len(answers[0].EdgeIDs) == 0 || !slices.Equal(answers[0].EdgeIDs, answers[1].EdgeIDs) {
 			t.Fatalf("k = %d: the edges differ", k)
+		}
+	}
+}
+
+func TestSortByKeyEqualsAStableSort(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for range 300 {
+		edges, widest := make([]ranked, r.IntN(2<<r.IntN(13))), r.IntN(64)
+		for i := range edges {
+			edges[i] = ranked{int64(r.Uint64()) >> (widest + r.IntN(64-widest)), uint32(i)}
+		}
+		want := slices.SortedStableFunc(slices.Values(edges), func(a, b ranked) int { return cmp.Compare(a.key, b.key) })
+		if got, _ := sortByKey(edges, nil); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
 		}
 	}
 }

@@ -1,8 +1,8 @@
 package draw
 
 import (
-	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"example.com/hopfeed/internal/base/rawslice"
@@ -56,37 +56,65 @@ func (d *Drawer) sortMany(picks []uint64) {
 	}
 }
 
-// sortByKey sorts edges by key and keeps ties in order, with spare as scratch memory.
-// It is a radix sort over the bytes in
-// which the keys differ, since every list that a batch reaches for the first time waits for it.
+// sortByKey sorts edges by key and keeps ties in order, with spare as scratch memory. Every list that
+// a batch reaches for the first time waits for it.
 func sortByKey(edges, spare []ranked) (sorted, left []ranked) {
-	if len(edges) <= 24 {
-		slices.SortStableFunc(edges, func(a, b ranked) int { return cmp.Compare(a.key, b.key) })
-		return edges, spare
-	}
-	var differing int64
-	for _, edge := range edges {
-		differing |= edge.key ^ edges[0].key
-	}
 	spare = rawslice.Resize(spare, len(edges))
-	for shift := 0; shift < 64; shift += 8 {
-		if uint8(differing>>shift) == 0 {
-			continue
+	spread(edges, spare)
+	for i, edge := range spare {
+		at := i
+		for ; at > 0 && spare[at-1].key > edge.key; at-- {
+			spare[at] = spare[at-1]
 		}
-		digit := func(edge ranked) uint8 { return uint8((edge.key ^ math.MinInt64) >> shift) }
-		var next [256]uint32
-		for _, edge := range edges {
-			next[digit(edge)]++
-		}
-		before := uint32(0)
-		for i, count := range &next {
-			next[i], before = before, before+count
-		}
-		for _, edge := range edges {
-			spare[next[digit(edge)]] = edge
-			next[digit(edge)]++
-		}
-		edges, spare = spare, edges
+		spare[at] = edge
 	}
-	return edges, spare
+	return spare, edges
+}
+
+// crowded is the most edges of a bucket that are left to an insertion sort.
+const crowded = 16
+
+// spread deals edges into about twice as many buckets of equal width, and those of a crowded bucket
+// again. It spoils from.
+func spread(from, to []ranked) {
+	low, high := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, edge := range from {
+		low, high = min(low, edge.key), max(high, edge.key)
+	}
+	if low >= high {
+		copy(to, from)
+		return
+	}
+	const mostBits = 11
+	shift := max(0, bits.Len64(uint64(high-low))-min(mostBits, bits.Len(uint(len(from)))+1)) % 64
+	var few [256]uint32 // most lists are short, and spare clearing the rest
+	next := few[:]
+	if buckets := uint64(high-low)>>shift + 1; buckets > uint64(len(few)) {
+		next = new([1 << mostBits]uint32)[:buckets]
+	} else {
+		next = next[:buckets]
+	}
+	for _, edge := range from {
+		next[uint64(edge.key-low)>>shift]++
+	}
+	var before, most uint32
+	for i, count := range next {
+		next[i], before, most = before, before+count, max(most, count)
+	}
+	for _, edge := range from {
+		at := &next[uint64(edge.key-low)>>shift]
+		to[*at] = edge
+		*at++
+	}
+	if most <= crowded {
+		return
+	}
+	before = 0
+	for _, end := range next {
+		if end-before > crowded {
+			copy(from[before:end], to[before:end])
+			spread(from[before:end], to[before:end])
+		}
+		before = end
+	}
 }

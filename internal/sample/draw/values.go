@@ -92,6 +92,18 @@ func (v *Values) keysAt(entries []uint64, keys []int64) {
 		}
 		return
 	}
+	if values := v.int32s; values != nil && v.neighbors == nil {
+		for i, entry := range entries {
+			keys[i] = int64(values[entry])
+		}
+		return
+	}
+	if values := v.int64s; values != nil {
+		for i, entry := range entries {
+			keys[i] = values[entry]
+		}
+		return
+	}
 	v.prefetch(entries)
 	for i, entry := range entries {
 		keys[i] = v.Key(entry)

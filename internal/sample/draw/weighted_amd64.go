@@ -46,7 +46,7 @@ func (l *weightLanes) draw(w *weighing, cache *listCache[float64], f Fanout, low
 	var next [33]uint8
 	count := 0
 	for slot := low; slot < high; slot++ {
-		// A stretch is scanned past its list's end, which does no harm, since no weight is negative.
+		// A stretch is scanned past its list's end, so that must not be the end of the weights.
 		if degree := d.degrees[slot]; int(degree) > f.K && d.filter.orders[slot] == nil && d.starts[slot]+uint64(degree)+markEvery < uint64(min(len(weights), len(d.stored.Neighbors))) {
 			slots[count], levels[count] = uint8(slot), uint8(bits.Len32(degree/markEvery))
 			next[levels[count]]++

@@ -20,13 +20,14 @@
 	PREFETCHT0 60(SI)(entry*4)
 
 // ADD adds a weight of each lane to the sums in Y8, and passes the edges that end by the points in
-// Y9: Y10 is where the last of those ends, and Y11 the entry after it.
+// Y9: Y10 is where the last of those ends, Y11 the entry after it, and Y13 the lanes that go on.
 #define ADD(weights) \
 	VCVTPS2PD weights, Y4;         \
 	VADDPD    Y4, Y8, Y8;          \
-	VCMPPD    AT_MOST, Y9, Y8, Y5; \
-	VBLENDVPD Y5, Y8, Y10, Y10;    \
-	VPSUBQ    Y5, Y11, Y11
+	VCMPPD    AT_MOST, Y9, Y8, Y4; \
+	VANDPD    Y4, Y13, Y13;        \
+	VBLENDVPD Y13, Y8, Y10, Y10;   \
+	VPSUBQ    Y13, Y11, Y11
 
 // FOUR turns four weights of each lane into four vectors across the lanes, and adds them in order.
 #define FOUR(offset) \
@@ -123,8 +124,9 @@ scan:
 	VMOVUPD    LANES(weightLanes_points), Y9
 	VMOVAPD    Y8, Y10
 	VMOVDQU    LANES(weightLanes_entries), Y11
+	VPCMPEQD   Y13, Y13, Y13
 	FOUR(0); FOUR(16); FOUR(32); FOUR(48)
-	VPOR       LANES(weightLanes_failed), Y5, Y12 // past the whole stretch
+	VPOR       LANES(weightLanes_failed), Y13, Y12 // past the whole stretch
 	VPCMPEQD   X2, X2, X2
 	VPXOR      X4, X4, X4
 	VGATHERQPS X2, (SI)(Y11*4), X4
