@@ -33,6 +33,11 @@ type filter struct {
 	excluding    [1 << 10]uint64 // a bitset of the low bits of the rows that exclude something
 	arena        []uint32        // backs the orders that are not in the cache
 	timed, spare []ranked
+
+	coarse      [chunkNodes][]uint16 // each view's coarse times, or nil
+	dropped     [chunkNodes]uint8
+	coarseCache *listCache[uint16]
+	made        []uint16
 }
 
 type viewKey struct {
@@ -47,7 +52,7 @@ const asStored = 0
 
 func (f *filter) start(d *Drawer) (err error) {
 	ask := d.ask
-	f.key, f.cache, f.hidden = viewKey{lists: d.stored, hidden: ask.hidden}, nil, nil
+	f.key, f.cache, f.coarseCache, f.hidden = viewKey{lists: d.stored, hidden: ask.hidden}, nil, nil, nil
 	if f.changes.start(d); ask.time != nil {
 		f.key.time = ask.time.Stored()
 	}
@@ -85,9 +90,7 @@ func (f *filter) apply(d *Drawer) {
 	}
 	if f.hidden != nil || !f.times.Absent() {
 		for slot := range d.size {
-			if f.view(d, slot); !f.times.Absent() {
-				prefetch.Start(f.orders[slot])
-			}
+			f.view(d, slot)
 		}
 	}
 	for slot := 0; slot < d.size && len(d.ask.Exclude) > 0; slot++ {

@@ -57,6 +57,7 @@ type derived struct {
 	hidden   memo.Map[Hidden, bitset.Set]
 	ascents  memo.Map[*format.Column, *ascent]
 	views    memo.Map[viewKey, *listCache[uint32]]
+	coarse   memo.Map[viewKey, *listCache[uint16]]
 	marks    memo.Map[marksKey, *listCache[float64]]
 	ordinals memo.Map[viewKey, *listCache[uint8]]
 	long     longViews
@@ -72,7 +73,7 @@ func NewKernel(g *graph.Graph, limits Limits, registered func(Fanout) (*Custom, 
 	k.drawers.New = newDrawer
 	k.hidden.Limit = KeptSettings * len(g.EdgeTypes)
 	lists := k.hidden.Limit * g.Parts()
-	k.views.Limit, k.marks.Limit, k.ordinals.Limit = lists, lists, lists
+	k.views.Limit, k.coarse.Limit, k.marks.Limit, k.ordinals.Limit = lists, lists, lists, lists
 	return k
 }
 

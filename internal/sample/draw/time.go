@@ -107,6 +107,7 @@ func (f *filter) cutByTime(d *Drawer) {
 	for slot, time := range times {
 		keys[slot] = LatestKey(time, ask.FloatTimes, ask.TimeInclusive, ask.time)
 	}
+	f.loadCoarse(d)
 	if d.degrees = f.countUpTo(d, &keys, d.degrees); ask.TimeWindow == 0 {
 		return
 	}
@@ -140,6 +141,7 @@ func (f *filter) countUpTo(d *Drawer, keys *[chunkNodes]int64, open [chunkNodes]
 	var entries [chunkNodes]uint64
 	var found [chunkNodes]int64
 	var searching [chunkNodes]uint8
+	f.narrow(d, keys, &kept, &open)
 	for slot := range searching {
 		searching[slot] = uint8(slot)
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
 )
 
 // drawVectors is drawEach with a node's picks in vector registers, where that is possible. It may
@@ -16,7 +17,12 @@ func (d *Drawer) drawVectors(picks []uint64, k int, largestDegree uint32, low, h
 	if !cpu.X86.HasAVX2 || k > vectorFanout || largestDegree >= 1<<30 {
 		return false
 	}
-	drawAVX2(&picks[0], &d.starts, &d.degrees, &d.streams, unsafe.SliceData(d.lists.Neighbors), k, low, high)
+	next := d.lists.Neighbors // what is read at the picks
+	if f := &d.filter; f.cache != nil && f.orders[low] != nil && !f.thinned[low] {
+		next = f.cache.items
+		prefetch.At64(next, 1, d.starts[low:high])
+	}
+	drawAVX2(&picks[0], &d.starts, &d.degrees, &d.streams, unsafe.SliceData(next), k, low, high)
 	return true
 }
 

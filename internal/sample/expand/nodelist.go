@@ -3,6 +3,7 @@ package expand
 import (
 	"context"
 	"math/bits"
+	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/keyed"
@@ -25,6 +26,7 @@ type nodeList struct {
 	slots   []uint32 // by row
 	buckets []bucket
 	unused  []int32 // for the positions of nodes that move to a larger table
+	window  uint32  // buckets for each context
 	base    uint32
 	used    uint32 // no slot holds base+used or more
 }
@@ -36,6 +38,9 @@ const relabelStep, relabelAhead = 8, 64
 
 // spareBuckets keep a small table emptier, since there a collision costs more than a cache miss.
 const spareBuckets = 1 << 15
+
+// A table of more than cachedBuckets is divided into windows, of leastWindow or more.
+const cachedBuckets, leastWindow = 1 << 18, 512
 
 // worthSlotPerRow decides for a batch that may reach so many of a type's rows. A slot per row is
 // twice as fast as a large hash table, but costs each worker 4 bytes per row.
@@ -75,7 +80,7 @@ func (l *nodeList) add(ctx context.Context, positions []int32, rows, contexts []
 	}
 	l.rows = rawslice.Extend(l.rows, size+len(rows))
 	if !l.dense {
-		err = l.growTable(ctx, size)
+		err = l.growTable(ctx, size, contexts)
 	}
 	if err == nil {
 		size, err = l.place(ctx, size, positions, rows, contexts)
@@ -94,11 +99,15 @@ func (l *nodeList) fill(positions []int32, rows, contexts []uint32) {
 	}
 }
 
-// growTable makes room for all of l.rows, of which the first size are placed.
-func (l *nodeList) growTable(ctx context.Context, size int) (err error) {
+// growTable makes room for all of l.rows, of which the first size are placed, and the others
+// have those contexts.
+func (l *nodeList) growTable(ctx context.Context, size int, coming []uint32) (err error) {
 	l.contexts = rawslice.Extend(l.contexts, len(l.rows))
 	if needed := len(l.rows) + max(len(l.rows)/2, min(2*len(l.rows), spareBuckets)); needed >= len(l.buckets) {
 		l.buckets = rawslice.Resize(l.buckets, 1<<bits.Len(uint(needed)))
+		if l.window = uint32(len(l.buckets)); len(coming) > 0 && l.window > cachedBuckets {
+			l.window = max(l.window/(slices.Max(coming)+1), leastWindow) | 1
+		}
 		l.emptySlots()
 		l.unused = rawslice.Resize(l.unused, size)
 		_, err = l.place(ctx, 0, l.unused, l.rows[:size], l.contexts[:size])
@@ -162,16 +171,23 @@ func contextAt(contexts []uint32, i int) uint32 {
 	return contexts[i]
 }
 
+// home returns a node's first bucket. Each context has a window of the table, since the nodes of a
+// tree come together, and then stay in the CPU's cache.
 func (l *nodeList) home(row, context uint32) uint32 {
-	return uint32(keyed.Mix(uint64(context)<<32|uint64(row))) & uint32(len(l.buckets)-1)
+	return (context*l.window + uint32(keyed.Mix(uint64(context)<<32|uint64(row))>>32*uint64(l.window)>>32)) & uint32(len(l.buckets)-1)
 }
+
+// probeRun is how many buckets in a row a probe tries. It then jumps, out of a window that may be full.
+const probeRun = 8
 
 // probe returns the bucket that holds a node, or the free one where it belongs.
 func (l *nodeList) probe(at, row, context uint32) *bucket {
-	for ; ; at = (at + 1) & uint32(len(l.buckets)-1) {
-		b := &l.buckets[at]
-		if b.slot < l.base || b.row == row && l.contexts[b.slot-l.base] == context {
-			return b
+	for jumps := keyed.Stream(uint64(context)<<32 | uint64(row)); ; at = uint32(jumps.Uint64()) {
+		for step := range uint32(probeRun) {
+			b := &l.buckets[(at+step)&uint32(len(l.buckets)-1)]
+			if b.slot < l.base || b.row == row && l.contexts[b.slot-l.base] == context {
+				return b
+			}
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"example.com/hopfeed/internal/base/rawslice"
 )
 
 func TestRelabellingMatchesAMapWhileTheBaseWraps(t *testing.T) {
@@ -33,5 +35,19 @@ func TestRelabellingMatchesAMapWhileTheBaseWraps(t *testing.T) {
 	}
 	if list.base > 1<<30 {
 		t.Error("the base never wrapped")
+	}
+}
+
+func TestOneTreeMayHoldNearlyAllTheNodes(t *testing.T) {
+	var list nodeList
+	list.start(nil, 0)
+	const nodes = cachedBuckets
+	rows, contexts, got := make([]uint32, 2*nodes), make([]uint32, 2*nodes), make([]int32, 2*nodes)
+	for i := range rows {
+		rows[i] = uint32(i % nodes)
+	}
+	contexts[0], contexts[nodes] = 5000, 5000
+	if err := list.add(t.Context(), got, rows, contexts); err != nil || !slices.Equal(got, rawslice.Cast[int32](rows)) {
+		t.Errorf("the positions differ, or %v", err)
 	}
 }
