@@ -52,3 +52,53 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has used over 80% of its file descriptors."
+
+      - alert: HopfeedLagging
+        expr: hopfeed_live_lag_messages > 100
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value }} messages behind its topic, and answers with old versions."
+
+      - alert: HopfeedVersionsDiffer
+        expr: |
+          max by (job) (hopfeed_live_version offset 5m) - on (job) group_right hopfeed_live_version > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} lacks a version that another server had five minutes ago."
+
+      - alert: HopfeedTakesNoUpdates
+        expr: hopfeed_live_log_writable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its log or its topic."
+
+      - alert: HopfeedSkippingMessages
+        expr: increase(hopfeed_live_skipped_total[15m]) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} skips bad messages of its topic; its log has their offsets."
+
+      - alert: HopfeedCompactionFailing
+        expr: increase(hopfeed_live_compaction_failures_total[15m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot compact, so its log grows; look at the room under --state."
+
+      - alert: HopfeedCompactionBehind
+        expr: rate(hopfeed_live_slowed_seconds_total[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Updates to {{ $labels.instance }} wait for compaction; raise --live-memory."
+
+      - alert: HopfeedLogLarge
+        expr: hopfeed_live_log_bytes > 2 * hopfeed_live_memory_limit_bytes
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "The log of {{ $labels.instance }} is over twice --live-memory, so a restart will be slow."

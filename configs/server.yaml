@@ -48,6 +48,14 @@ listen: 127.0.0.1:7070
 # max-table-changes: 4194304
 # table-log-bytes: 256MiB
 
+# --- A graph that changes; it needs state, or kafka. For example:
+# kafka: [10.0.0.9:9092]    # with topic, for several servers
+# topic: shop
+#
+# live: false
+# keep-versions: 24h
+# live-memory: 0            # for updates that are not yet compacted; 0 is an eighth of the memory
+
 # --- Limits of one request
 # max-body: 256MiB
 # max-nesting: 32

@@ -164,6 +164,9 @@ func (c *call) serve() error {
 	if damage := data.damage.Load(); damage != nil && c.route.readsFiles {
 		return *damage
 	}
+	if c.route.forwarded && c.cluster.Live() {
+		return c.forward()
+	}
 	return c.handleWithReplyBuffer()
 }
 

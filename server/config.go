@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"net"
+	"regexp"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -41,7 +42,7 @@ type Config struct {
 	Cache       Size          `group:"Cluster" placeholder:"SIZE" help:"Memory for copies of remote rows, which POST /cache fills (none)."`
 	NoMap       bool          `group:"Cluster" help:"As a gateway, never map the servers' files, even on their host."`
 
-	State           string   `group:"Tables" placeholder:"DIR" help:"Keep tables here, across restarts (in memory only)."`
+	State           string   `group:"Tables" placeholder:"DIR" help:"Keep tables, and a live graph's updates, here across restarts (in memory only)."`
 	Mutable         []string `group:"Tables" placeholder:"COLUMN" help:"Node columns that take pushes. The data set's files never change."`
 	NoSync          bool     `group:"Tables" help:"Acknowledge a push before the disk has it: it survives SIGKILL, but not a loss of power."`
 	MaxTableBytes   Size     `group:"Tables" placeholder:"SIZE" help:"Memory for a part's written rows (half of the memory)."`
@@ -49,6 +50,12 @@ type Config struct {
 	MaxTableClients int      `group:"Tables" default:"100000" help:"Clients per table whose last push is remembered."`
 	MaxTableChanges int      `group:"Tables" default:"4194304" help:"Changed ids per table that are kept for subscribers."`
 	TableLogBytes   Size     `group:"Tables" default:"256MiB" help:"How far a table's file may outgrow twice its rows."`
+
+	Live         bool          `group:"Live graph" help:"Take updates of nodes and edges at POST /update. Their log and compactions go under --state."`
+	KeepVersions time.Duration `group:"Live graph" default:"24h" help:"How long a version can be read after the next has replaced it."`
+	LiveMemory   Size          `group:"Live graph" placeholder:"SIZE" help:"Memory for updates that are not yet compacted; when it is full, writers wait (an eighth of the memory)."`
+	Kafka        []string      `group:"Live graph" placeholder:"HOST:PORT" help:"Brokers whose --topic orders and keeps the updates, for several servers to follow."`
+	Topic        string        `group:"Live graph" placeholder:"NAME" help:"That topic, which has one partition and is created if absent."`
 
 	TokenFile   string   `group:"Access" placeholder:"FILE" help:"Bearer tokens, one a line, each after read-write or read-only. HOPFEED_TOKEN and HOPFEED_READ_TOKEN add one each."`
 	TLSCert     string   `group:"Access" placeholder:"FILE" name:"tls-cert" help:"Serve HTTPS with this certificate."`
@@ -96,12 +103,13 @@ func (c *Config) complete() error {
 	}
 	c.Workers = cmp.Or(c.Workers, workers.Cores())
 	c.MemoryBudget = cmp.Or(c.MemoryBudget, Size(machine.Memory()/4))
+	c.LiveMemory = cmp.Or(c.LiveMemory, Size(machine.Memory()/8))
 	switch {
 	case c.Data == "":
 		return fault.Invalidf("name the data set to serve: a folder that hopfeed import made")
 	case c.isGateway() && len(c.Part)+len(c.Peers) > 0:
 		return fault.Invalidf("a gateway to %s learns its peers and holds no part; leave out --part and --peers", c.Data)
-	case c.State != "" && (c.ReadOnly || c.isGateway()):
+	case c.State != "" && (c.ReadOnly && !c.Live || c.isGateway()):
 		return fault.Invalidf("a read-only server or a gateway owns no tables; leave out --state")
 	case c.MaxBytes > wire.MaxArrayBytes:
 		return fault.Invalidf("--max-bytes is %s, but must be below 4 GiB, which is all that MessagePack carries", c.MaxBytes)
@@ -109,6 +117,28 @@ func (c *Config) complete() error {
 		return fault.Invalidf("--memory-budget is %s, but must be at least 1 MiB", c.MemoryBudget)
 	case c.TLSClientCA != "" && c.TLSCert == "":
 		return fault.Invalidf("--tls-client-ca needs --tls-cert and --tls-key")
+	}
+	return c.checkLive()
+}
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+func (c *Config) checkLive() error {
+	switch followsTopic := len(c.Kafka) > 0; {
+	case followsTopic != (c.Topic != ""):
+		return fault.Invalidf("--kafka and --topic go together")
+	case followsTopic && !topicName.MatchString(c.Topic):
+		return fault.Invalidf("--topic is %.260q, but Kafka takes only up to 249 letters, digits and ._-", c.Topic)
+	case followsTopic && !c.Live:
+		return fault.Invalidf("--kafka needs --live")
+	case !c.Live:
+		return checkStateIsNotLive(c.State)
+	case c.isGateway():
+		return fault.Invalidf("a gateway learns from its servers whether they are live; leave out --live")
+	case !followsTopic && (len(c.Peers) > 0 || c.ReadOnly):
+		return fault.Invalidf("several live servers need one order of updates; give them all the same --kafka and --topic")
+	case !followsTopic && c.State == "":
+		return fault.Invalidf("--live needs --state, the folder that keeps the updates")
 	}
 	return nil
 }

@@ -15,8 +15,10 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/s3"
+	"example.com/hopfeed/internal/dataset/live"
 	"example.com/hopfeed/internal/dataset/mirror"
 	"example.com/hopfeed/internal/net/cluster"
+	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/source"
@@ -24,6 +26,7 @@ import (
 
 // dataSet is one import, as the server has opened it. A request keeps to the one it began with.
 type dataSet struct {
+	live        *liveGraph // nil without --live
 	imported    *view
 	cluster     *cluster.Cluster // without members if there are no peers
 	header      string           // the value of wire.DataSetHeader
@@ -45,7 +48,9 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	d.self = wire.Member{ReadOnly: c.ReadOnly || c.isGateway()}
 	if !c.isGateway() {
 		d.self.Host, _ = os.Hostname() // without either, clients just do not map the files
-		d.self.Dir, _ = filepath.Abs(dir)
+		if !c.Live {                   // whose files are only the import
+			d.self.Dir, _ = filepath.Abs(dir)
+		}
 		for part := range g.Parts() {
 			if g.HoldsRows(part) {
 				d.self.Parts = append(d.self.Parts, part)
@@ -64,9 +69,14 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 	if err != nil {
 		return nil, errors.Join(err, peers.Close(), g.Close())
 	}
-	d.imported, d.diskReplies = s.newView(src, owner), semaphore.NewWeighted(c.diskReplyBytes())
+	d.imported, d.diskReplies = s.newView(src, owner, epochs.NewStreams(src, c.lookaheadBytes())), semaphore.NewWeighted(c.diskReplyBytes())
 	if d.self.OnDisk = owner.Disk().Overflows() && !c.isGateway(); d.self.OnDisk {
 		s.log.Info().Msg("the columns exceed the memory for them (--feature-memory), so rows may be read from disk")
+	}
+	if c.Live {
+		if d.live, err = s.openLive(ctx, d.imported, dir); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
 	s.announceTables(d)
 	return d, nil
@@ -108,9 +118,20 @@ func (s *Server) logPeer(address string, err error) {
 	}
 }
 
-func (d *dataSet) Close() error {
+func (d *dataSet) Close() (err error) {
+	if d.live != nil {
+		err = d.live.Close()
+	}
 	d.imported.streams.Close()
-	return d.imported.src.Close()
+	return errors.Join(err, d.imported.src.Close())
+}
+
+// eachFolder calls check with the import, and with a live graph's last compaction if it has one.
+func (d *dataSet) eachFolder(check func(*view) error) error {
+	if err := check(d.imported); err != nil || d.live == nil || d.live.Stats().Compacted == d.imported.graph.Version() {
+		return err
+	}
+	return d.live.with(live.Latest, check)
 }
 
 // checkFiles returns an error if a mapped file has ever been found truncated or damaged.
@@ -118,7 +139,7 @@ func (d *dataSet) checkFiles() error {
 	if damage := d.damage.Load(); damage != nil {
 		return *damage
 	}
-	err := d.imported.owner.CheckFiles()
+	err := d.eachFolder(func(v *view) error { return v.owner.CheckFiles() })
 	if err != nil {
 		d.damage.Store(&err)
 	}
@@ -132,7 +153,7 @@ func (s *Server) verify(ctx context.Context, d *dataSet) error {
 		return nil
 	}
 	started := time.Now()
-	if err := fault.Guard(func() error { return d.imported.graph.Verify(ctx, nil) }); err != nil {
+	if err := d.eachFolder(func(v *view) error { return fault.Guard(func() error { return v.graph.Verify(ctx, nil) }) }); err != nil {
 		return fmt.Errorf("%s: %w", s.config.Data, err)
 	}
 	s.log.Info().Dur("ms", time.Since(started)).Msg("checksums verified")

@@ -15,7 +15,7 @@ func (c *call) announce() error {
 	request := rows.Announcement{PartAsk: rows.PartAsk{Indexes: buffers.indexes}}
 	err := c.decode(&request)
 	if buffers.indexes = request.Indexes; err == nil {
-		err = c.checkPart(request.Part)
+		err = c.pinForRows(&request.PartAsk)
 	}
 	if err != nil {
 		return err

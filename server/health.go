@@ -27,8 +27,12 @@ func (c *call) notReady() error {
 		return fault.New(fault.Unavailable, "the files are being checked against their checksums")
 	}
 	err := cmp.Or(c.checkFiles(), c.cluster.Reachable(), c.cluster.CheckMutable(c.self, c.pristineColumns()))
+	if c.live != nil {
+		status := c.live.Status()
+		err = cmp.Or(status.Broken, status.Behind, err)
+	}
 	if err != nil && len(c.server.access.tokens) > 0 && c.server.access.admit(&c.http.Request.Header, mayRead) != nil {
-		return fault.New(fault.Unavailable, "a part is unreachable or damaged; ask with a token to learn which")
+		return fault.New(fault.Unavailable, "a part is unreachable, damaged or behind; ask with a token to learn which")
 	} else if err != nil {
 		return fault.New(fault.Unavailable, "%v", err)
 	}
@@ -56,7 +60,7 @@ func (s *Server) watch() {
 		if !open {
 			return
 		}
-		if !ready && data.cluster.Reachable() == nil {
+		if !ready && data.cluster.Reachable() == nil && (data.live == nil || data.live.Status().Behind == nil) {
 			ready = true
 			s.log.Info().Msg("ready")
 		}

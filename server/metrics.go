@@ -39,6 +39,17 @@ var families = []family{
 	{"hopfeed_disk_read_bytes_total", "counter", "Bytes read from disk for the misses."},
 	{"hopfeed_disk_wait_seconds_total", "counter", "Time that requests waited for them."},
 	{"hopfeed_data_set_info", "gauge", "The import that is being served."},
+	{"hopfeed_live_version", "gauge", "The latest version of a live graph."},
+	{"hopfeed_live_oldest_version", "gauge", "The oldest that can still be read."},
+	{"hopfeed_live_lag_messages", "gauge", "Messages of the topic that are yet to be applied."},
+	{"hopfeed_live_log_bytes", "gauge", "Updates that a restart would read again."},
+	{"hopfeed_live_log_writable", "gauge", "Whether the log or the topic takes updates."},
+	{"hopfeed_live_skipped_total", "counter", "Bad messages that other programs have put in the topic."},
+	{"hopfeed_live_memory_bytes", "gauge", "Memory of the updates that are not yet compacted."},
+	{"hopfeed_live_memory_limit_bytes", "gauge", "The value of --live-memory."},
+	{"hopfeed_live_compactions_total", "counter", "Compactions that have finished."},
+	{"hopfeed_live_compaction_failures_total", "counter", "Compactions that have failed."},
+	{"hopfeed_live_slowed_seconds_total", "counter", "Time that updates waited for compaction."},
 	{"go_goroutines", "gauge", "Goroutines that exist."},
 	{"go_memstats_heap_inuse_bytes", "gauge", "Heap in use, garbage included."},
 	{"process_cpu_seconds_total", "counter", "User and system time."},
@@ -55,11 +66,12 @@ var durationBuckets = []float64{.00025, .0005, .001, .0025, .005, .01, .025, .05
 type serverMetrics struct {
 	*metrics.Set
 	batches, nodes, edges *metrics.Counter
+	slowed                *metrics.FloatCounter // read off by a live server alone
 	stages                [len(stages)]*metrics.FloatCounter
 }
 
 func newMetrics() *serverMetrics {
-	m := &serverMetrics{Set: metrics.NewSet()}
+	m := &serverMetrics{Set: metrics.NewSet(), slowed: new(metrics.FloatCounter)}
 	m.batches = m.NewCounter("hopfeed_batches_total")
 	m.nodes, m.edges = m.NewCounter("hopfeed_sampled_nodes_total"), m.NewCounter("hopfeed_sampled_edges_total")
 	for stage, name := range stages {
@@ -113,6 +125,21 @@ func (c *call) writeReadings(out io.Writer) {
 	write(usage.Bytes, "hopfeed_disk_read_bytes_total")
 	fmt.Fprintln(out, "hopfeed_disk_wait_seconds_total", usage.Waited.Seconds())
 	write(1, "hopfeed_data_set_info{fingerprint=%q,assignment=%q}", c.graph.Fingerprint(), c.graph.Assignment())
+	if c.live == nil {
+		return
+	}
+	stands := c.live.Describe()
+	write(stands.Version, "hopfeed_live_version")
+	write(stands.Oldest, "hopfeed_live_oldest_version")
+	write(stands.Lag, "hopfeed_live_lag_messages")
+	write(stands.LogBytes, "hopfeed_live_log_bytes")
+	write(oneIf[c.live.Status().Unwritable == nil], "hopfeed_live_log_writable")
+	write(stands.Skipped, "hopfeed_live_skipped_total")
+	write(stands.MemoryBytes, "hopfeed_live_memory_bytes")
+	write(int64(s.config.LiveMemory), "hopfeed_live_memory_limit_bytes")
+	write(stands.Compactions, "hopfeed_live_compactions_total")
+	write(c.live.Failures.Load(), "hopfeed_live_compaction_failures_total")
+	fmt.Fprintln(out, "hopfeed_live_slowed_seconds_total", s.metrics.slowed.Get())
 }
 
 func (c *call) exposeMetrics() error {

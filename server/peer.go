@@ -15,7 +15,8 @@ import (
 
 func (c *call) describeCluster() error {
 	reply := &wire.Cluster{Fingerprint: c.graph.Fingerprint(), Assignment: c.graph.Assignment(), NumParts: c.graph.Parts(), Self: c.self}
-	reply.Self.Healthy = c.server.draining.Err() == nil && c.damage.Load() == nil
+	reply.Self.Healthy = c.server.draining.Err() == nil && c.damage.Load() == nil && (c.live == nil || c.live.Status().Behind == nil)
+	reply.Live = c.live != nil || c.cluster.Live()
 	if !c.http.QueryArgs().Has("self") {
 		reply.Peers = c.cluster.Members()
 	}
@@ -23,6 +24,9 @@ func (c *call) describeCluster() error {
 }
 
 func (c *call) file() error {
+	if c.live != nil || c.cluster.Live() {
+		return fault.New(fault.Conflict, "this graph takes updates, so it has no fixed files; use a client that knows --live, or hopfeed snapshot")
+	}
 	if c.wildcard == format.ManifestName {
 		return c.replyBytes(wire.JSON.ContentType(), c.graph.Manifest())
 	}
@@ -44,6 +48,18 @@ func (c *call) checkPart(part int) error {
 	default:
 		return nil
 	}
+}
+
+// pinForRows refuses a version that has expired here, since the rows of its removed nodes may be erased.
+func (c *call) pinForRows(ask *rows.PartAsk) error {
+	if err := c.checkPart(ask.Part); err != nil || c.live == nil {
+		return err
+	}
+	err := c.pinForPeer(ask.Version)
+	if oldest := c.live.Stats().Oldest; err == nil && ask.Version < oldest {
+		return fault.New(fault.Gone, "version %d is gone: the server of part %d keeps those from %d on (--keep-versions)", ask.Version, ask.Part, oldest)
+	}
+	return err
 }
 
 func (c *call) pick() error {
@@ -92,7 +108,7 @@ func (c *call) rows() error {
 	request := rows.PartAsk{Indexes: buffers.indexes}
 	err := c.decode(&request)
 	if buffers.indexes = request.Indexes; err == nil {
-		err = c.checkPart(request.Part)
+		err = c.pinForRows(&request)
 	}
 	if err != nil {
 		return err

@@ -48,6 +48,9 @@ func (c *call) readPartCall(buffers *recycled) (request wire.PartCall, err error
 func (c *call) partTable() error {
 	buffers := c.buffers()
 	request, err := c.readPartCall(buffers)
+	if err == nil {
+		err = c.pinForPeer(request.Version)
+	}
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,10 @@ func (c *call) push() error {
 	var request wire.Push
 	request.Data.Data = buffers.rows.Data[:0]
 	err := c.decodeChange(&request)
-	if buffers.rows.Data = request.Data.Data; err != nil {
+	if buffers.rows.Data = request.Data.Data; err == nil && !c.cluster.Live() {
+		err = c.pin(request.Version, false)
+	}
+	if err != nil {
 		return err
 	}
 	var push table.Push

@@ -16,6 +16,9 @@ func (s *Server) Reload(ctx context.Context) error {
 	if len(s.config.Peers) > 0 || s.config.isGateway() {
 		return fault.Invalidf("only a server without peers reloads; start a second cluster on the new import")
 	}
+	if s.config.Live {
+		return fault.Invalidf("a live server does not reload, since its updates belong to the import that it has")
+	}
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
 	if err := s.unlessTables(ctx, func(*dataSet) {}); err != nil {

@@ -20,20 +20,24 @@ type route struct {
 	fromPeer bool // see admission.Ticket
 	// readsFiles marks a route that is refused once a file of the data set has been truncated.
 	readsFiles bool
-	timeout    time.Duration // in place of --request-timeout
+	// forwarded marks a route that a gateway to a live graph hands to a server.
+	forwarded bool
+	// whileBehind marks one that answers even if the latest version at hand may be far from the topic's.
+	whileBehind bool
+	timeout     time.Duration // in place of --request-timeout
 }
 
 // routes is every route that the server has. Package openapi describes the same ones.
 var routes = []route{
-	{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample, readsFiles: true},
-	{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true},
+	{method: "POST", path: "/sample", needs: mayRead, handle: (*call).sample, readsFiles: true, forwarded: true},
+	{method: "POST", path: "/walk", needs: mayRead, handle: (*call).walk, readsFiles: true, forwarded: true},
 	{method: "POST", path: "/plan", needs: mayRead, handle: (*call).planStep},
-	{method: "POST", path: "/cache", needs: mayWrite, handle: (*call).warmCache, readsFiles: true},
+	{method: "POST", path: "/cache", needs: mayWrite, handle: (*call).warmCache, readsFiles: true, forwarded: true},
 	{method: "GET", path: "/shared", needs: mayRead, handle: (*call).loanAddress},
 
 	{method: "POST", path: "/update", needs: mayWrite, handle: (*call).update, readsFiles: true},
-	{method: "POST", path: "/compact", needs: mayWrite, handle: (*call).compact, readsFiles: true, timeout: time.Hour},
-	{method: "GET", path: "/snapshot", needs: mayRead, handle: (*call).snapshot, readsFiles: true, timeout: time.Hour},
+	{method: "POST", path: "/compact", needs: mayWrite, handle: whenLive((*call).compact), readsFiles: true, timeout: time.Hour},
+	{method: "GET", path: "/snapshot", needs: mayRead, handle: whenLive((*call).snapshot), readsFiles: true, timeout: time.Hour},
 
 	{method: "POST", path: "/peer/pick", needs: mayRead, handle: (*call).pick, readsFiles: true, fromPeer: true},
 	{method: "POST", path: "/peer/rows", needs: mayRead, handle: (*call).rows, readsFiles: true, fromPeer: true},
@@ -42,11 +46,11 @@ var routes = []route{
 	{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
 	{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},
 
-	{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true},
-	{method: "POST", path: "/text", needs: mayRead, handle: (*call).text, readsFiles: true},
+	{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true, forwarded: true},
+	{method: "POST", path: "/text", needs: mayRead, handle: (*call).text, readsFiles: true, forwarded: true},
 	{method: "POST", path: "/push", needs: mayWrite, handle: (*call).push},
-	{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes},
-	{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned},
+	{method: "POST", path: "/changes", needs: mayRead, handle: (*call).changes, forwarded: true},
+	{method: "POST", path: "/owned", needs: mayRead, handle: (*call).owned, forwarded: true},
 	{method: "GET", path: "/tables", needs: mayRead, handle: (*call).listTables},
 	// The wildcard takes slashes, so that a name that is a path is refused as such.
 	{method: "GET", path: "/tables/{name...}", needs: mayRead, handle: named((*call).describeTable)},
@@ -65,7 +69,7 @@ var routes = []route{
 	{method: "GET", path: "/healthz", needs: anyone, handle: (*call).healthy},
 	{method: "GET", path: "/readyz", needs: anyone, handle: (*call).ready},
 	{method: "GET", path: "/", needs: mayRead, handle: (*call).statusPage},
-	{method: "GET", path: "/info", needs: mayRead, handle: (*call).info},
+	{method: "GET", path: "/info", needs: mayRead, handle: (*call).info, forwarded: true, whileBehind: true},
 	{method: "GET", path: "/metrics", needs: mayRead, handle: (*call).exposeMetrics},
 	{method: "GET", path: "/openapi.json", needs: mayRead, handle: (*call).openAPI},
 	// A profile slows the server down, so it is not for every reader.

@@ -48,7 +48,11 @@ func (c *call) info() error {
 	if err := c.pinByQuery(); err != nil {
 		return err
 	}
-	return c.reply(&wire.Info{Summary: *c.summary()})
+	info := &wire.Info{Summary: *c.summary()}
+	if c.live != nil {
+		info.Live = c.live.Describe()
+	}
+	return c.reply(info)
 }
 
 func (c *call) openAPI() error {

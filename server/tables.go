@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -106,7 +107,10 @@ func (c *call) changes() error {
 	}
 	var reply wire.Changes
 	return c.replyUnless(&reply, c.longPoll(func(ctx context.Context) error {
-		changes, cursor, err := c.src.Changes(ctx, request.Table, request.Cursor, min(time.Duration(request.Wait), time.Minute, c.longestWait()))
+		changes, cursor, err := c.poll(ctx, &request, min(time.Duration(request.Wait), time.Minute, c.longestWait()))
+		if c.live != nil && slices.ContainsFunc(changes, func(change table.Change) bool { return change.Lost }) {
+			changes, cursor, err = c.poll(ctx, &request, 0) // they may be of nodes that came during the wait
+		}
 		reply.Cursor = cursor
 		for _, change := range changes {
 			if reply.Lost = reply.Lost || change.Lost; !change.Lost {
@@ -115,6 +119,13 @@ func (c *call) changes() error {
 		}
 		return err
 	}))
+}
+
+func (c *call) poll(ctx context.Context, request *wire.Poll, wait time.Duration) (changes []table.Change, cursor string, err error) {
+	if err := c.pin(nil, false); err != nil {
+		return nil, "", err
+	}
+	return c.src.Changes(ctx, request.Table, request.Cursor, wait)
 }
 
 func (c *call) owned() error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/hopfeed/blocks"
@@ -39,6 +40,9 @@ func (c *Client) Read(ctx context.Context, read Read) (remote int, err error) {
 			return 0, err
 		}
 	}
+	if err := c.fillExtra(t, &read); err != nil {
+		return 0, err
+	}
 	if len(read.Places) == read.IDs.Len() {
 		read.Places = nil
 	}
@@ -69,6 +73,35 @@ func (c *Client) Read(ctx context.Context, read Read) (remote int, err error) {
 		err = pull(parts[i])
 	}
 	return 0, err
+}
+
+// fillExtra gives initial rows to the nodes that exist for one request alone, and takes them out of
+// the read. An owner has no node under their keys, or another one.
+func (c *Client) fillExtra(t *Table, read *Read) (err error) {
+	changes, _ := c.graph.Changes()
+	if changes == nil || !t.keyedByRow() || changes.Nodes[t.Nodes.Index].Extra == 0 {
+		return nil
+	}
+	if read.Rows, err = t.Nodes.AppendRows(nil, read.IDs); err != nil {
+		return err
+	}
+	var identify func(key int64) uint64
+	if t.origin.InitByID {
+		identify = c.identify(&t.Spec)
+	}
+	initial, first := store.Filler(t.Init, t.DType, identify), int64(t.Nodes.Count)-changes.Nodes[t.Nodes.Index].Extra
+	if read.Places = slices.Clone(read.Places); read.Places == nil {
+		read.Places = everyPlace(read.IDs.Len())
+	}
+	read.Places = slices.DeleteFunc(read.Places, func(place uint32) bool {
+		row := read.Rows[place]
+		isExtra := row != blocks.NoRow && int64(row) >= first
+		if isExtra {
+			initial(firstRowKey+int64(row), read.Into[int(place)*t.RowBytes():][:t.RowBytes()])
+		}
+		return isExtra
+	})
+	return nil
 }
 
 // ReadStep reads a synchronous table once it has reached a step. Its own timeout counts from the

@@ -11,8 +11,9 @@ function showDataSet(info) {
     note([name && [html("bdi", {}, name), ": "], `mean ${short(degrees.mean)}, largest ${exact(degrees.max)}`]),
     histogram(degrees.histogram),
   ]));
+  const chosen = info.node_types.findIndex((type) => type.name === byId("type").value);
   show("type", info.node_types.map((type) => html("option", {}, type.name)));
-  byId("type").selectedIndex = Math.max(0, info.node_types.findIndex((type) => type.splits.length > 0));
+  byId("type").selectedIndex = chosen >= 0 ? chosen : Math.max(0, info.node_types.findIndex((type) => type.splits.length > 0));
   byId("type-field").hidden = info.node_types.length < 2;
 }
 

@@ -43,6 +43,15 @@ const tiles = [
   ["server errors/s", rate((r) => r.failed)],
 ];
 
+const liveGraphTiles = [
+  ["version", (now) => total(now, "live_version"), exact],
+  ["updates/s", rate((r) => total(r, "live_version"))],
+  ["lag, messages", (now) => total(now, "live_lag_messages")],
+  ["log, MB", (now) => total(now, "live_log_bytes") / 1e6],
+  ["compactions", (now) => total(now, "live_compactions_total"), exact],
+  ["messages skipped", (now) => total(now, "live_skipped_total"), exact],
+];
+
 function sparkline(values) {
   const top = Math.max(1e-9, ...values.filter(Number.isFinite));
   const points = values.map((value, i) => `${(100 * i) / Math.max(1, values.length - 1)},${19 - (18 * (value || 0)) / top}`);
@@ -54,9 +63,10 @@ function showLive(metrics) {
   const restarted = readings.length > 0 && total(now, "http_requests_total") < total(readings.at(-1), "http_requests_total");
   readings.splice(0, restarted ? readings.length : readings.length - READINGS_DRAWN);
   readings.push(now);
-  show("live", tiles.map(([title, figure]) => {
+  const shown = now.totals.has("hopfeed_live_version") ? [...tiles, ...liveGraphTiles] : tiles;
+  show("live", shown.map(([title, figure, format = short]) => {
     const values = readings.slice(1).map((reading, i) => figure(reading, readings[Math.max(0, i + 1 - READINGS_AVERAGED)]));
-    const latest = Number.isFinite(values.at(-1)) ? short(values.at(-1)) : "–";
+    const latest = Number.isFinite(values.at(-1)) ? format(values.at(-1)) : "–";
     return html("div", { class: "tile" }, styled("faint", title), html("strong", {}, latest), sparkline(values));
   }));
 }

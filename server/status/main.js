@@ -1,6 +1,7 @@
 
 const REFRESH_MS = 1000;
-let info;
+const LIVE_INFO_MS = 30000; // counting the degrees takes the server a pass over the nodes
+let info, infoTime;
 
 function showState(style, text) {
   byId("state").className = `badge ${style}`;
@@ -10,8 +11,9 @@ function showState(style, text) {
 async function refresh() {
   const [metrics, cluster] = await Promise.all([call("metrics"), call("cluster").then(parse)]);
   showLive(metrics);
-  if (info?.fingerprint !== cluster.fingerprint || info.assignment !== cluster.assignment) {
-    info = parse(await call("info"));
+  const outdated = cluster.live && performance.now() - infoTime > LIVE_INFO_MS;
+  if (outdated || info?.fingerprint !== cluster.fingerprint || info.assignment !== cluster.assignment) {
+    [info, infoTime] = [parse(await call("info")), performance.now()];
     showDataSet(info);
   }
   showParts(cluster, info);

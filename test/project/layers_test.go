@@ -43,6 +43,7 @@ const picture = `
 var heavy = map[string][]string{
 	"github.com/valyala/fasthttp":      {"blocks", "future", "graph", "sampler", "table", "source", "loader"},
 	"github.com/parquet-go/parquet-go": {"client", "loader", "server"},
+	"github.com/twmb/franz-go":         {"client", "loader"},
 	"github.com/jackc/pgx":             {"client", "loader", "server"},
 	"modernc.org/sqlite":               {"client", "loader", "server"},
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/wire"
 )
@@ -34,6 +36,10 @@ type Call struct {
 	Reply   any
 	Accept  string        // the reply's media type; MessagePack by default
 	Timeout time.Duration // in place of Options.Timeout
+
+	// Header and OnHeader are for a request that is passed on as it came. Empty values are left out.
+	Header   map[string]string
+	OnHeader func(reply *fasthttp.ResponseHeader)
 
 	anyDataSet bool // whether a server with another data set may answer
 	near       *int // with AnyPart: the part whose servers come first

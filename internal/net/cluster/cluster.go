@@ -22,6 +22,7 @@ type Cluster struct {
 	dataSet string // the value of wire.DataSetHeader; empty until it is known
 	members []*member
 
+	live     bool
 	ofServer bool // whether this is a server's view of its peers, which it keeps watch on
 
 	life   context.Context
@@ -80,6 +81,9 @@ func Join(g *graph.Graph, peers []string, o Options) (*Cluster, error) {
 
 // Graph returns the data set, with the parts that are at hand.
 func (c *Cluster) Graph() *graph.Graph { return c.graph }
+
+// Live reports whether the servers that a client or a gateway has met take updates.
+func (c *Cluster) Live() bool { return c.live }
 
 // Members returns what is known of each server.
 func (c *Cluster) Members() []wire.Member {

@@ -77,7 +77,7 @@ func (c *Cluster) meet(ctx context.Context) error {
 
 // adopt takes over a server's view of its cluster.
 func (c *Cluster) adopt(ctx context.Context, entry *member, view *wire.Cluster) error {
-	c.dataSet = wire.DataSet(view.Fingerprint, view.Assignment)
+	c.dataSet, c.live = wire.DataSet(view.Fingerprint, view.Assignment), view.Live
 	entry.markUp(view.Self)
 	listed := false
 	for _, peer := range view.Peers {

@@ -69,6 +69,9 @@ func (m *member) send(ctx context.Context, call *Call, body *payload) *exchange 
 		setUnlessEmpty(wire.DataSetHeader, "", m.cluster.dataSet)
 	}
 	setUnlessEmpty(wire.RequestIDHeader, "", call.ID)
+	for key, value := range call.Header {
+		setUnlessEmpty(key, "", value)
+	}
 	request.SetBodyStream(requestBody{x}, int(body.size))
 	x.err = m.http.Do(request, x.response)
 	return x
@@ -135,6 +138,9 @@ func (x *exchange) read(body *replyBody) outcome {
 		return outcome{down: true, err: fault.New(fault.Mismatch, "it holds data set %.80s, not %s", theirs, ours)}
 	}
 	if x.succeeded() {
+		if x.call.OnHeader != nil {
+			x.call.OnHeader(header)
+		}
 		switch reply := x.call.Reply.(type) {
 		case nil:
 			_, _ = io.CopyN(io.Discard, body, maxFailureBytes)

@@ -48,6 +48,11 @@ func NewStreams(src *source.Source, memory int64) *Streams {
 	return &Streams{source: src, memory: semaphore.NewWeighted(memory), memoryBytes: memory}
 }
 
+// Of returns the streams of another version of the source, which share the memory of s.
+func (s *Streams) Of(src *source.Source) *Streams {
+	return &Streams{source: src, memory: s.memory, memoryBytes: s.memoryBytes}
+}
+
 // Reach says that a batch of an epoch is being asked for. The request is compiled, has no picks, and
 // has yet to take its seeds.
 func (s *Streams) Reach(ctx context.Context, request *wire.Sample, seeds *Choice) {

@@ -239,10 +239,12 @@ components:
   parameters:
     X-Request-Id: {name: X-Request-Id, in: header, schema: {type: string}, description: "Up to 64 letters, digits and ._- for the logs"}
     Hopfeed-Data-Set: {name: Hopfeed-Data-Set, in: header, schema: {type: string}, description: "A server with another data set answers 409"}
+    Hopfeed-Version: {name: Hopfeed-Version, in: header, schema: {type: integer}, description: "The latest version must be at least this one, which a live server waits for"}
     Hopfeed-Segment: {name: Hopfeed-Segment, in: header, schema: {type: string}, description: "The id of shared memory for a MessagePack reply"}
   headers:
     X-Request-Id: {schema: {type: string}, description: "The request's, or one that the server made"}
     Hopfeed-Data-Set: {schema: {type: string}, description: FINGERPRINT/ASSIGNMENT of the data set that answered}
     Hopfeed-Version: {schema: {type: integer}, description: The version of the graph that was read}
+    Hopfeed-Slowed: {schema: {type: string}, description: Why an update had to wait}
     Hopfeed-Segment-Bytes: {schema: {type: integer}, description: How much of the shared memory the reply takes}
     Server-Timing: {schema: {type: string}, description: "Milliseconds spent in queue, sample and gather"}

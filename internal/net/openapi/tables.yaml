@@ -84,7 +84,7 @@ Push:
   additionalProperties: false
   examples: [{table: signals, op: add, ids: [8], data: [1, 1, 1, 1]}]
   properties:
-    version: {type: [integer, "null"], description: "A version that has the nodes, for a server that is behind to wait for"}
+    version: {$ref: "#/components/schemas/Version"}
     table: {type: string}
     op: {$ref: "#/components/schemas/Op"}
     ids: {anyOf: [{$ref: "#/components/schemas/IDs"}, {type: "null"}]}

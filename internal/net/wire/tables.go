@@ -78,14 +78,13 @@ type Push struct {
 	IDs   *blocks.IDs `json:"ids,omitempty"`
 	Data  PushedRows  `json:"data,omitempty"`
 	// DType and Shape are for data that comes as the reply to a pull has it.
-	DType  blocks.DType `json:"dtype,omitempty"`
-	Shape  []int        `json:"shape,omitempty"`
-	Client string       `json:"client,omitempty"`
-	Seq    *uint64      `json:"seq,omitempty"`
-	Worker *int         `json:"worker,omitempty"`
-	Step   *int64       `json:"step,omitempty"`
-	// Version is one that has the nodes, for a server that is behind to wait for.
-	Version int64 `json:"version,omitempty"`
+	DType   blocks.DType `json:"dtype,omitempty"`
+	Shape   []int        `json:"shape,omitempty"`
+	Client  string       `json:"client,omitempty"`
+	Seq     *uint64      `json:"seq,omitempty"`
+	Worker  *int         `json:"worker,omitempty"`
+	Step    *int64       `json:"step,omitempty"`
+	Version *int64       `json:"version,omitempty"`
 }
 
 // PushedRows is an array, or else a list or raw bytes, whose dtype is the table's.

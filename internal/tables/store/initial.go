@@ -49,8 +49,8 @@ func completeInit(n *table.Init, dtype blocks.DType) error {
 	return nil
 }
 
-// filler returns a function, for one goroutine, that writes the initial row of an id.
-func filler(n *table.Init, dtype blocks.DType, identify func(key int64) uint64) func(id int64, row []byte) {
+// Filler returns a function, for one goroutine, that writes the initial row of an id.
+func Filler(n *table.Init, dtype blocks.DType, identify func(key int64) uint64) func(id int64, row []byte) {
 	if n == nil {
 		return func(_ int64, row []byte) { clear(row) }
 	}

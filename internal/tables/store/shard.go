@@ -89,9 +89,9 @@ func (s *shard) initial(grown *Growth) func(id int64, row []byte) {
 	case s.base != nil:
 		return s.base
 	case s.identify != nil && grown != nil:
-		return filler(s.Spec.Init, s.Spec.DType, grown.Identify(&s.Spec))
+		return Filler(s.Spec.Init, s.Spec.DType, grown.Identify(&s.Spec))
 	default:
-		return filler(s.Spec.Init, s.Spec.DType, s.identify)
+		return Filler(s.Spec.Init, s.Spec.DType, s.identify)
 	}
 }
 
