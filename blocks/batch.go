@@ -27,6 +27,7 @@ const (
 // Batch is the sampled neighbourhood of some seeds, with the rows that were asked for.
 type Batch struct {
 	RNGSeed  uint64 // repeats this batch when sent with the same request
+	Version  int64  // of the graph; on a live one, send it too
 	Layout   Layout
 	NodeSets []NodeSet // one per node type, in the data set's order
 

@@ -11,6 +11,9 @@
 //
 // A source stays with the import that it first saw, and refuses a server that has another. A
 // service that should move on to a new import uses [Follow].
+//
+// Servers that run with --live take [source.Source.Update]. A client maps none of their files. Its
+// requests read the latest version, which has all its own updates, unless they name another.
 package client
 
 import (

@@ -76,7 +76,7 @@ func (f *files) load(dir string, file format.File) ([]byte, error) {
 		}
 		data = loaded.([]byte)
 	}
-	if int64(len(data)) != file.Size {
+	if int64(len(data)) != file.Size && f.Outline == nil {
 		return nil, fault.New(fault.Corrupt, "%s has %d bytes, but the manifest says %d: the data set is truncated or damaged",
 			filepath.Join(dir, file.Path), len(data), file.Size)
 	}

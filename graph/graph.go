@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"example.com/hopfeed/internal/dataset/delta"
 
@@ -33,8 +34,9 @@ type Graph struct {
 	manifest    *format.Manifest
 	rawManifest []byte
 	files       *files
-	changes     *delta.Graph // nil unless the graph is a version of a live one
-	base        *Graph       // likewise
+	changes     *delta.Graph           // nil unless the graph is a version of a live one
+	base        *Graph                 // likewise
+	fetched     *atomic.Pointer[Graph] // the last result of At, shared by all the versions that a client has
 }
 
 // Fingerprint identifies the logical content, however it is cut into parts.

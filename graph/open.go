@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"example.com/hopfeed/internal/dataset/delta"
 
@@ -66,7 +67,7 @@ func OpenAt(at format.Location) (*Graph, error) {
 		}
 	}
 	g := &Graph{manifest: manifest, rawManifest: at.Manifest, files: &files{Location: at, loaded: map[string][]byte{}, origins: map[*byte]format.MappedFile{}}}
-	g.files.release = format.Hold(at.Shared)
+	g.fetched, g.files.release = new(atomic.Pointer[Graph]), format.Hold(at.Shared)
 	o := opener{Graph: g}
 	for i := range manifest.NodeTypes {
 		g.NodeTypes = append(g.NodeTypes, o.nodeType(i))
@@ -87,6 +88,9 @@ func OpenAt(at format.Location) (*Graph, error) {
 var bareAddress = regexp.MustCompile(`^[^/\\]+:[0-9]+$`)
 
 func parseManifest(at *format.Location) (*format.Manifest, error) {
+	if at.Outline != nil {
+		return at.Outline, nil
+	}
 	path := filepath.Join(at.Shared, format.ManifestName)
 	if at.Manifest == nil {
 		var err error

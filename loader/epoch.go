@@ -23,15 +23,16 @@ type Epoch struct {
 	// The receiver owns each batch, and releases it or leaves it to the garbage collector.
 	C <-chan *blocks.Batch
 
-	loader  *Loader
-	out     chan *blocks.Batch
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	from    blocks.Position
-	request *compiled.Request
-	ahead   *disk.Lookahead // nil unless rows come from a disk
-	wake    chan struct{}   // the window has changed
-	jobs    sync.WaitGroup
+	loader   *Loader
+	out      chan *blocks.Batch
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	from     blocks.Position
+	schedule *schedule
+	request  *compiled.Request
+	ahead    *disk.Lookahead // nil unless rows come from a disk
+	wake     chan struct{}   // the window has changed
+	jobs     sync.WaitGroup
 
 	err     error
 	ended   chan struct{} // err is set
@@ -99,7 +100,12 @@ func (e *Epoch) run(previous *Epoch) {
 
 func (e *Epoch) deliverAll(previous *Epoch) error {
 	l, at := e.loader, e.from
-	if err := l.checkPosition(at); err != nil {
+	s, err := l.pin(e.ctx, at)
+	if err != nil {
+		return fmt.Errorf("epoch %d: %w", at.Epoch, err)
+	}
+	e.schedule = s
+	if err := s.checkPosition(at); err != nil {
 		return err
 	}
 	if previous != nil {
@@ -110,18 +116,17 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 	if e.ctx.Err() != nil {
 		return context.Cause(e.ctx)
 	}
-	if err := l.warmCache(e.ctx); err != nil {
+	if err := l.warmCache(e.ctx, s); err != nil {
 		return fmt.Errorf("fill the cache: %w", err)
 	}
-	var err error
-	if e.request, err = l.compile(e.ctx); err != nil {
+	if e.request, err = s.compile(e.ctx); err != nil {
 		return fmt.Errorf("epoch %d: %w", at.Epoch, err)
 	}
-	l.warn(e.ctx)
-	e.ahead = disk.NewLookahead(e.ctx, e.future(), l.Len())
-	l.window.open(at, l.Len())
+	l.warn(e.ctx, s)
+	e.ahead = disk.NewLookahead(e.ctx, e.future(), s.Len())
+	l.window.open(at, s.Len())
 	l.meter.start()
-	for at.Batch < l.Len() {
+	for at.Batch < s.Len() {
 		for len(at.Done) < maxEarly && l.window.admit() || l.window.admitOldest() {
 			e.launch()
 		}
@@ -144,22 +149,22 @@ func (e *Epoch) deliverAll(previous *Epoch) error {
 
 // future returns the epoch's steps for reading their rows ahead, or nil if none come from a disk.
 func (e *Epoch) future() disk.Future {
-	l := e.loader
-	src, ok := l.source.(interface {
+	s := e.schedule
+	src, ok := s.source.(interface {
 		Future(context.Context, *source.Request, *plan.Plan, int, func(context.Context, *source.Request, *blocks.Batch) error) disk.Future
 	})
-	if !ok || l.Len() == 0 {
+	if !ok || s.Len() == 0 {
 		return nil
 	}
-	request, _ := l.options.firstRequest(l.plan) // New has made it once
+	request, _ := s.firstRequest() // newSchedule has made it once
 	request.Call().Request = e.request
-	return src.Future(e.ctx, &request, l.plan, e.from.Epoch, l.source.Expand)
+	return src.Future(e.ctx, &request, s.Plan, e.from.Epoch, s.source.Expand)
 }
 
 // offer waits for the consumer to take a batch, and gives up when anything else needs attention.
 func (e *Epoch) offer(j *job, next blocks.Position) (taken bool) {
 	l := e.loader
-	j.batch.Next = l.position(next)
+	j.batch.Next = e.schedule.position(next)
 	busyUntil, awaited := l.meter.lastBusy(), false
 	select {
 	case e.out <- j.batch:

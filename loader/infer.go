@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -31,13 +32,14 @@ type Inference struct {
 	// batch's memory or that of the previous result.
 	Apply func(layer int, batch *blocks.Batch) (blocks.Tensor, error)
 	// Output is the .npy file for the last layer's result, whose row i belongs to the node of row i
-	// at import. With types, "out.npy" stands for "out.user.npy" and so on.
+	// at import. With types, "out.npy" stands for "out.user.npy" and so on. A removed node has zeros.
 	Output string
 
 	EdgeFeatures []string
 	Hide         []string // splits of edges to treat as absent
 	BatchEdges   int64    // as in Options; 0 means 250,000
 	Workers      int
+	Version      *int64 // of a live graph; nil is the latest when the run begins
 	// Progress, if set, is called after each batch with the nodes done so far, over all layers.
 	Progress func(done, total int64)
 }
@@ -50,7 +52,10 @@ func Infer(ctx context.Context, src Source, model Inference) (err error) {
 		return fault.Invalidf("inference needs Feature, Apply, Output and Layers of at least 1")
 	}
 	run := &inference{Inference: model}
-	if err := readGraph(src, func(g *graph.Graph) error { run.seeds = sampler.EveryNode(g); return nil }); err != nil {
+	if run.graph, err = src.Graph().At(ctx, model.Version); err != nil {
+		return err
+	}
+	if err := readGraph(src, func() error { run.seeds = sampler.EveryNode(run.graph); return nil }); err != nil {
 		return err
 	}
 	scratch, err := os.MkdirTemp(filepath.Dir(model.Output), filepath.Base(model.Output)+".layers-")
@@ -70,19 +75,20 @@ func Infer(ctx context.Context, src Source, model Inference) (err error) {
 			return fmt.Errorf("layer %d: %w", layer, err)
 		}
 	}
-	return input.saveAs(model.Output)
+	return input.saveAs(run.graph, model.Output)
 }
 
 type inference struct {
 	Inference
+	graph *graph.Graph
 	seeds sampler.Seeds
 	done  int64
 }
 
 func (run *inference) layer(ctx context.Context, layer int, from Source, output *layerOutput) error {
-	for _, t := range from.Graph().NodeTypes {
+	for _, t := range run.graph.NodeTypes {
 		var rows blocks.Tensor
-		if t.Count > 0 {
+		if run.seeds.Nodes[t.Index].IDs.Len() > 0 {
 			var err error
 			if rows, err = run.writeType(ctx, layer, from, t, pathOf(output.path, t)); err != nil {
 				return err
@@ -100,7 +106,7 @@ func (run *inference) writeType(ctx context.Context, layer int, from Source, t *
 	o := Options{
 		Seeds: sampler.Seeds{Nodes: run.seeds.Nodes[t.Index:][:1]}, Layers: []sampler.Layer{sampler.Full()},
 		Sampling: sampler.Options{Hide: run.Hide}, EdgeFeatures: run.EdgeFeatures,
-		BatchEdges: cmp.Or(run.BatchEdges, 250_000), Workers: run.Workers,
+		BatchEdges: cmp.Or(run.BatchEdges, 250_000), Workers: run.Workers, Version: new(run.graph.Version()),
 	}
 	if layer == 0 {
 		o.Features = []string{run.Feature}
@@ -111,6 +117,7 @@ func (run *inference) writeType(ctx context.Context, layer int, from Source, t *
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
 	var file *npy.Writer
+	written := 0 // rows
 	for batch, err := range l.Batches(ctx, 0) {
 		if err != nil {
 			return all, err
@@ -130,7 +137,7 @@ func (run *inference) writeType(ctx context.Context, layer int, from Source, t *
 		if want := append([]int{seeds}, all.Shape[1:]...); rows.DType != all.DType || !slices.Equal(rows.Shape, want) {
 			return all, fault.Invalidf("Apply returned %s of shape %v, but the batch needs %s of shape %v", rows.DType, rows.Shape, all.DType, want)
 		}
-		if _, err := file.Write(rows.Data); err != nil {
+		if written, err = writeRows(file, written, t, rows); err != nil {
 			return all, err
 		}
 		batch.Release()
@@ -139,6 +146,24 @@ func (run *inference) writeType(ctx context.Context, layer int, from Source, t *
 		}
 	}
 	return all, file.Close()
+}
+
+// writeRows writes those of the next nodes from row on, with zeros for the removed ones around them.
+// It returns the row that comes next.
+func writeRows(file io.Writer, row int, t *graph.NodeType, rows blocks.Tensor) (next int, err error) {
+	size, data := rows.RowBytes(), rows.Data
+	for ; row < t.Count && err == nil; row++ {
+		kept := 0
+		for ; kept < len(data) && !t.Removed(uint32(row)); row++ {
+			kept += size
+		}
+		if _, err = file.Write(data[:kept]); err != nil || !t.Removed(uint32(row)) {
+			break
+		}
+		data = data[kept:]
+		_, err = file.Write(make([]byte, size))
+	}
+	return row, err
 }
 
 func pathOf(path string, t *graph.NodeType) string {
@@ -221,10 +246,10 @@ func (o *layerOutput) discard() error {
 	return err
 }
 
-func (o *layerOutput) saveAs(path string) error {
+func (o *layerOutput) saveAs(g *graph.Graph, path string) error {
 	err := o.unmap()
-	for _, t := range o.Graph().NodeTypes {
-		if t.Count > 0 {
+	for _, t := range g.NodeTypes {
+		if !o.rows[t.Index].Absent() {
 			err = errors.Join(err, os.Rename(pathOf(o.path, t), pathOf(path, t)))
 		}
 	}

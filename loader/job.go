@@ -51,23 +51,23 @@ func (e *Epoch) launch() {
 }
 
 func (j *job) run() error {
-	ctx, l := j.epoch.ctx, j.epoch.loader
+	ctx, l, s := j.epoch.ctx, j.epoch.loader, j.epoch.schedule
 	j.timeline.Batch = l.window.start(j)
 	j.epoch.ahead.Reach(j.timeline.Batch)
 	j.batch = l.batches.Get()
 
 	j.begin(&j.timeline.Sampling)
-	if err := l.plan.Step(j.timeline.Epoch, j.timeline.Batch, &j.step); err != nil {
+	if err := s.Step(j.timeline.Epoch, j.timeline.Batch, &j.step); err != nil {
 		return err
 	}
-	j.request = l.options.request(&j.step)
+	j.request = s.options.request(&j.step)
 	*j.request.Call() = compiled.Call{Request: j.epoch.request, Task: j.task, Usage: &j.usage}
-	if err := l.source.Expand(ctx, &j.request, j.batch); err != nil {
+	if err := s.source.Expand(ctx, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Sampling = j.end(&j.timeline.Sampling)
 
-	fits := l.window.grow(j, j.batch.Bytes()+l.source.AttachedBytes(&j.request, j.batch))
+	fits := l.window.grow(j, j.batch.Bytes()+s.source.AttachedBytes(&j.request, j.batch))
 	j.epoch.notify()
 	if !fits {
 		network := j.timeline.Network
@@ -79,7 +79,7 @@ func (j *job) run() error {
 
 	j.begin(&j.timeline.Features)
 	earlierWaits := len(j.timeline.Network)
-	if err := l.source.Attach(ctx, &j.request, j.batch); err != nil {
+	if err := s.source.Attach(ctx, &j.request, j.batch); err != nil {
 		return err
 	}
 	j.share.Features = j.end(&j.timeline.Features)

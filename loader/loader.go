@@ -9,6 +9,7 @@ import (
 	"log"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/hopfeed/blocks"
@@ -45,23 +46,21 @@ const closeTimeout = 2 * time.Minute
 type Loader struct {
 	source  Source
 	options Options
-	plan    *plan.Plan
 	workers *workers.Pool
 	batches *blocks.Pool
 	meter   meter
 
-	settings runSettings
-	stamps   stamps
+	schedule atomic.Pointer[schedule] // of the last epoch
 
 	mu      sync.Mutex
 	current *Epoch
 	closed  bool
 
 	// These pass from each epoch to the next.
-	window      window
-	idleJobs    []*job
-	cacheIsWarm bool
-	warned      bool
+	window    window
+	idleJobs  []*job
+	warmedFor *schedule // whose source has had its cache filled
+	warned    bool
 }
 
 // New checks the options against the data set and returns a loader. It starts no work.
@@ -69,25 +68,16 @@ func New(src Source, o Options) (*Loader, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	var epochs *plan.Plan
-	var settings runSettings
-	err := readGraph(src, func(g *graph.Graph) (err error) {
-		if epochs, err = plan.New(context.Background(), g, o.Seeds, o.Layers, o.settings()); err == nil {
-			settings = settingsOf(g, &o, epochs.Seeds())
-		}
-		return err
-	})
+	g, err := src.Graph().At(context.Background(), o.Version)
 	if err != nil {
 		return nil, err
 	}
-	if epochs.Len() > 0 {
-		request, err := o.firstRequest(epochs)
-		if err != nil {
-			return nil, err
-		}
-		if err := src.Check(&request); err != nil {
-			return nil, err
-		}
+	if g.Live() && o.Version == nil && o.WorldSize > 1 && (o.Seeds.Split != "" || o.BatchEdges > 0) {
+		return nil, fault.Invalidf("the ranks could each pin another version of the live graph, and divide other seeds; give them all the same Version")
+	}
+	first, err := newSchedule(context.Background(), src, g, o)
+	if err != nil {
+		return nil, err
 	}
 	pool, err := workers.New(o.Workers)
 	if err != nil {
@@ -97,23 +87,24 @@ func New(src Source, o Options) (*Loader, error) {
 	// The consumer's batch may come back while a whole window is idle. Dropping it then would leave a
 	// batch of garbage, which crowds the graph out of a tight container.
 	idleBytes := 2 * min(o.PrefetchBytes, 1<<61)
-	l := &Loader{source: src, options: o, plan: epochs, workers: pool, batches: blocks.NewPool(idleBytes)}
+	l := &Loader{source: src, options: o, workers: pool, batches: blocks.NewPool(idleBytes)}
 	l.window.workers, l.window.maxBatches, l.window.maxBytes = pool.Size(), o.Prefetch, o.PrefetchBytes
-	l.settings, l.stamps = settings, stamps{settings.String(), settings.ofRank(o.Rank).String()}
+	l.schedule.Store(first)
 	l.batches.OnRelease = l.meter.consumerIsBusy
 	return l, nil
 }
 
 // readGraph calls read unless the source is closed, and so its files unmapped.
-func readGraph(src Source, read func(*graph.Graph) error) error {
+func readGraph(src Source, read func() error) error {
 	if err := src.Check(new(source.Request)); errors.Is(err, source.ErrClosed) {
 		return err
 	}
-	return fault.Reading(func() error { return read(src.Graph()) })
+	return fault.Reading(read)
 }
 
-// Len returns the number of batches in an epoch, which is the same for every rank.
-func (l *Loader) Len() int { return l.plan.Len() }
+// Len returns the number of batches in an epoch, which is the same for every rank. On a live graph
+// it is that of the last epoch that has begun.
+func (l *Loader) Len() int { return l.schedule.Load().Len() }
 
 // Epoch starts epoch n, counted from 0, and cancels the one that was running.
 func (l *Loader) Epoch(ctx context.Context, n int) *Epoch {
@@ -123,6 +114,7 @@ func (l *Loader) Epoch(ctx context.Context, n int) *Epoch {
 // Resume is [Loader.Epoch] for the rest of an epoch. The position is the Next of the last batch
 // that was used. If it lies within an epoch and was saved with another data set, other seeds or
 // other options that decide the batches, the epoch ends at once with an error that names them.
+// On a live graph, it goes on at the version that it began with.
 func (l *Loader) Resume(ctx context.Context, from blocks.Position) *Epoch {
 	e := newEpoch(ctx, l, from)
 	l.mu.Lock()
@@ -168,12 +160,12 @@ func (l *Loader) Close() error {
 
 // compile resolves the names of the options once for an epoch. A source of the program's own may
 // change each request, which then has to be compiled as it comes.
-func (l *Loader) compile(ctx context.Context) (*compiled.Request, error) {
-	src, unwrapped := l.source.(*source.Source)
-	if !unwrapped || l.Len() == 0 {
+func (s *schedule) compile(ctx context.Context) (*compiled.Request, error) {
+	src, unwrapped := s.source.(*source.Source)
+	if !unwrapped || s.Len() == 0 {
 		return nil, nil
 	}
-	request, err := l.options.firstRequest(l.plan)
+	request, err := s.firstRequest()
 	if err != nil {
 		return nil, err
 	}
@@ -181,14 +173,14 @@ func (l *Loader) compile(ctx context.Context) (*compiled.Request, error) {
 }
 
 // warn passes on what the source has to say of the first batch. That batch reports any error.
-func (l *Loader) warn(ctx context.Context) {
-	src, able := l.source.(interface {
+func (l *Loader) warn(ctx context.Context, s *schedule) {
+	src, able := s.source.(interface {
 		Warnings(context.Context, *source.Request) ([]string, error)
 	})
-	if !able || l.warned || l.Len() == 0 {
+	if !able || l.warned || s.Len() == 0 {
 		return
 	}
-	request, _ := l.options.firstRequest(l.plan) // New has seen it succeed
+	request, _ := s.firstRequest() // newSchedule has seen it succeed
 	warnings, err := src.Warnings(ctx, &request)
 	l.warned = err == nil
 	for _, warning := range warnings {
@@ -201,21 +193,23 @@ func (l *Loader) warn(ctx context.Context) {
 }
 
 // warmCache shows the source two epochs that no run reaches, so that its cache favours none.
-func (l *Loader) warmCache(ctx context.Context) error {
-	if l.cacheIsWarm {
+func (l *Loader) warmCache(ctx context.Context, s *schedule) error {
+	if l.warmedFor == s {
 		return nil
 	}
 	requests := func(yield func(*source.Request) bool) {
-		for i := range 2 * l.Len() {
+		for i := range 2 * s.Len() {
 			var step plan.Step
-			err := l.plan.Step(math.MaxInt32-i/l.Len(), i%l.Len(), &step)
-			if request := l.options.request(&step); err != nil || !yield(&request) {
+			err := s.Step(math.MaxInt32-i/s.Len(), i%s.Len(), &step)
+			if request := s.options.request(&step); err != nil || !yield(&request) {
 				return
 			}
 		}
 	}
-	err := l.source.WarmCache(ctx, requests)
-	l.cacheIsWarm = err == nil
+	err := s.source.WarmCache(ctx, requests)
+	if err == nil {
+		l.warmedFor = s
+	}
 	return err
 }
 

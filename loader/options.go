@@ -30,6 +30,10 @@ type Options struct {
 	DropLast   bool   // deliver only full batches
 	Seed       uint64 // decides the order and every draw; give all ranks the same
 
+	// Version pins every epoch to that version of a live graph. With nil, each reads the one that is
+	// the latest when it begins. Ranks that share a split must be given the same.
+	Version *int64
+
 	// Rank and WorldSize pick one trainer's share of each epoch. All ranks take the same number of
 	// steps. A WorldSize of 0 means 1.
 	Rank, WorldSize int
@@ -81,11 +85,6 @@ func (o *Options) request(step *plan.Step) source.Request {
 	return source.Request{
 		Seeds: step.Seeds, RNGSeed: step.RNGSeed, Layers: o.Layers, Sampling: o.Sampling,
 		Features: o.Features, Labels: o.Labels, EdgeFeatures: o.EdgeFeatures, Half: o.Half, Raw: o.Raw, Overlay: o.Overlay,
+		Version: o.Version,
 	}
-}
-
-func (o *Options) firstRequest(epochs *plan.Plan) (source.Request, error) {
-	var first plan.Step
-	err := epochs.Step(0, 0, &first)
-	return o.request(&first), err
 }

@@ -149,41 +149,43 @@ func describeFields(v reflect.Value) string {
 type stamps struct{ ofAllRanks, ofOwnRank string }
 
 // position returns what a batch carries as its Next.
-func (l *Loader) position(next blocks.Position) blocks.Position {
-	at := l.plan.Position(next.Epoch, next.Batch)
-	if at.Settings = l.stamps.ofAllRanks; len(next.Done) > 0 {
-		at.Done, at.Settings = slices.Clone(next.Done), l.stamps.ofOwnRank
+func (s *schedule) position(next blocks.Position) blocks.Position {
+	at := s.Position(next.Epoch, next.Batch)
+	if at.Settings = s.stamps.ofAllRanks; len(next.Done) > 0 {
+		at.Done, at.Settings = slices.Clone(next.Done), s.stamps.ofOwnRank
 	}
 	return at
 }
 
 // checkPosition refuses a position from which the loader would skip, repeat or change batches.
 // The start of an epoch fits every loader.
-func (l *Loader) checkPosition(at blocks.Position) error {
+func (s *schedule) checkPosition(at blocks.Position) error {
 	if at.Epoch < 0 {
 		return fault.Invalidf("the epoch is %d; epochs count from 0", at.Epoch)
 	}
-	if at.Settings != "" && (at.Batch != 0 || len(at.Done) > 0) {
+	if at.Settings != "" && isWithinEpoch(at) {
 		saved, err := url.ParseQuery(at.Settings)
 		if err != nil {
 			return fault.Invalidf("the position's settings are damaged: %w", err)
 		}
-		own := l.settings
+		own := s.settings
 		if len(at.Done) > 0 {
-			own = own.ofRank(l.options.Rank)
+			own = own.ofRank(s.options.Rank)
 		}
 		if found := own.differences(saved); len(found) > 0 {
 			return fault.Invalidf("the position is from another run: %s. Restore that, or start epoch %d again with Epoch",
 				strings.Join(found, "; "), at.Epoch)
 		}
 	}
-	batches := l.Len()
+	batches := s.Len()
 	if done := at.Done; at.Batch < 0 || at.Batch > batches || len(done) > 0 && (done[0] <= at.Batch || done[len(done)-1] >= batches) {
 		return fault.Invalidf("batch %d, with %v done early, is not in an epoch of %d batches; was the position saved with other options?",
 			at.Batch, done, batches)
 	}
 	return nil
 }
+
+func isWithinEpoch(at blocks.Position) bool { return at.Batch != 0 || len(at.Done) > 0 }
 
 // advance returns the position once a batch has been delivered, and leaves at as it is.
 func advance(at blocks.Position, batch int) blocks.Position {

@@ -56,3 +56,13 @@ test-peers: build peers
 .PHONY: screenshot
 screenshot:
 	go test ./test/statuspage -count=1 -run Page/cluster -screenshot $(abspath docs/images/status.png)
+
+.PHONY: bench-live
+.cache/peers/live/bin/python: | $(PYG)/bin/python
+	$(PYG)/bin/python -m venv .cache/peers/live
+	$@ -m pip install --quiet raphtory kuzu numpy pyarrow msgpack || { rm -rf .cache/peers/live; exit 1; }
+
+bench-live: build .cache/peers/live/bin/python $(WORKLOAD)/feat.npy
+	PYTHONPATH=bench $(PYG)/bin/python -c "from prepare import Graph, Path; \
+		Graph(Path('$(WORKLOAD)'), Path('$(BENCH_DIR)/workload'), Path('bin/hopfeed')).prepare('hopfeed')"
+	$(PYTHON_ENV) .cache/peers/live/bin/python bench/live.py $(BENCH_DIR)/workload/hopfeed $(BENCH_FLAGS)

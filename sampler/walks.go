@@ -9,6 +9,7 @@ type Walk struct {
 	Length  int // steps; a walk has up to Length+1 nodes
 	Repeats int // walks from each start; 0 means 1
 	RNGSeed uint64
+	Version *int64 // of a live graph; nil is the latest
 
 	// Metapath lists the edge types to follow, over and over. The first one gives the type of
 	// the starts. It may be empty if there is only one.
@@ -26,7 +27,8 @@ type Walk struct {
 
 // Walks holds walks end to end, those from the first start first. Nothing is padded.
 type Walks struct {
-	Indptr []int32    // walk i is the entries from Indptr[i] up to Indptr[i+1]
-	Nodes  blocks.IDs // text if any type on the metapath has text ids
-	Types  []int32    // with types: each entry's index in Graph.NodeTypes
+	Indptr  []int32    // walk i is the entries from Indptr[i] up to Indptr[i+1]
+	Nodes   blocks.IDs // text if any type on the metapath has text ids
+	Types   []int32    // with types: each entry's index in Graph.NodeTypes
+	Version int64      // of the graph
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/s3"
+	"example.com/hopfeed/internal/base/sender"
 	"example.com/hopfeed/internal/dataset/live"
 	"example.com/hopfeed/internal/dataset/mirror"
 	"example.com/hopfeed/internal/net/cluster"
@@ -32,7 +33,7 @@ type dataSet struct {
 	header      string           // the value of wire.DataSetHeader
 	self        wire.Member
 	diskReplies *semaphore.Weighted // see rowsFromDisk
-	aliases     aliases
+	aliases     sender.Pool
 	damage      atomic.Pointer[error] // set for good by checkFiles
 	replaced    bool                  // by a reload; guarded by Server.changing
 }

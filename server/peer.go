@@ -65,7 +65,7 @@ func (c *call) pinForRows(ask *rows.PartAsk) error {
 func (c *call) pick() error {
 	buffers := c.buffers()
 	request := wire.Pick{Asks: buffers.asks}
-	err := c.decode(&request)
+	err := c.decodeAt(&request, &request.Version)
 	if buffers.asks = request.Asks; err == nil {
 		err = c.checkPart(request.Part)
 	}

@@ -1,9 +1,6 @@
 package server
 
 import (
-	"crypto/rand"
-	"sync"
-
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/wire"
 	"example.com/hopfeed/internal/tables/store"
@@ -34,41 +31,11 @@ func (c *call) push() error {
 	if push.Client != "" {
 		return c.replyUnless(c.src.Push(c.ctx, push))
 	}
-	as := c.aliases.take()
-	push.Client, push.Seq = as.client, as.seq
+	as := c.aliases.Take("server-") // so that the server's own retries apply it once
+	push.Client, push.Seq = as.Client, as.Seq
 	receipt, err := c.src.Push(c.ctx, push)
 	if fault.CodeOf(err) != fault.Conflict || push.Op == table.Gradient && request.Step != nil { // else an owner has forgotten it
-		c.aliases.put(as)
+		c.aliases.Put(as)
 	}
 	return c.replyUnless(receipt, err)
-}
-
-// alias is an identity under which the server passes on a push that has none, so that its own
-// retries apply it once. Each is used for one push at a time.
-type alias struct {
-	client string
-	seq    uint64
-}
-
-type aliases struct {
-	mu   sync.Mutex
-	idle []alias
-}
-
-func (a *aliases) take() alias {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	last := len(a.idle) - 1
-	if last < 0 {
-		return alias{client: "server-" + rand.Text()}
-	}
-	taken := a.idle[last]
-	a.idle = a.idle[:last]
-	return alias{taken.client, taken.seq + 1}
-}
-
-func (a *aliases) put(used alias) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.idle = append(a.idle, used)
 }

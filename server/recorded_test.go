@@ -99,7 +99,7 @@ func TestRecordedMessagesKeepTheirMeaning(t *testing.T) {
 	missing := map[string]bool{}
 	for _, r := range routes {
 		// These carry no message of ours, or one that is only about this run.
-		if !slices.Contains([]string{"/", "/metrics", "/openapi.json", "/debug/pprof/{profile...}", "/files/{path...}", "/shared", "/snapshot", "/update", "/compact"}, r.path) {
+		if !slices.Contains([]string{"/", "/metrics", "/openapi.json", "/debug/pprof/{profile...}", "/files/{path...}", "/outline/{path...}", "/shared", "/snapshot", "/update", "/compact"}, r.path) {
 			missing[r.method+" "+r.path+" as "+wire.JSON.ContentType()] = true
 			missing[r.method+" "+r.path+" as "+wire.MessagePack.ContentType()] = true
 		}

@@ -45,6 +45,7 @@ var routes = []route{
 	{method: "POST", path: "/peer/table", needs: mayRead, handle: (*call).partTable, fromPeer: true},
 	{method: "GET", path: "/cluster", needs: mayRead, handle: (*call).describeCluster},
 	{method: "GET", path: "/files/{path...}", needs: mayRead, handle: (*call).file, readsFiles: true, timeout: time.Hour},
+	{method: "GET", path: "/outline/{path...}", needs: mayRead, handle: (*call).outline, readsFiles: true, forwarded: true, timeout: time.Hour},
 
 	{method: "POST", path: "/pull", needs: mayRead, handle: (*call).pull, readsFiles: true, forwarded: true},
 	{method: "POST", path: "/text", needs: mayRead, handle: (*call).text, readsFiles: true, forwarded: true},

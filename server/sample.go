@@ -54,7 +54,7 @@ func (c *call) sample() error {
 
 // batch samples a request, within the budget. The batch is valid until the reply has been sent.
 func (c *call) batch(request *wire.Sample, seeds *epochs.Choice) (*wire.Batch, error) {
-	reply := &wire.Batch{Request: request, Version: c.graph.Version()}
+	reply := &wire.Batch{Request: request}
 	c.afterReply(func() { reply.Release() })
 	err := c.ticket.Work(c.ctx, admission.Estimate(request.Call().Request, request.Seeds, seeds.Count), func(ctx context.Context) error {
 		if err := seeds.Take(request); err != nil {

@@ -27,7 +27,7 @@ const (
 // It returns the steps of an epoch as something to announce, or nil if none of the request's rows
 // come from a disk. The request is that of any step; it is copied, but its slices are kept.
 func (s *Source) Future(ctx context.Context, request *Request, steps *plan.Plan, epoch int, expand func(context.Context, *Request, *blocks.Batch) error) disk.Future {
-	if !s.readers.disk.Overflows() && len(s.partsOnRemoteDisks(false)) == 0 {
+	if s.follows() || !s.readers.disk.Overflows() && len(s.partsOnRemoteDisks(false)) == 0 {
 		return nil
 	}
 	c, err := s.Compile(ctx, request)

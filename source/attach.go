@@ -113,6 +113,12 @@ func deliveredBytes(c *compiled.Request, batch *blocks.Batch, ask *rows.Ask, lis
 // Attach is the second step of Sample: it gathers the rows that the request names, for a batch
 // that Expand filled. After an error it may be called again.
 func (s *Source) Attach(ctx context.Context, request *Request, batch *blocks.Batch) error {
+	if s.graph.Live() {
+		var err error
+		if s, err = s.viewFor(ctx, &batch.Version); err != nil {
+			return err
+		}
+	}
 	return s.reading(func() error {
 		c, err := s.compile(ctx, request)
 		if err != nil {

@@ -19,7 +19,7 @@ func (s *Source) WarmCache(ctx context.Context, requests iter.Seq[*Request]) err
 	for part := range s.graph.Parts() {
 		remote = remote || !s.graph.HoldsRows(part)
 	}
-	if s.options.CacheBytes == 0 || !remote || !s.warming.CompareAndSwap(false, true) {
+	if s.options.CacheBytes == 0 || !remote || s.follows() || !s.warming.CompareAndSwap(false, true) {
 		return nil
 	}
 	defer func() { s.warming.Store(s.readers.cache.Filled()) }()

@@ -11,6 +11,7 @@ import (
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/future"
+	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/sample/compiled"
 	"example.com/hopfeed/sampler"
 )
@@ -79,7 +80,7 @@ func start[T any](ctx context.Context, s *Source, bytes int64, prepare func() fu
 func (s *Source) SampleAsync(ctx context.Context, request *Request) *future.Future[*blocks.Batch] {
 	return start(ctx, s, 16*int64(request.Seeds.Len()), func() func(context.Context) (*blocks.Batch, error) {
 		r := *request
-		r.call = compiled.Call{}
+		r.call, r.Version, r.Extra = compiled.Call{}, cloneVersion(r.Version), cloneUpdate(r.Extra)
 		r.Seeds, r.Layers, r.Sampling.Hide = cloneSeeds(r.Seeds), slices.Clone(r.Layers), slices.Clone(r.Sampling.Hide)
 		for i, layer := range r.Layers {
 			r.Layers[i] = cloneLayer(layer)
@@ -121,6 +122,42 @@ func cloneSeeds(seeds sampler.Seeds) sampler.Seeds {
 		}
 	}
 	return seeds
+}
+
+func cloneVersion(version *int64) *int64 {
+	if version == nil {
+		return nil
+	}
+	return new(*version)
+}
+
+func cloneUpdate(from *graph.Update) *graph.Update {
+	if from == nil {
+		return nil
+	}
+	u := new(*from)
+	u.Nodes, u.Edges = slices.Clone(u.Nodes), slices.Clone(u.Edges)
+	for i, n := range u.Nodes {
+		u.Nodes[i] = graph.NodeUpdate{Type: n.Type, IDs: cloneIDs(n.IDs), NewRows: cloneRows(n.NewRows), Remove: cloneIDs(n.Remove)}
+	}
+	for i, e := range u.Edges {
+		u.Edges[i] = graph.EdgeUpdate{
+			Type: e.Type, Src: cloneIDs(e.Src), Dst: cloneIDs(e.Dst), NewRows: cloneRows(e.NewRows),
+			Remove: slices.Clone(e.Remove), RemoveSrc: cloneIDs(e.RemoveSrc), RemoveDst: cloneIDs(e.RemoveDst),
+		}
+	}
+	return u
+}
+
+func cloneRows(rows graph.NewRows) graph.NewRows {
+	rows.Columns, rows.Text = slices.Clone(rows.Columns), maps.Clone(rows.Text)
+	for i := range rows.Columns {
+		rows.Columns[i].Tensor = cloneTensor(rows.Columns[i].Tensor)
+	}
+	for name, texts := range rows.Text {
+		rows.Text[name] = slices.Clone(texts)
+	}
+	return rows
 }
 
 func cloneIDs(ids blocks.IDs) blocks.IDs {

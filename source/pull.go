@@ -24,7 +24,7 @@ func (s *Source) Pull(ctx context.Context, pull table.Pull) (table.Rows, error) 
 // Options.MaxPendingBytes.
 func (s *Source) PullAsync(ctx context.Context, pull table.Pull) *future.Future[table.Rows] {
 	return start(ctx, s, idBytes(pull.IDs), func() func(context.Context) (table.Rows, error) {
-		pull.IDs, pull.Overlay = cloneIDs(pull.IDs), slices.Clone(pull.Overlay)
+		pull.IDs, pull.Overlay, pull.Version = cloneIDs(pull.IDs), slices.Clone(pull.Overlay), cloneVersion(pull.Version)
 		return func(ctx context.Context) (table.Rows, error) { return s.pull(ctx, nil, &pull) }
 	})
 }
@@ -51,6 +51,15 @@ func (s *Source) checkRowCount(rows, rowBytes int) error {
 }
 
 func (s *Source) pull(ctx context.Context, task *workers.Task, pull *table.Pull) (table.Rows, error) {
+	if s.follows() {
+		if rows, forwarded, err := s.forwardPull(ctx, pull); forwarded || err != nil {
+			return rows, err
+		}
+	} else if view, err := s.viewFor(ctx, pull.Version); err != nil {
+		return table.Rows{}, err
+	} else if view != s {
+		return view.pull(ctx, task, pull)
+	}
 	result := table.Rows{Tensor: blocks.Tensor{Data: pull.Into.Data}}
 	ask := rows.Ask{Task: task, IDs: pull.IDs, Overlay: pull.Overlay, RefuseUnknown: true}
 	fill := func(t *tables.Table) error {

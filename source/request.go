@@ -32,6 +32,9 @@ type Request struct {
 	// features, Encodings then says how.
 	Raw bool
 
+	// Version names a version of a live graph; nil is the latest. There, Overlay names host tables of
+	// the server's machine, unless the source is pinned with [Source.At].
+	Version *int64
 	// Extra adds nodes and edges for this request alone. The batch is what that update would have given.
 	Extra *graph.Update
 

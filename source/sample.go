@@ -13,6 +13,14 @@ import (
 
 // Sample returns one batch with its rows. Release it to have its memory reused.
 func (s *Source) Sample(ctx context.Context, request *Request) (batch *blocks.Batch, err error) {
+	if forwards, err := s.forwards(request); err != nil {
+		return nil, err
+	} else if forwards {
+		return s.forward(ctx, request)
+	}
+	if s, err = s.viewFor(ctx, request.Version); err != nil {
+		return nil, err
+	}
 	r := *request
 	if r.call.Request, err = s.Compile(ctx, request); err != nil {
 		return nil, err
@@ -39,8 +47,13 @@ func (s *Source) Check(request *Request) error {
 	})
 }
 
-// Expand is the first step of Sample: it fills a batch's nodes and edges, reusing its memory.
+// Expand is the first step of Sample: it fills a batch's nodes and edges, reusing its memory. On
+// a live graph it needs [Source.At] for the request's version, which Sample does not.
 func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Batch) error {
+	s, err := s.viewFor(ctx, request.Version)
+	if err != nil {
+		return err
+	}
 	return s.expanding(ctx, request, func(r *router, c *compiled.Request, seeds sampler.Seeds) (err error) {
 		if s.role.Delegate && c.Portable && request.Extra == nil {
 			err = s.delegate(ctx, r.task, c, seeds, request.RNGSeed, batch)
@@ -59,6 +72,7 @@ func (s *Source) Expand(ctx context.Context, request *Request, batch *blocks.Bat
 		if err != nil {
 			return err
 		}
+		batch.Version = s.graph.Version()
 		eachEdgeData(batch, func(data *blocks.EdgeData, _ int) { data.HasIDs = c.ShowEdgeIDs })
 		if limit := s.Limits().Bytes; batch.Bytes()+s.attachedBytes(c, batch) > limit {
 			return fault.Exceeded("bytes", limit)
@@ -116,6 +130,13 @@ func (s *Source) delegate(ctx context.Context, task *workers.Task, c *compiled.R
 
 // Walk takes random walks.
 func (s *Source) Walk(ctx context.Context, walk *sampler.Walk) (*sampler.Walks, error) {
+	if s.follows() {
+		return run(ctx, s, func(ctx context.Context) (*sampler.Walks, error) { return s.servers().Walk(ctx, walk) })
+	}
+	s, err := s.viewFor(ctx, walk.Version)
+	if err != nil {
+		return nil, err
+	}
 	return owner{s}.WalkFor(ctx, nil, walk)
 }
 
@@ -123,7 +144,9 @@ func (s owner) WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Wa
 	err = s.reading(func() (err error) {
 		r := s.newRouter(task)
 		defer r.recycle()
-		walks, err = s.expander.Walk(ctx, r, walk)
+		if walks, err = s.expander.Walk(ctx, r, walk); err == nil {
+			walks.Version = s.graph.Version()
+		}
 		return err
 	})
 	return walks, err
@@ -132,6 +155,9 @@ func (s owner) WalkFor(ctx context.Context, task *workers.Task, walk *sampler.Wa
 // Warnings names the ways in which a request, though valid, probably gives other batches than its
 // author wants, each with its remedy. It looks at the first few seeds. A loader calls it once.
 func (s *Source) Warnings(ctx context.Context, request *Request) (warnings []string, err error) {
+	if s, err = s.viewFor(ctx, request.Version); err != nil {
+		return nil, err
+	}
 	err = s.expanding(ctx, request, func(r *router, c *compiled.Request, seeds sampler.Seeds) error {
 		warnings, err = r.source.expander.Warnings(ctx, r.picker(), c, seeds)
 		return err

@@ -29,6 +29,7 @@ import (
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/graph"
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/sender"
 	"example.com/hopfeed/internal/net/peer"
 	"example.com/hopfeed/internal/sample/expand"
 	"example.com/hopfeed/internal/tables"
@@ -58,7 +59,8 @@ type Options struct {
 type Source struct {
 	*shared
 	*derived
-	role peer.Role
+	role   peer.Role
+	pinned bool // it is a result of At
 
 	graph    *graph.Graph
 	expander *expand.Expander
@@ -80,6 +82,10 @@ type shared struct {
 	end  context.CancelFunc
 
 	routers sync.Pool
+
+	// These are for a client of a live graph.
+	senders    sender.Pool
+	lastPinned atomic.Pointer[Source]
 
 	// The files stay mapped while any call reads them.
 	mu     sync.Mutex
@@ -142,7 +148,8 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 	return s, owner{s}, nil
 }
 
-// Graph returns the data set's types, columns and splits. It is valid until Close.
+// Graph returns the data set's types, columns and splits. It is valid until Close. Of a live graph it
+// is the version that the source connected at; see [Source.At].
 func (s *Source) Graph() *graph.Graph { return s.graph }
 
 // Limits returns the limits in force.
@@ -165,6 +172,9 @@ func (s *Source) Stats() Stats {
 // Close delivers the pushes still outstanding, and reports those that failed as Flush does. Then it
 // waits for the calls in progress and unmaps the files. Batches stay valid.
 func (s *Source) Close() error {
+	if s.pinned {
+		return nil
+	}
 	err := s.Flush(context.Background()) // each push has the deadline of its Remote
 	s.mu.Lock()
 	again := s.closed

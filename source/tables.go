@@ -67,6 +67,10 @@ func (s *Source) Flush(ctx context.Context) error {
 // appears whole or not at all. Pushes that others make meanwhile may be in it for some rows and not
 // for others; but all rows of a synchronous table are of one step, or it is an error.
 func (s *Source) Checkpoint(ctx context.Context, name, path string) error {
+	s, err := s.viewFor(ctx, nil)
+	if err != nil {
+		return err
+	}
 	return s.tables.Checkpoint(ctx, name, path)
 }
 
@@ -80,24 +84,40 @@ func (s *Source) Restore(ctx context.Context, name, path string) error {
 
 // RestoreAndCount is Restore that says what became of the rows.
 func (s *Source) RestoreAndCount(ctx context.Context, name, path string) (table.Restored, error) {
+	s, err := s.viewFor(ctx, nil)
+	if err != nil {
+		return table.Restored{}, err
+	}
 	return run(ctx, s, func(ctx context.Context) (table.Restored, error) { return s.tables.Restore(ctx, name, path) })
 }
 
 // WrittenIDs returns the ids whose rows have been written and not deleted: nodes with text ids in
 // the order of import, and integers in ascending order.
 func (s *Source) WrittenIDs(ctx context.Context, name string) (blocks.IDs, error) {
+	s, err := s.viewFor(ctx, nil)
+	if err != nil {
+		return blocks.IDs{}, err
+	}
 	return s.tables.WrittenIDs(ctx, name)
 }
 
 // Export writes rows of a table or a mutable column to a .npy file: those of ids, in order. With
 // nil it writes rows 0 to Spec.Rows-1, or else a row per node in the order of import.
 func (s *Source) Export(ctx context.Context, name string, ids *blocks.IDs, path string) error {
+	s, err := s.viewFor(ctx, nil)
+	if err != nil {
+		return err
+	}
 	return s.tables.Export(ctx, name, ids, path)
 }
 
 // OwnedIDs returns the ids of the nodes of a type that a part owns, in the order of import. The
 // type may be empty if there is only one.
 func (s *Source) OwnedIDs(nodeType string, part int) (blocks.IDs, error) {
+	s, err := s.viewFor(context.Background(), nil)
+	if err != nil {
+		return blocks.IDs{}, err
+	}
 	return run(context.Background(), s, func(context.Context) (ids blocks.IDs, err error) {
 		nodes, err := s.graph.NodeType(nodeType)
 		if err != nil {

@@ -30,7 +30,7 @@ func (s *Source) derive(base *graph.Graph) *derived {
 
 // at returns the source as it reads another snapshot of its lineage.
 func (s *Source) at(g *graph.Graph) *Source {
-	view := &Source{shared: s.shared, derived: s.derived, role: s.role, graph: g}
+	view := &Source{shared: s.shared, derived: s.derived, role: s.role, pinned: s.pinned, graph: g}
 	if changes, base := g.Changes(); base != s.first.Graph && changes != nil && changes.Shared != nil {
 		view.derived = changes.Shared.Get(func() io.Closer { return s.derive(base) }).(*derived)
 	} else if base != s.first.Graph {

@@ -63,6 +63,8 @@ type Pull struct {
 	Table   string
 	IDs     blocks.IDs
 	Overlay []string // host tables whose field called Table comes first, in this order
+	// Version says which nodes of a live graph exist; nil is the latest. Pushed rows are always the latest.
+	Version *int64
 
 	MinStep int64         // synchronous tables: wait until the table has reached this step
 	Timeout time.Duration // for that wait, in place of Sync.Timeout

@@ -18,7 +18,7 @@ import (
 // them on this machine.
 func openFolder(ctx context.Context, target string, parts ...int) (g *graph.Graph, dir string, err error) {
 	if client.IsURL(target) {
-		return nil, "", fmt.Errorf("%s is a URL, but this command takes a data set's folder; a server describes its own at GET /info", target)
+		return nil, "", fmt.Errorf("%s is a URL, but this command takes a data set's folder; hopfeed snapshot writes that of a live server", target)
 	}
 	err = mirror.Open(ctx, target, mirror.Options{Parts: parts, Progress: progress.New(os.Stderr)}, func(local string) error {
 		dir = local

@@ -68,6 +68,11 @@ func (c *importCommand) Run(ctx context.Context) error {
 	if c.DryRun {
 		fmt.Println("a dry run: nothing was written")
 	}
+	printWarnings(report)
+	return err
+}
+
+func printWarnings(report *ingest.Report) {
 	for _, warning := range report.Warnings {
 		message, code, _ := strings.Cut(warning, "\n  import ")
 		fmt.Fprintln(os.Stderr, "warning:", summary.Printable(message))
@@ -75,5 +80,4 @@ func (c *importCommand) Run(ctx context.Context) error {
 			fmt.Fprintln(os.Stderr, "  import", summary.Printable(code))
 		}
 	}
-	return err
 }

@@ -15,6 +15,9 @@ type commands struct {
 	Info       infoCommand      `cmd:"" help:"Describe a data set."`
 	Sample     sampleCommand    `cmd:"" help:"Print one batch, as POST /sample returns it."`
 	Serve      server.Command   `cmd:"" help:"Serve a data set, or some of its parts, over HTTP."`
+	Update     updateCommand    `cmd:"" help:"Add and remove nodes and edges on a live server, from the files that import reads."`
+	Compact    compactCommand   `cmd:"" help:"Have live servers fold their updates into their files now."`
+	Snapshot   snapshotCommand  `cmd:"" help:"Write a version of a live graph as an ordinary data set."`
 	Partition  partitionCommand `cmd:"" help:"Cut a data set into parts for several servers."`
 	Encode     encodeCommand    `cmd:"" help:"Copy a data set, with columns stored as float16, bfloat16, int8 or int4."`
 	Table      tableCommand     `cmd:"" help:"List, inspect, load, save and remove tables."`

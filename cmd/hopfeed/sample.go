@@ -28,6 +28,7 @@ type sampleCommand struct {
 	Split   string           `placeholder:"NAME" help:"Take a whole split as the seeds."`
 	Fanouts settings.Fanouts `placeholder:"K,..." help:"Edges per node at each hop, -1 for all. The first applies to the seeds, as in PyG and unlike DGL."`
 	RNGSeed *uint64          `name:"rng-seed" placeholder:"N" help:"Repeat the batch that reported this seed."`
+	Version *int64           `placeholder:"N" help:"Read this version of a live graph; the latest unless given."`
 
 	Replace      bool     `help:"Draw with replacement."`
 	Direction    string   `enum:"in,out" default:"in" help:"Which edges to follow: in or out."`
@@ -74,6 +75,14 @@ func (c *sampleCommand) Run(ctx context.Context) error {
 		return err
 	}
 	request := &wire.Sample{Graph: src.Graph()}
+	request.Pin = func(version *int64) (*graph.Graph, error) {
+		pinned, err := src.At(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		src = pinned
+		return src.Graph(), nil
+	}
 	if err := wire.Unmarshal(wire.JSON, body, request); err != nil {
 		return err
 	}
@@ -111,7 +120,7 @@ func (c *sampleCommand) body(g *graph.Graph) ([]byte, error) {
 	fields := map[string]any{
 		"fanouts": []int(c.Fanouts), "rng_seed": c.RNGSeed, "replace": c.Replace, "direction": c.Direction, "weight": c.Weight,
 		"sampler": c.Sampler, "features": c.Features, "labels": c.Labels, "edge_features": c.EdgeFeatures,
-		"edge_ids": c.EdgeIDs, "layout": c.Layout, "unknown_seeds": c.UnknownSeeds,
+		"edge_ids": c.EdgeIDs, "layout": c.Layout, "unknown_seeds": c.UnknownSeeds, "version": c.Version,
 	}
 	if c.Split != "" {
 		fields["split"] = c.Split

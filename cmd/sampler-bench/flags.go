@@ -110,7 +110,7 @@ func (c *command) Validate(parse *kong.Context) error {
 			return fmt.Errorf("--%s needs --walk-length", flag)
 		}
 	}
-	for flag, values := range map[string][]int{"batches": {c.Batches}, "trainers": c.Trainers, "world-size": {c.WorldSize}, "walk-repeats": {c.WalkRepeats}} {
+	for flag, values := range map[string][]int{"batches": {c.Batches}, "trainers": c.Trainers, "world-size": {c.WorldSize}, "walk-repeats": {c.WalkRepeats}, "update-edges": {c.UpdateEdges}} {
 		if len(values) > 0 && slices.Min(values) < 1 {
 			return fmt.Errorf("--%s is %d; it must be at least 1", flag, slices.Min(values))
 		}
@@ -120,8 +120,8 @@ func (c *command) Validate(parse *kong.Context) error {
 		return errors.New("name a folder or a URL, as in: sampler-bench cora --fanouts 10,5")
 	case len(c.sweep()) == 0:
 		return errors.New("--batch-size, --workers, --prefetch and --trainers each need at least one value")
-	case c.Warmup < 0 || c.Duration < 0 || c.Compute < 0:
-		return errors.New("--warmup, --duration and --compute cannot be negative")
+	case c.Warmup < 0 || c.Duration < 0 || c.Compute < 0 || !(c.Updates >= 0):
+		return errors.New("--warmup, --duration, --compute and --updates cannot be negative")
 	case c.Rank < 0 || c.Rank >= c.WorldSize:
 		return fmt.Errorf("--rank %d is outside --world-size %d", c.Rank, c.WorldSize)
 	case c.MapOwn && (c.NoMap || len(c.MapParts) > 0):

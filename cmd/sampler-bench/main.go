@@ -28,6 +28,7 @@ type command struct {
 	walkFlags     `group:"Walks"`
 	loaderFlags   `group:"Loader"`
 	serverFlags   `group:"Servers"`
+	liveFlags     `group:"Live servers"`
 	measureFlags  `group:"Measurement"`
 }
 
@@ -82,7 +83,7 @@ func (c *command) Run(ctx context.Context) (err error) {
 func (c *command) measure(ctx context.Context, s setting, name string, timeline *timeline) (result, error) {
 	debug.FreeOSMemory() // so that the run before does not count toward this one's peak
 	stopWatching := watchMemory()
-	trainers, err := c.runTrainers(ctx, s, name, timeline)
+	trainers, updates, err := c.runTrainers(ctx, s, name, timeline)
 	peak := stopWatching()
 	for _, t := range trainers {
 		err = errors.Join(err, t.close())
@@ -90,19 +91,26 @@ func (c *command) measure(ctx context.Context, s setting, name string, timeline 
 	if err != nil {
 		return result{}, err
 	}
-	return summarise(s, trainers, peak), nil
+	r := summarise(s, trainers, peak)
+	r.Updates = updates.result()
+	return r, nil
 }
 
 var errMeasured = errors.New("every trainer has its figures")
 
 // runTrainers returns the trainers that it opened, even with an error.
-func (c *command) runTrainers(ctx context.Context, s setting, name string, timeline *timeline) (trainers []*trainer, err error) {
+func (c *command) runTrainers(ctx context.Context, s setting, name string, timeline *timeline) (trainers []*trainer, updates *stream, err error) {
 	for number := range s.trainers {
 		t, err := c.newTrainer(ctx, s, number, timeline.track(fmt.Sprintf("%s, trainer %d", name, number)))
 		if err != nil {
-			return trainers, err
+			return trainers, nil, err
 		}
 		trainers = append(trainers, t)
+	}
+	if c.Updates > 0 {
+		if updates, err = c.newStream(ctx, trainers[0].source); err != nil {
+			return trainers, nil, err
+		}
 	}
 	bar := progress.New(os.Stderr).Start(name, int64(fullProgress*s.trainers))
 	defer bar.End()
@@ -116,11 +124,14 @@ func (c *command) runTrainers(ctx context.Context, s setting, name string, timel
 			measured()
 		})
 	}
+	if updates != nil {
+		running.Go(func() { stop(updates.run(ctx)) })
+	}
 	measuring.Wait()
 	stop(errMeasured)
 	running.Wait()
 	if cause := context.Cause(ctx); !errors.Is(cause, errMeasured) {
-		return trainers, cause
+		return trainers, nil, cause
 	}
-	return trainers, nil
+	return trainers, updates, nil
 }

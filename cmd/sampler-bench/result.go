@@ -54,6 +54,8 @@ type result struct {
 	DiskBytesPerBatch float64 `json:"disk_bytes_per_batch"`
 	MemoryHitRate     float64 `json:"memory_hit_rate"`
 
+	Updates *updateResult `json:"updates,omitempty"`
+
 	Limit  loader.Stage `json:"limit"`
 	Advice string       `json:"advice"`
 }
@@ -175,6 +177,9 @@ func (r result) cells(remote, onDisk bool) []cell {
 			cell{"rows from disk per batch", number(r.DiskRowsPerBatch)},
 			cell{"memory hit rate", percent(r.MemoryHitRate)},
 			cell{})
+	}
+	if u := r.Updates; u != nil {
+		cells = append(cells, cell{"edges added/s", number(u.EdgesPerSecond)}, cell{"update, ms (p50 / p90 / p99)", u.Latency.String()}, cell{})
 	}
 	return append(cells, cell{"limited by", string(r.Limit)})
 }

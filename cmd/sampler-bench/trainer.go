@@ -51,6 +51,8 @@ func (c *command) newTrainer(ctx context.Context, s setting, number int, track *
 	var from loader.Source = src
 	if c.WalkLength != 0 {
 		from = c.walker(src)
+	} else if c.Latest {
+		from = online{bare{src}}
 	}
 	if err == nil {
 		t.loader, err = loader.New(from, o)

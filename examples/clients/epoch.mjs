@@ -19,9 +19,9 @@ async function sample(request, tries = 5) {
 }
 
 async function* batches(request, epoch) {
-  const { num_batches } = await sample({ ...request, epoch });
+  const { num_batches, version } = await sample({ ...request, epoch });
   for (let batch = 0; batch < num_batches; batch++) {
-    yield await sample({ ...request, epoch: { ...epoch, batch } });
+    yield await sample({ ...request, version, epoch: { ...epoch, batch } }); // a live graph moves on
   }
 }
 

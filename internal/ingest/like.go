@@ -31,18 +31,23 @@ func (im *importer) readEarlier() error {
 	if err != nil {
 		return fmt.Errorf("--like %s: %w", im.schema.Like, err)
 	}
-	im.like = earlier{}
+	im.like = earlierOf(m)
+	return nil
+}
+
+func earlierOf(m *format.Manifest) earlier {
+	e := earlier{}
 	for _, t := range m.NodeTypes {
-		im.like[owner{"nodes", t.Name}] = t.Columns
+		e[owner{"nodes", t.Name}] = t.Columns
 		for _, split := range t.Splits {
 			labels := owner{"labels", t.Name}
-			im.like[labels] = append(im.like[labels], split.Labels...)
+			e[labels] = append(e[labels], split.Labels...)
 		}
 	}
 	for _, t := range m.EdgeTypes {
-		im.like[owner{"edges", t.Name()}] = t.Columns
+		e[owner{"edges", t.Name()}] = t.Columns
 	}
-	return nil
+	return e
 }
 
 // types returns the types that keep columns of text what they were, whatever they look like now.

@@ -20,6 +20,8 @@ import (
 // if the longest is above shortList and padding to it would multiply their size by maxPadding.
 const maxListClasses, shortList, maxPadding = 1 << 16, 64, 16
 
+const numpyNaN = int64(0x7ff8 << 48)
+
 var errNoLists = errors.New("the column does not hold lists")
 
 // lists turns a column of text such as [1, 2] or {a,b} into a matrix as wide as its longest list:
@@ -49,7 +51,7 @@ func (im *importer) lists(s *sheet, c *tabular.Column, asked bool) (build.Column
 		return column, fmt.Errorf("column %q has a list of %d values; the most is %d", c.Name, width, format.MaxRowBytes/8)
 	}
 	var words *build.IDs
-	padding := int64(0x7ff8 << 48) // NumPy's NaN
+	padding := numpyNaN
 	if parser.sawWord {
 		words, padding, column.DType = build.NewIDs(true), -1, blocks.Int64
 	}

@@ -135,18 +135,8 @@ func listColumns(columns []*tabular.Column) string {
 // String lays the report out for a person, without the warnings.
 func (r *Report) String() string {
 	var b strings.Builder
-	line := func(format string, args ...any) {
-		fmt.Fprintln(&b, summary.Printable(fmt.Sprintf(format, args...)))
-	}
-	for _, note := range r.Notes {
-		line("%s", note)
-	}
-	for _, f := range r.Files {
-		line("%s: %s, %s", f.Purpose, f.Name, counted(f.Rows, "row"))
-		if len(f.Understood) > 0 {
-			line("  %s", strings.Join(f.Understood, "; "))
-		}
-	}
+	line := lineWriter(&b)
+	b.WriteString(r.OfFiles())
 	for _, t := range r.Tables {
 		if flaws := t.flaws(); len(flaws) > 0 && !r.Partial {
 			line("table %s: %s", t.Name, strings.Join(flaws, "; "))
@@ -176,4 +166,24 @@ func counted(n int64, noun string) string {
 		noun += "s"
 	}
 	return humanize.Comma(n) + " " + noun
+}
+
+// OfFiles returns the start of String, which says how each file was read.
+func (r *Report) OfFiles() string {
+	var b strings.Builder
+	line := lineWriter(&b)
+	for _, note := range r.Notes {
+		line("%s", note)
+	}
+	for _, f := range r.Files {
+		line("%s: %s, %s", f.Purpose, f.Name, counted(f.Rows, "row"))
+		if len(f.Understood) > 0 {
+			line("  %s", strings.Join(f.Understood, "; "))
+		}
+	}
+	return b.String()
+}
+
+func lineWriter(b *strings.Builder) func(format string, args ...any) {
+	return func(format string, args ...any) { fmt.Fprintln(b, summary.Printable(fmt.Sprintf(format, args...))) }
 }

@@ -15,6 +15,18 @@ import (
 // errForgotten marks the one conflict that a push to a sharded table can meet.
 var errForgotten = errors.New("the push was not applied there")
 
+func markForgotten(err error) error {
+	if fault.CodeOf(err) == fault.Conflict {
+		return fmt.Errorf("%w; %w", err, errForgotten)
+	}
+	return err
+}
+
+// pushTaker is the Remote of a client of a live graph.
+type pushTaker interface {
+	Push(context.Context, *table.Push) (table.Receipt, error)
+}
+
 // deliver checks a whole push, then hands each owner its rows.
 func (c *Client) deliver(ctx context.Context, push *table.Push) (receipt table.Receipt, err error) {
 	err = c.on(ctx, push.Table, func(ctx context.Context, t *Table) error {
@@ -23,6 +35,10 @@ func (c *Client) deliver(ctx context.Context, push *table.Push) (receipt table.R
 		}
 		if err := store.CheckPush(&t.Spec, push); err != nil {
 			return err
+		}
+		if c.graph.Live() && t.Sync == nil { // only the servers know where the latest nodes are
+			receipt, err = c.remote.(pushTaker).Push(ctx, push)
+			return markForgotten(err)
 		}
 		byPart, removed, err := t.route(c.graph, push.IDs, nil, nil)
 		if err != nil {
@@ -41,8 +57,8 @@ func (c *Client) deliver(ctx context.Context, push *table.Push) (receipt table.R
 			Worker: push.Worker, Step: push.Step, Client: push.Client, Seq: push.Seq,
 		}
 		receipt, err = c.scatter(ctx, parts, byPart, call, t.RowBytes())
-		if fault.CodeOf(err) == fault.Conflict && (t.Sync == nil || push.Op != table.Gradient) {
-			err = fmt.Errorf("%w; %w", err, errForgotten)
+		if t.Sync == nil || push.Op != table.Gradient {
+			err = markForgotten(err)
 		}
 		return err
 	})

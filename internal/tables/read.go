@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/hopfeed/blocks"
@@ -101,6 +102,21 @@ func (c *Client) fillExtra(t *Table, read *Read) (err error) {
 		}
 		return isExtra
 	})
+	return nil
+}
+
+// AwaitPushes waits for this client's earlier pushes to some tables, which may be called "type:name".
+func (c *Client) AwaitPushes(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		columns, _ := c.graph.NodeColumns(name)
+		err := c.pushes.last(name[strings.LastIndexByte(name, ':')+1:]).wait(ctx)
+		for _, column := range columns {
+			err = cmp.Or(err, c.pushes.last(column.String()).wait(ctx))
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

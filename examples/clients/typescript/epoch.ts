@@ -25,7 +25,7 @@ if (!("num_seeds" in size.data)) throw new Error("expected the size of the epoch
 for (let number = 0; number < size.data.num_batches; number++) {
   // MessagePack keeps ids above 2^53 exact, and has the features as bytes.
   const { data, error } = await client.POST("/sample", {
-    body: { ...request, epoch: { ...epoch, batch: number } },
+    body: { ...request, version: size.data.version, epoch: { ...epoch, batch: number } }, // a live graph moves on
     headers: { Accept: "application/msgpack" },
     parseAs: "arrayBuffer",
   });

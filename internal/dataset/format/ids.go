@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/bits"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -97,4 +98,9 @@ func (t *IDTable) probe(hash uint64, matches func(row uint32) bool) (slot int, r
 }
 
 // ErasedID returns what stands in the place of a removed node's text id.
-func ErasedID(id string) string { return fmt.Sprintf("removed:%.16x", sha256.Sum256([]byte(id))) }
+func ErasedID(id string) string { return fmt.Sprintf("%s%.16x", erased, sha256.Sum256([]byte(id))) }
+
+// IsErasedID reports whether a removed node's id is a result of ErasedID.
+func IsErasedID(id string) bool { return strings.HasPrefix(id, erased) }
+
+const erased = "removed:"

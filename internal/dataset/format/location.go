@@ -1,6 +1,9 @@
 package format
 
-import "io/fs"
+import (
+	"context"
+	"io/fs"
+)
 
 // Location says where the pieces of a data set are, when they are not all in one folder.
 type Location struct {
@@ -14,6 +17,11 @@ type Location struct {
 	AllLists bool
 	// Fetch supplies the contents of any file whose folder above is "". The graph keeps them.
 	Fetch func(path string, size int64, checksum string) ([]byte, error)
+
+	// Outline, if set, is Manifest already read. It describes a version of a live graph, and leaves
+	// the sizes of its files open. At then locates another version, or with nil the latest.
+	Outline *Manifest
+	At      func(ctx context.Context, version *int64) (Location, error)
 }
 
 // MappedFile is the file behind an array. It is zero for an array in memory.

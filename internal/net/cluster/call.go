@@ -26,6 +26,7 @@ const AnyPart = -1
 type Call struct {
 	ID       string // of the request that the call serves, if any
 	Part     int    // that the server must hold, or AnyPart
+	Address  string // if set, only that server may answer
 	Writable bool   // whether it must not be a read-only replica
 	Method   string
 	Path     string

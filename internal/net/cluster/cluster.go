@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/hopfeed/graph"
@@ -22,7 +23,9 @@ type Cluster struct {
 	dataSet string // the value of wire.DataSetHeader; empty until it is known
 	members []*member
 
-	live     bool
+	live    bool         // whether the servers take updates
+	updated atomic.Int64 // the last version that they have acknowledged to this client
+
 	ofServer bool // whether this is a server's view of its peers, which it keeps watch on
 
 	life   context.Context

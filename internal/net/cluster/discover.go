@@ -29,14 +29,23 @@ const maxManifestBytes = 256 << 20
 // Discover finds the servers and opens their graph. The caller closes both, or hands both to
 // source.NewInCluster.
 func Discover(ctx context.Context, address string, o Options) (*Cluster, error) {
+	c, err := Meet(ctx, address, o)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.Open(ctx, nil); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// Meet is Discover without the graph, for a caller that makes its calls itself.
+func Meet(ctx context.Context, address string, o Options) (*Cluster, error) {
 	c, err := newCluster(strings.Split(address, ","), o)
 	if err != nil {
 		return nil, err
 	}
-	if err = c.meet(ctx); err == nil {
-		err = c.openGraph(ctx)
-	}
-	if err != nil {
+	if err := c.meet(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil

@@ -72,6 +72,9 @@ func (m *member) send(ctx context.Context, call *Call, body *payload) *exchange 
 	for key, value := range call.Header {
 		setUnlessEmpty(key, "", value)
 	}
+	if version := m.cluster.updated.Load(); version > 0 { // a replica that is behind waits for it
+		header.Set(wire.VersionHeader, strconv.FormatInt(version, 10))
+	}
 	request.SetBodyStream(requestBody{x}, int(body.size))
 	x.err = m.http.Do(request, x.response)
 	return x

@@ -53,6 +53,7 @@ type member struct {
 
 type memberState struct {
 	wire.Member           // as it last described itself
+	url         string    // the member's
 	known       bool      // whether it ever has
 	err         error     // why it is of no use now
 	since       time.Time // when that began
@@ -96,7 +97,7 @@ func newMember(c *Cluster, address string) (*member, error) {
 	if m.url = u.Scheme + "://" + u.Host + m.prefix; u.Port() == "" {
 		m.hostPort = net.JoinHostPort(u.Hostname(), map[bool]string{false: "80", true: "443"}[m.secure])
 	}
-	m.http = newHostClient(m.hostPort)
+	m.http, m.state.url = newHostClient(m.hostPort), m.url
 	m.line, m.endLine = context.WithCancelCause(c.life)
 	return m, nil
 }
@@ -109,6 +110,9 @@ func (m *member) snapshot() memberState {
 
 // mayServe reports whether the server is the right one for a call, or might be.
 func (s *memberState) mayServe(call *Call) bool {
+	if call.Address != "" {
+		return call.Address == s.url
+	}
 	return !s.known || (call.Part == AnyPart || slices.Contains(s.Parts, call.Part)) && (!call.Writable || !s.ReadOnly)
 }
 

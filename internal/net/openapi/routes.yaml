@@ -178,6 +178,13 @@ paths:
       operationId: file
       summary: Send the manifest, or a shared file that it names
       responses: {"200": {description: OK, content: {application/json: {}, application/octet-stream: {}}}, default: *error}
+  /outline/{path}:
+    parameters: [{name: path, in: path, required: true, schema: {type: string, minLength: 1}, example: manifest.json}]
+    get:
+      operationId: outline
+      summary: Send the manifest of a version without its lists and rows, or a file that it names; for the Go client
+      parameters: [*version]
+      responses: {"200": {description: OK, content: {application/json: {}, application/octet-stream: {}}}, default: *error}
   /metrics:
     get:
       operationId: metrics

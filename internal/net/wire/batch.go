@@ -13,7 +13,8 @@ type Batch struct {
 	*blocks.Batch
 	Request    *Sample // which says what the reply holds; set it before reading too
 	NumBatches int     // of the request's epoch
-	Version    int64   // of the graph that was sampled
+	// Whole says that the reader gathers no rows, so the batch may have nodes that Request.Graph lacks.
+	Whole bool
 }
 
 // member is a field that each node set, or each edge type's edges, has.
@@ -275,7 +276,7 @@ func (m *Batch) finish(r *Reader) {
 			s.NumSeeds = int(slices.Max(s.SeedIndex)) + 1
 		}
 		for _, row := range s.Rows {
-			if row >= uint32(t.Count) && (row != blocks.NoRow || m.Request.OmitNodes) {
+			if row >= uint32(t.Count) && !m.Whole && (row != blocks.NoRow || m.Request.OmitNodes) {
 				r.Failf("rows: there is no row %d", row)
 			}
 		}

@@ -34,8 +34,9 @@ type Member struct {
 
 // Pick is the body of POST /peer/pick.
 type Pick struct {
-	Part int  `json:"part" wire:"required"`
-	Asks Asks `json:"asks" wire:"required"`
+	Part    int    `json:"part" wire:"required"`
+	Asks    Asks   `json:"asks" wire:"required"`
+	Version *int64 `json:"version,omitempty"` // from a client of a live graph
 }
 
 // Asks is a list of asks, none with a custom rule. Reading reuses the memory of their arrays, and

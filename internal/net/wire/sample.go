@@ -16,7 +16,6 @@ type Sample struct {
 	Pin func(version *int64) (*graph.Graph, error)
 
 	source.Request
-	Version    *int64 // nil for the latest
 	HasRNGSeed bool
 	OmitNodes  bool // for a reader that has the ids, and takes them from the rows
 	Rows       bool // attach each node's row at import

@@ -27,7 +27,19 @@ func (m *Walk) Request(rngSeed uint64) *sampler.Walk {
 	return &sampler.Walk{
 		Starts: m.Starts, Length: m.Length, Repeats: m.Repeats, RNGSeed: firstSet(rngSeed, m.RNGSeed),
 		Metapath: m.Metapath, Backward: firstSet(direction(graph.Out), m.Direction) == direction(graph.In),
-		Weight: m.Weight, Hide: m.Hide, P: m.P, Q: m.Q, Restart: m.Restart,
+		Weight: m.Weight, Hide: m.Hide, P: m.P, Q: m.Q, Restart: m.Restart, Version: m.Version,
+	}
+}
+
+// WalkOf is the inverse of Request.
+func WalkOf(w *sampler.Walk) *Walk {
+	way := direction(graph.Out)
+	if w.Backward {
+		way = direction(graph.In)
+	}
+	return &Walk{
+		Starts: w.Starts, Length: w.Length, Repeats: w.Repeats, RNGSeed: &w.RNGSeed, Metapath: w.Metapath, Direction: &way,
+		Weight: w.Weight, Hide: w.Hide, P: w.P, Q: w.Q, Restart: w.Restart, Version: w.Version,
 	}
 }
 

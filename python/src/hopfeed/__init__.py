@@ -11,11 +11,12 @@ each need the library that they are named for.
 from ._batch import Batch, Block, Encoding, NodeSet, Pairs, Subgraph, Walks
 from ._client import Client, connect, open
 from ._custom import Custom, Frontier, Node
-from ._errors import Error, InvalidRequest, Limit, NotFound, SamplerError, Unavailable
+from ._errors import Error, InvalidRequest, Limit, NotFound, SamplerError, Unavailable, VersionGone
 from ._hosts import HostTable
 from ._loader import Loader
 from ._save import save
 from ._tables import Change, Receipt, Table
+from ._updates import Updated
 
 __all__ = [
     "Batch",
@@ -39,6 +40,8 @@ __all__ = [
     "Subgraph",
     "Table",
     "Unavailable",
+    "Updated",
+    "VersionGone",
     "Walks",
     "connect",
     "open",

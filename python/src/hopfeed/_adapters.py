@@ -38,6 +38,7 @@ _OWN = {
     "half",
     "hide",
     "overlay",
+    "version",
     "device",
     "pin_memory",
 }
@@ -158,14 +159,14 @@ def loader_options(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def seeds_of(client: Client, node_type: str, given: Any) -> Array:
+def seeds_of(client: Client, node_type: str, given: Any, version: int | None) -> Array:
     """Returns the ids that a list, a mask or None means."""
     if given is None:
-        return client.node_ids(node_type)
+        return client.node_ids(node_type, version=version)
     ids = as_array(given)
     if ids.dtype != bool:
         return as_ids(given)
-    check_indexed_by_id(client.node_ids(node_type), ids, "a mask")
+    check_indexed_by_id(client.node_ids(node_type, version=version), ids, "a mask")
     return np.flatnonzero(ids)
 
 
@@ -178,7 +179,7 @@ def check_indexed_by_id(ids: Array, values: Array, what: str) -> None:
 
 
 def has_text_ids(client: Client) -> bool:
-    return any(each["text_ids"] for each in client.info["node_types"])
+    return any(each["text_ids"] for each in client._schema["node_types"])
 
 
 def numbers_of(nodes: NodeSet[Array]) -> Array:

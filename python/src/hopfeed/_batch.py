@@ -99,6 +99,7 @@ class Batch(Generic[A]):
     subgraphs: dict[str, Subgraph[A]]
     pairs: Pairs[A] | None
     input_index: A | None  # from a loader: each seed's or pair's row in its input
+    version: int = 0  # of the graph; with rng_seed, it repeats the batch
 
     @property
     def node_set(self) -> NodeSet[A]:
@@ -167,6 +168,7 @@ class Walks:
     nodes: Array
     indptr: Array
     types: Array | None  # with types: each entry's index among the data set's node types
+    version: int = 0  # of the graph
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -272,4 +274,5 @@ def read_batch(reply: dict[str, Any]) -> Batch[Array]:
         subgraphs={name: subgraph(name, edges) for name, edges in keyed(reply.get("edge_index")).items()},
         pairs=pairs,
         input_index=reply.get("input_index"),
+        version=reply.get("version", 0),
     )

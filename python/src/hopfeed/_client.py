@@ -15,14 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._batch import Batch, Walks, ids_of
-from ._codec import Array, as_ids
+from ._codec import Array, as_ids, type_name
 from ._connection import Connection
 from ._errors import Error, invalid
 from ._hosts import HostTable
 from ._process import ServerProcess, flags, in_bucket
-from ._request import Request, SampleOptions, type_name
+from ._request import Request, SampleOptions, at_version
 from ._tables import Table
 from ._transport import Caller, Endpoint
+from ._updates import Senders, Update, Updated, message_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -56,7 +57,7 @@ def connect(
     if "://" not in url:
         url = ("https://" if tls_ca or client_cert else "http://") + url
     client = Client(Endpoint(url, token, timeout, min(patience, 10), shared_memory, tls_ca, client_cert, client_key))
-    client.info  # noqa: B018 - a wrong address or token shows here and soon, not in the first epoch
+    client._schema  # noqa: B018 - a wrong address or token shows here and soon, not in the first epoch
     client._transport.endpoint.patience = patience
     return client
 
@@ -104,14 +105,14 @@ def _token_of_environment() -> str | None:
 
 
 class Client(Connection):
-    """Samples, walks and tables. `open` and `connect` make one.
+    """Samples, walks, tables and updates. `open` and `connect` make one.
 
     It is safe to use from any thread, after a fork, and to pickle.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self._caller = Caller()
+        self._caller, self._senders = Caller(), Senders()
         self._server: ServerProcess | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -127,10 +128,36 @@ class Client(Connection):
         self.close()
 
     @cached_property
-    def info(self) -> dict[str, Any]:
-        """The data set's types, columns and splits, as `hopfeed info --json` prints them."""
+    def _schema(self) -> dict[str, Any]:
+        """`info` as it first was. The counts and classes of a live graph may have grown since."""
         info: dict[str, Any] = self._transport.call("GET", "/info")
         return info
+
+    @property
+    def _live(self) -> bool:
+        return "live" in self._schema
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The data set's types, columns and splits, as `hopfeed info --json` prints them; if live, as of now."""
+        return self._transport.call("GET", "/info") if self._live else self._schema
+
+    @property
+    def version(self) -> int:
+        """The latest version of the graph: the number of updates since its import."""
+        if not self._live:
+            return int(self._schema.get("version", 0))
+        return int(self._transport.call("POST", "/sample", {"seed_lists": [], "fanouts": []})["version"])
+
+    def update(self, **update: Unpack[Update]) -> Updated:
+        """Adds and removes nodes and edges of a live graph, all or none, and returns once that is stored.
+
+        Retries apply it once. To repeat it safely from another process too, give `client` and `seq`.
+        """
+        message = message_of(update)
+        with self._senders.stamp() as stamp:
+            reply = self._transport.call("POST", "/update", message if message.keys() & stamp else message | stamp)
+        return Updated(version=reply["version"], first_edge_id=reply.get("first_edge_id"))
 
     def close(self) -> None:
         """Flushes, then ends the private server if there is one. Batches stay valid."""
@@ -157,28 +184,38 @@ class Client(Connection):
         return self._background.read(lambda: request.send(self._transport, request.fields, self._caller))
 
     def walk(self, starts: ArrayLike, length: int, *, metapath: Sequence[Any] = (), **options: Any) -> Walks:
-        """Takes random walks. The options are the fields of POST /walk, such as p, q and rng_seed."""
+        """Takes random walks. The options are the fields of POST /walk, such as p, q, rng_seed and version."""
         if metapath:
             options["metapath"] = [type_name(each) for each in metapath]
         reply = self._transport.call("POST", "/walk", {"starts": as_ids(starts), "length": length, **options})
         return Walks(
-            rng_seed=reply["rng_seed"], nodes=ids_of(reply["nodes"]), indptr=reply["indptr"], types=reply.get("types")
+            rng_seed=reply["rng_seed"],
+            nodes=ids_of(reply["nodes"]),
+            indptr=reply["indptr"],
+            types=reply.get("types"),
+            version=reply.get("version", 0),
         )
 
-    def pull(self, name: str, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Array:
-        """Returns a row for each id, of a table or a node column."""
-        return self.table(name).pull(ids, overlay=overlay)
+    def pull(self, name: str, ids: ArrayLike, *, overlay: Sequence[str] = (), version: int | None = None) -> Array:
+        """Returns a row for each id, of a table or a node column. `version` says only which nodes exist."""
+        return self.table(name).pull(ids, overlay=overlay, version=version)
 
-    def text(self, column: str, ids: ArrayLike) -> list[str]:
+    def text(self, column: str, ids: ArrayLike, *, version: int | None = None) -> list[str]:
         """Returns a node's value for each id, of a column of text or of classes. A gap is empty."""
-        texts: list[str] = self._transport.call("POST", "/text", {"column": column, "ids": as_ids(ids)})["text"]
+        message = at_version(version, {"column": column, "ids": as_ids(ids)})
+        texts: list[str] = self._transport.call("POST", "/text", message)["text"]
         return texts
 
-    def node_ids(self, node_type: str = "", *, part: int | None = None) -> Array:
+    def node_ids(self, node_type: str = "", *, part: int | None = None, version: int | None = None) -> Array:
         """Returns the ids of a type's nodes in ascending order: all of them, or those of one part."""
-        parts = range(self.info["parts"]) if part is None else [part]
-        owned = [self._transport.call("POST", "/owned", {"part": each, "node_type": node_type}) for each in parts]
+        parts = range(self._schema["parts"]) if part is None else [part]
+        ask = at_version(self._pin(version), {"node_type": node_type})
+        owned = [self._transport.call("POST", "/owned", {"part": each, **ask}) for each in parts]
         return np.sort(np.concatenate([ids_of(each["ids"]) for each in owned]))
+
+    def _pin(self, version: int | None) -> int | None:
+        """Returns the version for several requests to share: that given, or the latest of a live graph."""
+        return self.version if version is None and self._live else version
 
     def table(self, name: str) -> Table:
         """Returns a handle on an existing table, or on a node column."""
@@ -211,7 +248,7 @@ class Client(Connection):
 
     def _describe(self, kind: str, name: str) -> dict[str, Any]:
         """Returns the entry of info["node_types"] or info["edge_types"] with that name."""
-        entries: list[dict[str, Any]] = self.info[kind]
+        entries: list[dict[str, Any]] = self._schema[kind]
         for entry in entries:
             if entry["name"] == name or (not name and len(entries) == 1):
                 return entry

@@ -41,6 +41,10 @@ def as_ids(values: Any) -> Array:
     return ids
 
 
+def type_name(key: str | tuple[str, ...]) -> str:
+    return key if isinstance(key, str) else ":".join(key)
+
+
 def iso_text(dates: Array) -> Any:
     """Returns datetime64 of any unit as text in UTC, in lists of the same shape."""
     coarse = np.datetime_data(dates.dtype)[0] in ("Y", "M", "W", "D", "h", "m")

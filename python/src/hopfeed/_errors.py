@@ -36,6 +36,10 @@ class Unavailable(Error, ConnectionError):
     """A server did not answer, or stayed overloaded, for as long as the client waits."""
 
 
+class VersionGone(Error, LookupError):
+    """That version of a live graph is older than the server's --keep-versions."""
+
+
 class SamplerError(Error):
     """A custom sampler raised an exception or made an impossible pick."""
 
@@ -49,6 +53,7 @@ _CLASSES: dict[str, type[Error]] = {
     "not_found": NotFound,
     "overloaded": Unavailable,
     "unavailable": Unavailable,
+    "version_gone": VersionGone,
     "sampler_failed": SamplerError,
 }
 

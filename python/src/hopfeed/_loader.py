@@ -20,8 +20,8 @@ from ._codec import Array
 from ._errors import invalid, warn
 from ._exits import interpreter_exit
 from ._plan import SeedList, Steps, needs_seeds
-from ._position import differences, settings_of
-from ._request import Request, SampleOptions
+from ._position import differences, settings_of, version_of, with_version
+from ._request import Request, SampleOptions, at_version
 from ._threads import Threads
 from ._transport import Caller
 
@@ -44,6 +44,7 @@ class Run:
     epoch: int
     first: int  # batch
     caller: Caller
+    length: int = 0  # in batches
     settings: dict[str, Any] = field(default_factory=dict)  # the field "epoch" of its requests
     steps: Any = None  # gives each batch's Step, if the seeds stay with the client
     prepared: dict[int, Any] = field(default_factory=dict)  # by batch, what `_numbers` has made for its worker
@@ -109,7 +110,9 @@ class BaseLoader(Generic[T]):
         self._epoch = self._batch = 0  # where the next iteration starts
         self._delivered = (0, 0)  # the position after the last batch delivered
         self._start()
-        self._length = self._measure()
+        self._asked_version: int | None = None  # for the next iteration alone
+        self._version = client._pin(options.get("version"))
+        self._length, self._count = self._measure(self._version, warns=True)
         if self._on_disk and not workers:  # a pass over the disk serves all the batches that wait for it
             self._workers = self._prefetch
             self._threads = Threads(self._workers, outwaited=True)
@@ -128,38 +131,52 @@ class BaseLoader(Generic[T]):
     def __len__(self) -> int:
         return self._length
 
-    def set_epoch(self, epoch: int) -> None:
-        """Makes the next iteration that epoch. A position loaded within it is kept."""
+    @property
+    def version(self) -> int:
+        """The version of the graph that the current epoch reads, and that `len` counts the batches of."""
+        return self.client.version if self._version is None else self._version
+
+    def set_epoch(self, epoch: int, *, version: int | None = None) -> None:
+        """Makes the next iteration that epoch. A position loaded within it is kept, with its version.
+
+        On a live graph, `version` pins that epoch. Ranks that divide the graph's seeds need the same one.
+        """
         if epoch < 0:
             raise ValueError(f"the epoch is {epoch}; epochs count from 0")
-        if epoch != self._epoch:
-            self._move_to(epoch, 0)
+        if epoch != self._epoch or (version is not None and not self._batch):
+            self._move_to(epoch, 0, version)
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the position after the last batch delivered, whatever has been fetched ahead."""
         epoch, batch = self._delivered
         position = {"epoch": epoch, "batch": batch, "seed": self._settings["seed"], "num_batches": len(self)}
-        return {**position, "settings": self._saved_settings}
+        return at_version(self._version, {**position, "settings": with_version(self._saved_settings, self._version)})
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next iteration go on from a saved position, with the seed that it had.
+        """Makes the next iteration go on from a saved position, with the seed and the version that it had.
 
         A position within an epoch is refused if it was saved with another data set, other seeds or other
         settings that decide the batches. The start of an epoch fits every loader.
         """
-        epoch, batch, length = state["epoch"], state["batch"], state.get("num_batches", len(self))
-        if batch and (found := differences(state.get("settings", self._saved_settings), self._saved_settings)):
+        epoch, batch, own, version = state["epoch"], state["batch"], self._saved_settings, None
+        if batch and self.client._live:
+            saved = state.get("version", version_of(state.get("settings", "")))
+            version = self._request.fields.get("version", saved)
+            own = with_version(own, version)
+        if batch and (found := differences(state.get("settings", own), own)):
             remedy = f"Restore that, or start epoch {epoch} again with set_epoch"
             raise invalid(f"the position is from another run: {'; '.join(found)}. {remedy}")
-        if epoch < 0 or (batch and (length != len(self) or not 0 < batch < length)):
-            raise invalid(f"the state is at batch {batch} of {length} in epoch {epoch}; this loader has {len(self)}")
+        size = len(self) if version in (None, self._version) else self._length_at(version)
+        length = state.get("num_batches", size)
+        if epoch < 0 or (batch and (length != size or not 0 < batch < length)):
+            raise invalid(f"the state is at batch {batch} of {length} in epoch {epoch}; this loader has {size}")
         self._run.cancel()
         self._settings["seed"] = state.get("seed", self._settings["seed"])
-        self._move_to(epoch, batch)
+        self._move_to(epoch, batch, version)
 
     @cached_property
     def _saved_settings(self) -> str:
-        return settings_of(self.client.info, self._settings, self._request.fields)
+        return settings_of(self.client._schema, self._settings, self._request.fields)
 
     def warm_cache(self, timeout: float = 3600.0) -> None:
         """Has the server simulate two epochs, and fill its cache with the remote rows that they need most."""
@@ -170,9 +187,11 @@ class BaseLoader(Generic[T]):
         """Starts the next epoch, and ends the one before."""
         if self._one_epoch_at_a_time:
             self._run.cancel()
+        if self._asked_version is None:
+            self._move_to_version(self._next_version())
         epoch, first = self._delivered = self._epoch, self._batch
-        self._epoch, self._batch = epoch + 1, 0
-        run = self._run = Run(epoch, first, self._caller())
+        self._epoch, self._batch, self._asked_version = epoch + 1, 0, None
+        run = self._run = Run(epoch, first, self._caller(), self._length)
         run.settings = {**self._settings, "number": epoch, "batch": first}
         if self._keeps_seeds():
             run.steps = Steps(self.client, self._seeds, self._request.fields, run.settings)
@@ -180,14 +199,38 @@ class BaseLoader(Generic[T]):
 
     def _caller(self) -> Caller:
         """Returns a caller that knows the size of this loader's replies, and is cancelled on its own."""
-        return replace(self._run.caller, cancelled=threading.Event())
+        return replace(self._run.caller, cancelled=threading.Event(), version=self._version)
 
-    def _move_to(self, epoch: int, batch: int) -> None:
+    def _move_to(self, epoch: int, batch: int, version: int | None) -> None:
+        self._move_to_version(version)
         self._epoch, self._batch = self._delivered = epoch, batch
+        self._asked_version = version
+
+    def _next_version(self) -> int | None:
+        fields = self._request.fields
+        listed = fields.keys() & {"seeds", "pairs", "subgraphs"} and not self._settings["batch_edges"]
+        if self.client._live and self.world_size > 1 and not listed and "version" not in fields:
+            raise invalid(
+                "the ranks could each pin another version of the live graph, and divide other seeds; give them all "
+                "the same, with version= or set_epoch(epoch, version=...)"
+            )
+        return self.client._pin(fields.get("version"))
+
+    def _move_to_version(self, version: int | None) -> None:
+        if version not in (None, self._version):
+            length, count = self._measure(version)
+            self._check_count(count)
+            self._length, self._count, self._version = length, count, version
+
+    def _check_count(self, count: int) -> None:
+        """Lets a subclass refuse a version of the graph that has another number of seeds."""
+
+    def _length_at(self, version: int | None) -> int:
+        return self._measure(version)[0]
 
     def _numbers(self, run: Run) -> Iterator[int]:
         """Yields the numbers of the batches that are still to come, on the consumer's thread."""
-        return iter(range(run.first, len(self)))
+        return iter(range(run.first, run.length))
 
     def _batches(self, run: Run) -> Iterator[T]:
         numbers = self._numbers(run)
@@ -223,18 +266,18 @@ class BaseLoader(Generic[T]):
         """Reports whether each request brings only its own batch's seeds."""
         return self._seeds.size > _SHORT_LIST and bool(self._request.fields.keys() & {"seeds", "pairs", "subgraphs"})
 
-    def _measure(self) -> int:
-        """Has the server check the request and count the batches, and passes its warnings on."""
-        fields, transport = self._request.fields, self.client._transport
+    def _measure(self, version: int | None, *, warns: bool = False) -> tuple[int, int]:
+        """Has the server check the request, and count the batches and the seeds."""
+        fields, transport = at_version(version, self._request.fields), self.client._transport
         if self._keeps_seeds() and not needs_seeds(self._settings):
             size = transport.call("POST", "/plan", {"count": self._seeds.count, "epoch": self._settings})
             checked = self._request.call(transport, {**fields, **self._probed(), "epoch": {"batch_size": 1}}, Caller())
         else:
             size = checked = self._request.call(transport, {**fields, "epoch": self._settings}, Caller())
         self._on_disk = checked.get("on_disk", False) and self._seeds.size <= _LONGEST_SHOWN_LIST
-        for warning in checked.get("warnings", []):
+        for warning in checked.get("warnings", []) if warns else []:
             warn(warning)
-        return int(size["num_batches"])
+        return int(size["num_batches"]), int(size["num_seeds"])
 
     def _probed(self) -> dict[str, Any]:
         return self._seeds.take(np.arange(min(PROBED_SEEDS, self._seeds.count)))
@@ -262,9 +305,10 @@ class Loader(BaseLoader[Batch[Array]]):
     """Yields an epoch's batches as NumPy arrays: the very batches of the Go loader.
 
     The input is `seeds`, `pairs`, `subgraphs` or a `split`, or else every node. fanouts[0] applies to the seeds.
-    Each iteration is a new epoch. `workers` threads keep up to `prefetch` batches ready. Seeds are
-    shared among ranks only with `distributed=True`, or with `rank` and `world_size`. Further keywords,
-    such as features, labels and negatives, are the fields of POST /sample.
+    Each iteration is a new epoch, which on a live graph reads the version that it began with.
+    `workers` threads keep up to `prefetch` batches ready. Seeds are shared among ranks only with
+    `distributed=True`, or with `rank` and `world_size`. Further keywords, such as features, labels,
+    negatives and version, are the fields of POST /sample.
     """
 
     def _convert(self, batch: Batch[Array]) -> Batch[Array]:

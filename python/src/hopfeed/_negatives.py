@@ -16,9 +16,9 @@ _IDS_PER_PULL = 1 << 18
 class Candidates:
     """The nodes of one type, to draw by weight among those that exist by a time."""
 
-    def __init__(self, client: Client, node_type: str, weights: Any, time: str | None) -> None:
+    def __init__(self, client: Client, node_type: str, weights: Any, time: str | None, version: int | None) -> None:
         """`weights` has an entry per node, by ascending id."""
-        self._ids = client.node_ids(node_type)
+        self.version, self._ids = version, client.node_ids(node_type, version=version)
         self._times = self._sums = None
         if weights is not None:
             weights = as_array(weights)
@@ -30,7 +30,7 @@ class Candidates:
         if any(column["name"] == time for column in client._describe("node_types", node_type)["columns"]):
             name = f"{node_type}:{time}" if node_type else f"{time}"
             pieces = np.array_split(self._ids, len(self._ids) // _IDS_PER_PULL + 1)
-            times = np.concatenate([client.pull(name, ids).reshape(-1) for ids in pieces])
+            times = np.concatenate([client.pull(name, ids, version=version).reshape(-1) for ids in pieces])
             if (times != times).any():
                 raise invalid(f"time column {time!r} is NaN for node {self._ids[times != times][0]}")
             order = np.argsort(times, kind="stable")

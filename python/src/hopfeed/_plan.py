@@ -12,7 +12,7 @@ import numpy as np
 from ._client import Client
 from ._codec import Array, as_array
 from ._exits import interpreter_exit
-from ._request import PER_SEED
+from ._request import PER_SEED, at_version
 from ._transport import Caller
 
 _SEEDS_PER_CALL = 1 << 16
@@ -35,7 +35,7 @@ class SeedList:
         if isinstance(seeds, dict) and len(seeds) > 1:
             for name in seeds:
                 client._describe("node_types", name)
-            types = [each["name"] for each in client.info["node_types"] if each["name"] in seeds]
+            types = [each["name"] for each in client._schema["node_types"] if each["name"] in seeds]
             self._ends = dict(zip(types, np.cumsum([len(seeds[name]) for name in types]).tolist(), strict=True))
         self.count = self._common_length()
         self.size = sum(each.size for value in self.fields.values() for each in _by_type(value).values())
@@ -101,6 +101,7 @@ class Steps:
 
     def _fetch(self, caller: Caller) -> None:
         message = {**self._body, "epoch": {**self._epoch, "batch": self._starts[-1], "batches": self._batches}}
+        message = at_version(caller.version if self._path == "/sample" else None, message)
         reply = self._transport.call("POST", self._path, message, caller=Caller(0, caller.cancelled))
         self._replies.append(reply)
         self._starts.append(self._starts[-1] + len(reply["rng_seeds"]))

@@ -35,6 +35,18 @@ def settings_of(info: Mapping[str, Any], epoch: Mapping[str, Any], fields: Mappi
     return urlencode(sorted(described.items()))
 
 
+def with_version(settings: str, version: int | None) -> str:
+    """Returns the settings of a run on a live graph, which has pinned a version."""
+    if version is None:
+        return settings
+    others = [each for each in parse_qsl(settings) if each[0] != "version"]
+    return urlencode(sorted(others + [("version", str(version))] * (version > 0)))
+
+
+def version_of(settings: str) -> int:
+    return int(dict(parse_qsl(settings)).get("version", 0))
+
+
 def differences(saved: str, own: str) -> list[str]:
     """Names each setting that was another when a position was saved."""
     was, now = dict(parse_qsl(saved)), dict(parse_qsl(own))

@@ -76,6 +76,12 @@ class TableColumns:
 
     def classes(self, rows: Rows, count: int) -> Array:
         """Returns indexes into one list of all the columns' classes, each column's after one for its gaps."""
-        matrix = side_by_side(self.categories, rows, count, np.int64)
+        matrix = self.known_classes(rows, count)
         matrix += self._first_classes[:-1] + 1
+        return matrix
+
+    def known_classes(self, rows: Rows, count: int) -> Array:
+        """Returns the class numbers. One that a live graph has gained, and a model has no place for, is a gap."""
+        matrix = side_by_side(self.categories, rows, count, np.int64)
+        matrix[matrix >= np.diff(self._first_classes) - 1] = -1
         return matrix

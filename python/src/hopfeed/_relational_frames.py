@@ -55,8 +55,7 @@ def frame(table: TableColumns, rows: Rows, count: int, tensor: Tensors) -> Any:
     if table.numbers:
         add(torch_frame.numerical, _names(table.numbers), tensor(side_by_side(table.numbers, rows, count, np.float32)))
     if table.categories:
-        classes = side_by_side(table.categories, rows, count, np.int64)
-        add(torch_frame.categorical, _names(table.categories), tensor(classes))
+        add(torch_frame.categorical, _names(table.categories), tensor(table.known_classes(rows, count)))
     if table.dates:
         parts = [calendar(rows[name])[:, None] for name in _names(table.dates)]
         add(torch_frame.timestamp, _names(table.dates), tensor(np.hstack(parts) if len(parts) > 1 else parts[0]))

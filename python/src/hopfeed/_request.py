@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from ._batch import Batch, read_batch
-from ._codec import Array, as_array, as_ids
+from ._codec import Array, as_array, as_ids, type_name
 from ._custom import Samplers
 from ._exits import interpreter_exit
 from ._times import as_times
 from ._transport import Caller, Transport
+from ._updates import Update, message_of
 
 Columns = list[str] | tuple[str, ...] | Mapping[Any, list[str]]
 
@@ -51,6 +52,8 @@ class SampleOptions(TypedDict, total=False):
     subgraphs: Any
     choose: str | Mapping[str, Any]
     pad: Mapping[str, Any]
+    version: int | None
+    extra: Update
 
 
 # The fields with a row per seed or pair, and how each becomes an array.
@@ -63,10 +66,6 @@ PER_SEED = {
     "pair_labels": as_array,
     "seed_times": as_times,
 }
-
-
-def type_name(key: str | tuple[str, ...]) -> str:
-    return key if isinstance(key, str) else ":".join(key)
 
 
 def _with_type_names(value: Any) -> Any:
@@ -105,6 +104,8 @@ class Request:
                 value = {key: convert(each).copy() for key, each in value.items()}
             elif convert:
                 value = convert(value).copy()
+            elif name == "extra":
+                value = message_of(value)
             self.fields[name] = value
 
     def send(self, transport: Transport, fields: dict[str, Any], caller: Caller) -> Batch[Array]:
@@ -112,6 +113,8 @@ class Request:
         reply = self.call(transport, fields, caller)
         while "frontiers" in reply:
             fields = {**fields, "picks": [*fields.get("picks", []), self._samplers.answer(reply)]}
+            if "version" in reply:  # the picks fit no other
+                fields["version"] = reply["version"]
             if "epoch" not in fields:
                 fields["rng_seed"] = reply["rng_seed"]
             reply = self.call(transport, fields, caller)
@@ -119,4 +122,9 @@ class Request:
 
     def call(self, transport: Transport, fields: dict[str, Any], caller: Caller) -> Any:
         with interpreter_exit.ignores():
-            return transport.call("POST", "/sample", fields, caller=caller)
+            return transport.call("POST", "/sample", at_version(caller.version, fields), caller=caller)
+
+
+def at_version(version: int | None, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the fields with a version, if there is one. A server of release 0.1 knows no such field."""
+    return dict(fields) if version is None else {**fields, "version": version}

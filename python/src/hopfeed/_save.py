@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ._codec import as_array
+from ._codec import as_array, type_name
 from ._errors import invalid
 from ._process import absolute, binary, environment, flags, in_bucket
-from ._request import type_name
 
 
 @dataclass

@@ -16,6 +16,7 @@ from ._batch import ids_of
 from ._codec import Array, as_array, as_ids, encode
 from ._connection import Connection
 from ._errors import invalid
+from ._request import at_version
 
 Op = Literal["assign", "add", "gradient", "delete", "leave"]
 
@@ -71,10 +72,13 @@ class Table:
         self.client._pullers.pop(self.name, None)
         vars(self).pop("_spec", None)
 
-    def pull(self, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Array:
-        """Returns a row for each id. The host tables in `overlay` are read first."""
+    def pull(self, ids: ArrayLike, *, overlay: Sequence[str] = (), version: int | None = None) -> Array:
+        """Returns a row for each id. The host tables in `overlay` are read first.
+
+        `version` says which nodes of a live graph exist. Rows that take pushes are always the latest.
+        """
         self.client._background.pushes_so_far().wait()
-        return self._pull(self._pull_body(ids, overlay=list(overlay)))[0]
+        return self._pull(self._pull_body(ids, **at_version(version, {"overlay": list(overlay)})))[0]
 
     def pull_async(self, ids: ArrayLike, *, overlay: Sequence[str] = ()) -> Future[Array]:
         """Starts `pull`, and returns at once."""

@@ -52,6 +52,7 @@ class Caller:
     reply_bytes: int = 0  # a recent large reply's, which sizes the next one's shared memory
     cancelled: threading.Event = field(default_factory=threading.Event)  # stops retries
     segments: Segments | None = None  # its own, in place of the client's
+    version: int | None = None  # of the graph, that its batches are pinned to
 
 
 class Transport(ForkAware):

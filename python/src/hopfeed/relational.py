@@ -85,7 +85,7 @@ class Loader(TensorLoader[Any]):
         if listed:
             options["split"] = f"{self.table}:{listed['name']}"
         else:
-            keys = client.node_ids(self.table) if keys is None else as_ids(keys)
+            keys = client.node_ids(self.table, version=options.get("version")) if keys is None else as_ids(keys)
             options["seeds"], times = {self.table: keys}, _for_each(keys, times)
         options.setdefault("workers", _WORKERS)
         super().__init__(
@@ -117,7 +117,7 @@ class Loader(TensorLoader[Any]):
             }
             self._attach(store, table, rows, 0, tensor)
             store.num_nodes, store.num_categories = described["count"], table.num_categories
-        for described in self.client.info["edge_types"]:
+        for described in self.client._schema["edge_types"]:
             data[tuple(described["name"].split(":"))].edge_index = tensor(np.empty((2, 0), np.int64))
         return data.to(self.device)
 
@@ -183,7 +183,7 @@ def _for_each(keys: Array, times: Any) -> Any:
 
 def _find_seeds(client: Client, split: str | None, table: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
     """Returns the descriptions of the seeds' table and of their split, which may be empty."""
-    tables = client.info["node_types"] if table is None else [client._describe("node_types", table)]
+    tables = client._schema["node_types"] if table is None else [client._describe("node_types", table)]
     if not tables[0]["name"]:
         raise ValueError("this data set has no tables; for a plain graph, see hopfeed.pyg")
     if split is None and table is not None:
@@ -209,7 +209,7 @@ def _choose_label(table: dict[str, Any], split: dict[str, Any], label: str | Non
 
 def _choose_columns(client: Client, skip: list[str]) -> dict[str, TableColumns]:
     unused, tables = set(skip), {}
-    for table in client.info["node_types"]:
+    for table in client._schema["node_types"]:
         kept = []
         for column in table["columns"]:
             names = {column["name"], f"{table['name']}:{column['name']}"}

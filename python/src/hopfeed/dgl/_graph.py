@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from .._adapters import client_of, name_at_import, serve_from_memory
-from .._request import type_name
+from .._codec import type_name
 from .._save import Contents, contents_of, dgl_edges
 
 _UNTYPED = ("_N", "_E", "_N")
@@ -32,8 +32,8 @@ class Graph:
             raise TypeError(f"graph is a DGL graph, a client, a URL or a folder, not {type(given).__name__}")
         else:
             self.client = serve_from_memory(contents_of(given) if whole else self._what_sampling_reads(given, weight))
-        self.node_types = {self.node_key(each["name"]): each for each in self.client.info["node_types"]}
-        self.edge_types = {self.edge_key(each["name"]): each for each in self.client.info["edge_types"]}
+        self.node_types = {self.node_key(each["name"]): each for each in self.client._schema["node_types"]}
+        self.edge_types = {self.edge_key(each["name"]): each for each in self.client._schema["edge_types"]}
 
     def _what_sampling_reads(self, graph: Any, weight: str | None) -> Contents:
         contents, typed = Contents(), graph.canonical_etypes != [_UNTYPED]

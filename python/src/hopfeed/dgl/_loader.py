@@ -101,7 +101,7 @@ class DataLoader(TensorLoader[Any]):
         if self._numbered is not None:
             options |= _numbered_subgraphs(self._numbered.choose, indices, batch_size, drop_last)
         elif not of_edges:
-            options |= self._seed_nodes(indices)
+            options |= self._seed_nodes(indices, options.get("version"))
         elif self._graph.memory is None:
             options |= _pairs_on_the_server(indices, graph_sampler)
         elif options.get("own_part"):
@@ -127,14 +127,14 @@ class DataLoader(TensorLoader[Any]):
             **options,
         )
 
-    def _seed_nodes(self, indices: Any) -> dict[str, Any]:
+    def _seed_nodes(self, indices: Any, version: int | None) -> dict[str, Any]:
         if isinstance(indices, str):
             return {"split": indices}
         if not isinstance(indices, Mapping):
             indices = {self._graph.node_key(self._graph.client._describe("node_types", "")["name"]): indices}
         names = map(self._graph.node_name, indices)
         seeds = {
-            name: _adapters.seeds_of(self._graph.client, name, ids)
+            name: _adapters.seeds_of(self._graph.client, name, ids, version)
             for name, ids in zip(names, indices.values(), strict=True)
         }
         return {"seeds": seeds.get("", seeds)}
@@ -209,7 +209,8 @@ class DataLoader(TensorLoader[Any]):
             edges = replace(batch, node_sets={})
             return _Sampled(**vars(batch), with_edge_ids=demand.watched(lambda: edges))
         bare: dict[str, Any] = {"features": [], "labels": [], "edge_features": []}
-        again = demand.watched(lambda: keep_repeated_seeds(fetch(replace(run, caller=Caller()), number, **bare)))
+        later = replace(run, caller=Caller(version=run.caller.version))
+        again = demand.watched(lambda: keep_repeated_seeds(fetch(later, number, **bare)))
         return _Sampled(**vars(batch), with_edge_ids=again)
 
     def _send(self, changes: dict[str, Any], caller: Caller) -> Batch[Array]:

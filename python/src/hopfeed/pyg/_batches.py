@@ -140,7 +140,9 @@ class Assembly:
             if (name := column.removeprefix(owner + ":")) in sent.features:
                 rows = sent.features[name]
                 if not same:
-                    pulled = self._served.client.pull(qualified(owner, name), self._served.ids(key, ids))
+                    version = self._sent.version if self._served.client._live else None
+                    wanted = self._served.ids(key, ids, version)
+                    pulled = self._served.client.pull(qualified(owner, name), wanted, version=version)
                     rows = pulled.astype(rows.dtype, copy=False)
                 store[attribute] = self._tensor(rows)
 

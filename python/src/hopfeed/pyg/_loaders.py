@@ -81,9 +81,10 @@ class _SubgraphLoader(TensorLoader[Any]):
         if self._has_own_order and (options.get("distributed") or options.get("world_size")):
             raise ValueError("with a sampler, share the input among ranks by torch's DistributedSampler")
         super().__init__(served.client, **(self._sampling | fetched | inputs | options))
-        count = self._split()["count"] if "split" in inputs else self._seeds.count
-        order["shuffle"] = bool(order.get("shuffle") and count)
-        torch.utils.data.DataLoader.__init__(self, range(count), **order)
+        if "split" in inputs:
+            self._check_split()
+        order["shuffle"] = bool(order.get("shuffle") and self._count)
+        torch.utils.data.DataLoader.__init__(self, range(self._count), **order)
         self.num_workers = arguments.get("num_workers", 0)  # threads, so torch need not warn of too many processes
         del self.collate_fn  # torch has stored its own, which hides the method
 
@@ -104,7 +105,7 @@ class _SubgraphLoader(TensorLoader[Any]):
     def _is_served(self) -> bool:
         if isinstance(self.data, Data | HeteroData) or not isinstance(self.data[0], FeatureStore):
             return False
-        return bool(self.data[0]._served.client.info["fingerprint"] == self._served.client.info["fingerprint"])
+        return bool(self.data[0]._served.client._schema["fingerprint"] == self._served.client._schema["fingerprint"])
 
     def _suits_workers(self) -> bool:
         """The user's code, and attributes that are learnt or on a device, belong on the caller's thread."""
@@ -113,16 +114,25 @@ class _SubgraphLoader(TensorLoader[Any]):
         values = [each for store in self.data.stores for each in store.values() if isinstance(each, torch.Tensor)]
         return all(each.is_cpu and not each.requires_grad for each in values)
 
-    def _split(self) -> dict[str, Any]:
+    def _check_split(self) -> None:
         owner, _, name = self._request.fields["split"].rpartition(":")
         kind = "edge_types" if isinstance(self, LinkNeighborLoader) else "node_types"
-        for split in self.client._describe(kind, owner)["splits"]:
-            if split["name"] == name:
-                return dict(split)
-        raise invalid(f"{name!r} is no split of {kind.removesuffix('_types')}s")
+        if all(split["name"] != name for split in self.client._describe(kind, owner)["splits"]):
+            raise invalid(f"{name!r} is no split of {kind.removesuffix('_types')}s")
 
     def __len__(self) -> int:
         return len(self.batch_sampler) if self._has_own_order else super().__len__()  # type: ignore[attr-defined]
+
+    def _length_at(self, version: int | None) -> int:
+        return len(self) if self._has_own_order else super()._length_at(version)
+
+    def _numbers_its_input(self) -> bool:
+        """Reports whether the caller has given something for each row of the input, or names rows by number."""
+        return self._has_own_order or self._input_ids is not None
+
+    def _check_count(self, count: int) -> None:
+        if count != self._count and self._numbers_its_input():
+            raise invalid(f"the split had {self._count} rows and now has {count}; make a new loader, or give version=")
 
     def _follow_sampler(self) -> None:
         """Takes up changes to the sampler's attributes, such as its num_neighbors."""
@@ -152,6 +162,7 @@ class _SubgraphLoader(TensorLoader[Any]):
         self._list_split()
         self._tensors.follow_caller()
         run = Run(0, 0, self._caller(), steps=GivenSteps(_adapters.torch_seed(), 0))
+        run.caller.version = self.client._pin(self._request.fields.get("version"))
         run.steps.add(0, index)
         self.client._background.pushes_so_far().wait()
         out = self._output(self._fetch(run, 0))
@@ -196,7 +207,7 @@ class _SubgraphLoader(TensorLoader[Any]):
         fields = self._request.fields
         if "split" not in fields or self._seeds.fields:
             return
-        asked = {name: fields[name] for name in ("split", "time", "labels", *PER_SEED) if name in fields}
+        asked = {name: fields[name] for name in ("split", "time", "labels", "version", *PER_SEED) if name in fields}
         rows = [self._rows_of(each) for each in Loader(self.client, fanouts=[], batch_size=SEEDS_PER_CALL, **asked)]
         whole = {name: np.concatenate([each[name] for each in rows]) for name in (rows[0] if rows else ())}
         self._split_labels = {name: whole.pop(name) for name in list(whole) if name.startswith(":")}
@@ -273,8 +284,9 @@ class NeighborLoader(_SubgraphLoader, pyg_nodes.NeighborLoader):  # type: ignore
             inputs: dict[str, Any] = {"split": qualified(self._name, input_nodes), "labels": labels or None}
             self._gives_times = input_time is not None or "time" in split
         else:
-            seeds = _adapters.seeds_of(sampler._served.client, self._name, input_nodes)
-            inputs = {"seeds": keyed(self._name, sampler._served.ids(self._key, seeds))}
+            version = arguments.get("version")
+            seeds = _adapters.seeds_of(sampler._served.client, self._name, input_nodes, version)
+            inputs = {"seeds": keyed(self._name, sampler._served.ids(self._key, seeds, version))}
             self._gives_times = input_time is not None
             if input_nodes is None and input_time is not None:
                 _adapters.check_indexed_by_id(seeds, as_array(input_time), "input_time")
@@ -375,7 +387,8 @@ class LinkNeighborLoader(_SubgraphLoader, pyg_links.LinkNeighborLoader):  # type
         if self.neg_sampling is not None:
             for end, weights in zip(ends_of(self._key), ("src_weight", "dst_weight"), strict=True):
                 if weights == "dst_weight" or self.neg_sampling.is_binary():
-                    sampler._negatives(end, getattr(self.neg_sampling, weights))
+                    version = sampler._served.client._pin(arguments.get("version"))
+                    sampler._negatives(end, getattr(self.neg_sampling, weights), version)
         hooks: dict[str, Any] = {"transform": transform, "transform_sampler_output": transform_sampler_output}
         super().__init__(data, sampler, inputs, **hooks, filter_per_worker=filter_per_worker, **arguments)
         if labels is not None and len(labels) != len(self.dataset):
@@ -412,6 +425,9 @@ class LinkNeighborLoader(_SubgraphLoader, pyg_links.LinkNeighborLoader):  # type
         if described is None:  # a relation that is only predicted
             return {"seeds": {served.node_type(self._key[0])["name"]: self._ends[0]}}
         return {"pairs": keyed(described["name"], np.stack(self._ends, axis=1))}
+
+    def _numbers_its_input(self) -> bool:
+        return self._labels is not None or super()._numbers_its_input()
 
     def _keeps_seeds(self) -> bool:
         return "split" not in self._request.fields

@@ -144,15 +144,17 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
         src, dst = (self._served.ids(end, ids) for end, ids in zip(ends_of(key), (index.row, index.col), strict=True))
         labels, times = (None if each is None else as_array(each) for each in (index.label, index.time))
         request, links = self._request(), Links(key, src, dst, labels, times)
-        batch = self._sample_links(request, request.fields, links, neg_sampling, Caller())
+        caller = Caller(version=self._served.client._pin(None))
+        batch = self._sample_links(request, request.fields, links, neg_sampling, caller)
         return self._output(batch, Tensors(), link_metadata(batch, key, self._served, index.input_id, neg_sampling))
 
-    def _negatives(self, key: Any, weights: Any) -> Candidates:
+    def _negatives(self, key: Any, weights: Any, version: int | None) -> Candidates:
         known = self._candidates.get((key, id(weights)))
-        if known is None or known[1] is not weights:
+        if known is None or known[1] is not weights or known[0].version != version:
             name, time = self._served.node_type(key)["name"], self._options()["time"]
-            self._candidates[key, id(weights)] = Candidates(self._served.client, name, weights, time), weights
-        return self._candidates[key, id(weights)][0]
+            known = Candidates(self._served.client, name, weights, time, version), weights
+            self._candidates[key, id(weights)] = known
+        return known[0]
 
     def _sample_links(
         self, request: Request, fields: dict[str, Any], links: Links, negatives: Any, caller: Caller
@@ -164,7 +166,8 @@ class NeighborSampler(BaseSampler):  # type: ignore[misc]
             rng, extra = np.random.default_rng(fields["rng_seed"]), math.ceil(count * negatives.amount)
             times = None if links.times is None else np.resize(links.times, extra)
             for end in (0, 1) if negatives.is_binary() else (1,):
-                pool = self._negatives(ends_of(links.edge_type)[end], (negatives.src_weight, negatives.dst_weight)[end])
+                weights = (negatives.src_weight, negatives.dst_weight)[end]
+                pool = self._negatives(ends_of(links.edge_type)[end], weights, caller.version)
                 drawn, too_early = pool.draw(rng, extra, times, inclusive=fields["time_inclusive"])
                 ends[end] = np.concatenate([ends[end], drawn])
                 if too_early and not self._warned:

@@ -26,10 +26,10 @@ class Served:
         if (client := client_of(source)) is None:
             raise TypeError(f"expected a client, a URL or a folder, not {type(source).__name__}")
         self.client: Client = client
-        self.typed = client.info["node_types"][0]["name"] != ""
+        self.typed = client._schema["node_types"][0]["name"] != ""
         self._keys = keys or {}
-        self.node_types = {self.key(each["name"]): each for each in client.info["node_types"]}
-        self.edge_types = {self.key(each["name"]): each for each in client.info["edge_types"]}
+        self.node_types = {self.key(each["name"]): each for each in client._schema["node_types"]}
+        self.edge_types = {self.key(each["name"]): each for each in client._schema["edge_types"]}
         self.edge_orders: dict[Any, Array] = {}  # of edges that were sorted for import: the id that each had
         self._text_ids: dict[Any, Array] = {}
 
@@ -42,24 +42,40 @@ class Served:
         found: dict[str, Any] = self.node_types[key]
         return found
 
-    def ids(self, key: Any, numbers: Any) -> Array:
+    def count(self, key: Any) -> int:
+        """Returns the rows that a node type has now, those of removed nodes among them."""
+        name = self.node_type(key)["name"]
+        return next(int(each["count"]) for each in self.client.info["node_types"] if each["name"] == name)
+
+    def ids(self, key: Any, numbers: Any, version: int | None = None) -> Array:
         """Returns the ids of nodes. Where those are text, which no tensor holds, a number is a row at import."""
         given, described = as_ids(numbers), self.node_type(key)
         if not described["text_ids"] or given.dtype.kind not in "iu":
             return given
-        if key not in self._text_ids:
-            name, by_row = described["name"], np.empty(described["count"], object)
-            seeds = keyed(name, self.client.node_ids(name))
-            for batch in Loader(self.client, seeds, fanouts=[], batch_size=SEEDS_PER_CALL, rows=True):
-                by_row[batch.node_sets[name].rows] = batch.node_sets[name].ids
-            self._text_ids[key] = by_row
-        if given.size and not 0 <= given.min() <= given.max() < described["count"]:
-            raise invalid(f"with text ids, nodes are numbered from 0 to {described['count'] - 1}")
-        ids: Array = self._text_ids[key][given]
+        if (ids := _take(self._text_ids.get(key), given)) is None:
+            self._text_ids[key] = self._ids_by_row(key, self.client._pin(version))
+            if (ids := _take(self._text_ids[key], given)) is None:
+                removed = ", without those that were removed" if self.client._live else ""
+                raise invalid(f"with text ids, nodes are numbered from 0 to {self.count(key) - 1}{removed}")
         return ids
+
+    def _ids_by_row(self, key: Any, version: int | None) -> Array:
+        name, by_row = self.node_type(key)["name"], np.empty(self.count(key), object)
+        seeds = keyed(name, self.client.node_ids(name, version=version))
+        for batch in Loader(self.client, seeds, fanouts=[], batch_size=SEEDS_PER_CALL, rows=True, version=version):
+            by_row[batch.node_sets[name].rows] = batch.node_sets[name].ids
+        return by_row
 
     def node_attributes(self, chosen: Attributes = None) -> dict[str, str]:
         return attributes(self.node_types.values(), chosen, _USUAL_NAMES)
+
+
+def _take(by_row: Array | None, rows: Array) -> Array | None:
+    """Returns the id of each row, or None unless all are known."""
+    if by_row is None or (rows.size and not 0 <= rows.min() <= rows.max() < len(by_row)):
+        return None
+    ids: Array = by_row[rows]
+    return None if np.equal(ids, np.array(None)).any() else ids
 
 
 def attributes(types: Iterable[dict[str, Any]], chosen: Attributes, usual: Mapping[str, str]) -> dict[str, str]:

@@ -45,8 +45,8 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
     def _ids(self, attr: Any) -> Array:
         index, described = attr.index, self._served.node_type(attr.group_name)
         if index is None or isinstance(index, slice) or as_array(index).dtype == bool:
-            text = described["text_ids"]
-            every = np.arange(described["count"]) if text else self._served.client.node_ids(described["name"])
+            served, text = self._served, described["text_ids"]
+            every = np.arange(served.count(attr.group_name)) if text else served.client.node_ids(described["name"])
             index = every if index is None else every[index if isinstance(index, slice) else as_array(index)]
         return self._served.ids(attr.group_name, index)
 
@@ -60,7 +60,7 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
     def _get_tensor_size(self, attr: Any) -> tuple[int, ...] | None:
         if (found := self._columns.get((attr.group_name, attr.attr_name))) is None:
             return None
-        count = self._served.node_type(attr.group_name)["count"] if attr.index is None else self._ids(attr).size
+        count = self._served.count(attr.group_name) if attr.index is None else self._ids(attr).size
         return count, *map(int, found[1]["shape"])
 
     def _put_tensor(self, tensor: Any, attr: Any) -> bool:
@@ -72,7 +72,7 @@ class FeatureStore(pyg.FeatureStore):  # type: ignore[misc]
 
 
 class GraphStore(pyg.GraphStore):  # type: ignore[misc]
-    """The edges of a client, URL or folder. They cannot be changed.
+    """The edges of a client, URL or folder. They change only by `Client.update`.
 
     hopfeed's sampler and loaders leave them on the server. `get_edge_index` and `coo` fetch them all, by edge id.
     """
@@ -82,7 +82,7 @@ class GraphStore(pyg.GraphStore):  # type: ignore[misc]
         self._served = Served(data)
 
     def get_all_edge_attrs(self) -> list[Any]:
-        counts = {each["name"]: each["count"] for each in self._served.node_types.values()}
+        counts = {each["name"]: each["count"] for each in self._served.client.info["node_types"]}
         return [
             pyg.EdgeAttr(key, "coo", size=(counts[each["src"]], counts[each["dst"]]))
             for key, each in self._served.edge_types.items()
@@ -96,7 +96,8 @@ class GraphStore(pyg.GraphStore):  # type: ignore[misc]
         options: dict[str, Any] = {"layout": "subgraph", "edge_ids": True, "rows": True, "batch_edges": _EDGES_PER_CALL}
         found = [np.empty((3, 0), np.int64)]
         hop = {name: -1, "default": 0} if name else -1
-        for batch in Loader(client, keyed(dst, client.node_ids(dst)), fanouts=[hop], **options):
+        version = options["version"] = client._pin(None)
+        for batch in Loader(client, keyed(dst, client.node_ids(dst, version=version)), fanouts=[hop], **options):
             edges, sets = batch.subgraphs[name], batch.node_sets
             ends = [
                 numbers_of(sets[end])[positions] for end, positions in zip((src, dst), edges.edge_index, strict=True)
