@@ -2,13 +2,16 @@ package source_test
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/x448/float16"
 
@@ -400,7 +403,30 @@ func dump(batch *blocks.Batch) string {
 		return "refused"
 	}
 	defer batch.Release()
-	return fmt.Sprint(batch.NodeSets, batch.Blocks, batch.Subgraph, batch.Pairs)
+	return string(appendValue(nil, reflect.ValueOf([]any{batch.NodeSets, batch.Blocks, batch.Subgraph, batch.Pairs})))
+}
+
+// appendValue is many times quicker than printing, which would take most of these tests' time.
+func appendValue(to []byte, v reflect.Value) []byte {
+	switch v.Kind() {
+	case reflect.Interface:
+		return appendValue(to, v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			to = appendValue(to, v.Field(i))
+		}
+		return to
+	case reflect.Slice:
+		to = binary.AppendUvarint(to, uint64(v.Len()))
+		if element := v.Type().Elem(); element.Kind() <= reflect.Float64 {
+			return append(to, unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(element.Size()))...)
+		}
+		for i := range v.Len() {
+			to = appendValue(to, v.Index(i))
+		}
+		return to
+	}
+	return fmt.Appendf(to, "%#v,", v)
 }
 
 func TestBatchesAreTheSameOnAnyPartsAndInsideCustomLayers(t *testing.T) {

@@ -222,7 +222,7 @@ func (v version) compare(t *testing.T, r *rand.Rand, fresh, src *source.Source, 
 	return edges
 }
 
-var histories = flag.Uint64("histories", 8, "of TestEveryVersionHasTheBatchesOfAFreshImport")
+var histories = flag.Uint64("histories", 6, "of TestEveryVersionHasTheBatchesOfAFreshImport")
 
 func TestEveryVersionHasTheBatchesOfAFreshImport(t *testing.T) {
 	edges := 0

@@ -57,17 +57,14 @@ func EncoderOf(form Form) *Encoder {
 	return e
 }
 
-// CheckReach returns an error for the first value that lies more than a step from any code.
-func (e *Encoder) CheckReach(rows []float64) error {
-	for i := 0; e.quantizers != nil && i < len(rows); i++ {
-		q, x := &e.quantizers[i%e.Width], rows[i]
-		reaches := func(g *grid) bool { return !(g.distance(x) > float64(g.step)+math.Abs(x)*0x1p-22) }
-		if !reaches(&q.first) && (!q.hasOutliers || !reaches(&q.second)) {
-			return fmt.Errorf("row %d holds %g at place %d, outside the range that %s was fitted to at import; clip it, or import with float16 or bfloat16",
-				i/e.Width, x, i%e.Width, e.Encoding)
-		}
+// Reaches reports whether a value at some place of a row lies within a step of a code.
+func (e *Encoder) Reaches(x float64, place int) bool {
+	if e.quantizers == nil {
+		return true
 	}
-	return nil
+	near := func(g *grid) bool { return !(g.distance(x) > float64(g.step)+math.Abs(x)*0x1p-22) }
+	q := &e.quantizers[place]
+	return near(&q.first) || q.hasOutliers && near(&q.second)
 }
 
 // CheckValues returns an error for the first value that an encoding cannot hold. The rows are

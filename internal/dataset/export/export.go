@@ -74,19 +74,20 @@ func (e *exporter) file(words []string, extension string, write func(*build.Writ
 
 func (e *exporter) nodes(t *graph.NodeType) NodeSpec {
 	spec := NodeSpec{Type: t.Name, TextIDs: t.HasTextIDs()}
+	left := leftOf(e.graph.CopyOfChanges().Nodes[t.Index].Rows)
 	inOrder := func(first int64, rows [][]uint32) {
 		for i := range rows[0] {
-			rows[0][i] = uint32(first) + uint32(i)
+			rows[0][i] = uint32(left.row(first + int64(i)))
 		}
 	}
-	spec.List.Files = e.list([]string{"nodes", t.Name}, []listColumn{idsOf("id", t)}, int64(t.Count), inOrder)
+	spec.List.Files = e.list([]string{"nodes", t.Name}, []listColumn{idsOf("id", t)}, left.count, inOrder)
 	for _, c := range t.Columns {
 		if c.Kind == graph.Text {
-			files := e.list([]string{"nodes", t.Name, c.Name}, []listColumn{textOf(c)}, int64(t.Count), inOrder)
+			files := e.list([]string{"nodes", t.Name, c.Name}, []listColumn{textOf(c)}, left.count, inOrder)
 			spec.Columns = append(spec.Columns, Source{Name: c.Name, Files: files, Kind: string(c.Kind)})
 			continue
 		}
-		spec.Columns = append(spec.Columns, e.column([]string{"nodes", t.Name, c.Name}, c, int64(t.Count), func(row int64) (int, int64) {
+		spec.Columns = append(spec.Columns, e.column([]string{"nodes", t.Name, c.Name}, c, left, func(row int64) (int, int64) {
 			part, index := t.Locate(uint32(row))
 			return part, int64(index)
 		}))
@@ -125,18 +126,22 @@ func (e *exporter) edges(t *graph.EdgeType) EdgeSpec {
 	// The lists are by node, so each run of edge ids that fits in memory takes a pass over them.
 	size := min(t.Count, max(1, e.folder.Memory/16/blockRows)*blockRows)
 	src, dst := make([]uint32, size), make([]uint32, size)
-	spec.List.Files = e.list([]string{"edges", t.Name}, []listColumn{idsOf("src", t.Src), idsOf("dst", t.Dst)}, t.Count, func(first int64, rows [][]uint32) {
-		if first%size == 0 {
-			collectEnds(t, first, src, dst)
+	left, collected := leftOf(e.graph.CopyOfChanges().Edges[t.Index].Rows), -size
+	spec.List.Files = e.list([]string{"edges", t.Name}, []listColumn{idsOf("src", t.Src), idsOf("dst", t.Dst)}, left.count, func(first int64, rows [][]uint32) {
+		for i := range rows[0] {
+			id := left.row(first + int64(i))
+			if id >= collected+size {
+				collected = id
+				collectEnds(t, id, src, dst)
+			}
+			rows[0][i], rows[1][i] = src[id-collected], dst[id-collected]
 		}
-		copy(rows[0], src[first%size:])
-		copy(rows[1], dst[first%size:])
 	})
 	for _, c := range t.Columns {
-		spec.Columns = append(spec.Columns, e.column([]string{"edges", t.Name, c.Name}, c, t.Count, c.LocateEdge))
+		spec.Columns = append(spec.Columns, e.column([]string{"edges", t.Name, c.Name}, c, left, c.LocateEdge))
 	}
 	for _, s := range t.Splits {
-		files := e.array([]string{"edges", t.Name, "split", s.Name}, blocks.TensorOf(s.EdgeIDs))
+		files := e.array([]string{"edges", t.Name, "split", s.Name}, blocks.TensorOf(left.places(s.EdgeIDs)))
 		spec.Splits = append(spec.Splits, Source{Name: s.Name, Files: files})
 	}
 	return spec
@@ -164,14 +169,15 @@ func collectEnds(t *graph.EdgeType, first int64, src, dst []uint32) {
 	}
 }
 
-func (e *exporter) column(words []string, c *graph.Column, rows int64, locate func(row int64) (part int, index int64)) Source {
+func (e *exporter) column(words []string, c *graph.Column, left survivors, locate func(row int64) (part int, index int64)) Source {
+	rows := left.count
 	files := e.file(words, ".npy", func(w *build.Writer) error {
 		task := e.folder.Progress.Start("writing "+c.Name, rows)
 		defer task.End()
 		_, err := w.Write(npy.Header(c.DType, rows, c.Shape))
 		size, decoded := int64(c.StoredRowBytes()), make([]byte, c.RowBytes())
 		for row := int64(0); row < rows && err == nil; row++ {
-			part, index := locate(row)
+			part, index := locate(left.row(row))
 			values := c.Part(part)[index*size:][:size]
 			if c.Encoding != nil {
 				codec.Form{Encoding: codec.Encoding(c.Encoding.Name), Width: len(decoded) / 4, Scales: c.Encoding.Scales}.Decode(decoded, []uint32{0}, values, []uint64{0})

@@ -333,12 +333,18 @@ func (c *converter) putReal(at int, x float64) error {
 func (c *converter) encode() error {
 	encoder := codec.EncoderOf(codec.Form{Encoding: codec.Encoding(c.Encoding.Name), Width: c.out.Width(), Scales: c.Encoding.Scales})
 	values := rawslice.Cast[float64](c.out.Data)
-	err := encoder.Encoding.CheckValues(values, encoder.Width, 0)
-	if err == nil {
-		err = encoder.CheckReach(values)
-	}
-	if err != nil {
+	if err := encoder.Encoding.CheckValues(values, encoder.Width, 0); err != nil {
 		return fmt.Errorf("is encoded: %w", err)
+	}
+	for i, x := range values {
+		switch row, place := i/encoder.Width, i%encoder.Width; {
+		case encoder.Reaches(x, place):
+		case c.kept != nil && row >= len(c.kept): // a created node's zero
+			values[i] = math.NaN()
+		default:
+			return fmt.Errorf("holds %g at place %d, outside the range that %s was fitted to at import; clip it, or import with float16 or bfloat16",
+				x, place, encoder.Encoding)
+		}
 	}
 	c.stored = make([]byte, c.total*c.StoredRowBytes())
 	encoder.Encode(c.stored, values)

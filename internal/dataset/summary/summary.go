@@ -25,6 +25,7 @@ type Summary struct {
 type NodeType struct {
 	Name      string   `json:"name"`
 	Count     int64    `json:"count"`
+	Removed   int64    `json:"removed,omitempty"` // of those
 	TextIDs   bool     `json:"text_ids"`
 	PartSizes []int    `json:"part_sizes"`
 	Columns   []Column `json:"columns"`
@@ -37,6 +38,7 @@ type EdgeType struct {
 	Src        string   `json:"src"`
 	Dst        string   `json:"dst"`
 	Count      int64    `json:"count"`
+	Removed    int64    `json:"removed,omitempty"` // of those
 	Undirected bool     `json:"undirected"`
 	ReverseOf  string   `json:"reverse_of,omitempty"`
 	Columns    []Column `json:"columns"`
@@ -92,8 +94,12 @@ func Of(g *graph.Graph) *Summary {
 		Fingerprint: g.Fingerprint(), Lineage: g.Lineage(), Version: g.Version(),
 		Assignment: g.Assignment(), Parts: g.Parts(), EdgeTypes: []EdgeType{},
 	}
+	rows := g.CopyOfChanges()
 	for _, t := range g.NodeTypes {
-		nodes := NodeType{Name: t.Name, Count: int64(t.Count), TextIDs: t.HasTextIDs(), Columns: columns(t.Columns, int64(t.Count)), Splits: splits(t.Splits)}
+		nodes := NodeType{
+			Name: t.Name, Count: int64(t.Count), Removed: rows.Nodes[t.Index].Removed.Count,
+			TextIDs: t.HasTextIDs(), Columns: columns(t.Columns, int64(t.Count)), Splits: splits(t.Splits),
+		}
 		for part := range g.Parts() {
 			nodes.PartSizes = append(nodes.PartSizes, t.PartSize(part))
 		}
@@ -101,7 +107,7 @@ func Of(g *graph.Graph) *Summary {
 	}
 	for _, t := range g.EdgeTypes {
 		edges := EdgeType{
-			Name: t.Name, Src: t.Src.Name, Dst: t.Dst.Name, Count: t.Count, Undirected: t.Reverse == t,
+			Name: t.Name, Src: t.Src.Name, Dst: t.Dst.Name, Count: t.Count, Removed: rows.Edges[t.Index].Removed.Count, Undirected: t.Reverse == t,
 			Columns: columns(t.Columns, t.Count), Splits: splits(t.Splits),
 		}
 		if t.Reverse != nil && t.Reverse.Index < t.Index {

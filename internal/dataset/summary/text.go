@@ -8,11 +8,18 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
+func countOf(rows, removed int64) string {
+	if removed == 0 {
+		return humanize.Comma(rows)
+	}
+	return fmt.Sprintf("%s (%s of them removed)", humanize.Comma(rows), humanize.Comma(removed))
+}
+
 // String lays the summary out for a person.
 func (s *Summary) String() string {
 	var b strings.Builder
 	for _, t := range s.NodeTypes {
-		fmt.Fprintf(&b, "%s: %s", Title("nodes", t.Name), humanize.Comma(t.Count))
+		fmt.Fprintf(&b, "%s: %s", Title("nodes", t.Name), countOf(t.Count, t.Removed))
 		if t.TextIDs {
 			b.WriteString(", with text ids")
 		}
@@ -23,7 +30,7 @@ func (s *Summary) String() string {
 		writeData(&b, t.Columns, t.Splits)
 	}
 	for _, t := range s.EdgeTypes {
-		fmt.Fprintf(&b, "%s: %s", Title("edges", t.Name), humanize.Comma(t.Count))
+		fmt.Fprintf(&b, "%s: %s", Title("edges", t.Name), countOf(t.Count, t.Removed))
 		switch {
 		case t.Undirected:
 			b.WriteString(", undirected")

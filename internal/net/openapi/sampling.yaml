@@ -377,6 +377,7 @@ TypeFields:
   properties:
     name: {type: string, description: Empty in a graph without types}
     count: {type: integer}
+    removed: {type: integer, description: "How many of those updates have removed"}
     splits:
       type: array
       items:
