@@ -1,4 +1,4 @@
-.PHONY: soak chaos test-deploy bench-cuts bench-cluster bench-delay
+.PHONY: soak chaos test-kills test-deploy bench-cuts bench-cluster bench-delay
 
 SOAK ?= 20m
 KUBERNETES ?= .cache/kubernetes
@@ -9,6 +9,16 @@ soak:
 
 chaos:
 	go test ./test -count=1 -v -run=TestFaultsChangeNoBatch -outage=8s -chaos-seed=$$(date +%s)
+
+# 200 SIGKILLs of live servers and of a real Kafka broker. Needs Java 17 and Maven.
+KAFKA ?= .cache/kafka-4.1.2
+
+test-kills: $(KAFKA)/fetched
+	go test ./test/updates -count=1 -v -timeout=1h -run=Kills -kills=200 -kill-seed=$$(date +%s) -kafka-jars=$(abspath $(KAFKA))
+
+$(KAFKA)/fetched: test/updates/testdata/kafka-pom.xml
+	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory=$(abspath $(KAFKA))
+	touch $@
 
 # Needs root, iproute2 and curl.
 test-deploy: $(KUBERNETES)/bin/kube-apiserver

@@ -67,6 +67,9 @@ func recorded(t testing.TB) (all []conversation) {
 // classesFixture has what those of wiretest cannot: a column of classes.
 const classesFixture = "classes"
 
+// liveFixture is the first of wiretest, served with --live.
+const liveFixture = "live"
+
 func serveFixture(t testing.TB, name string, config Config) (*running, *graph.Graph) {
 	t.Setenv("HOPFEED_SHM_DIR", t.TempDir())
 	fixtures := wiretest.Fixtures()
@@ -76,6 +79,9 @@ func serveFixture(t testing.TB, name string, config Config) (*running, *graph.Gr
 		if _, err := build.Save(t.Context(), config.Data, &build.Input{Nodes: []build.Nodes{{Count: 2, Columns: []build.Column{kind}}}}, build.Options{}); err != nil {
 			t.Fatal(err)
 		}
+	} else if name == liveFixture {
+		config = liveConfig(t, config)
+		config.Data = fixtures[0].Save(t)
 	} else {
 		config.Data = fixtures[slices.IndexFunc(fixtures, func(f wiretest.Fixture) bool { return f.Name == name })].Save(t)
 	}
@@ -99,7 +105,7 @@ func TestRecordedMessagesKeepTheirMeaning(t *testing.T) {
 	missing := map[string]bool{}
 	for _, r := range routes {
 		// These carry no message of ours, or one that is only about this run.
-		if !slices.Contains([]string{"/", "/metrics", "/openapi.json", "/debug/pprof/{profile...}", "/files/{path...}", "/outline/{path...}", "/shared", "/snapshot", "/update", "/compact"}, r.path) {
+		if !slices.Contains([]string{"/", "/metrics", "/openapi.json", "/debug/pprof/{profile...}", "/files/{path...}", "/outline/{path...}", "/shared", "/snapshot"}, r.path) {
 			missing[r.method+" "+r.path+" as "+wire.JSON.ContentType()] = true
 			missing[r.method+" "+r.path+" as "+wire.MessagePack.ContentType()] = true
 		}
@@ -221,6 +227,14 @@ func script(fixture wiretest.Fixture, g *graph.Graph) (requests []scripted) {
 		return []scripted{{"POST /text", `{"column": "kind", "ids": [1, 0]}`, new(wire.TextAsk)}}
 	}
 	sample := func(text string) scripted { return scripted{"POST /sample", text, &wire.Sample{Graph: g}} }
+	if fixture.Name == liveFixture {
+		const edges = `"edges": {"pairs": [[8, 3]], "data": {"w": [0.5], "t": [7]}}`
+		return []scripted{
+			{"POST /update", `{` + edges + `, "remove_edges": [2], "remove_nodes": [9], "existing": "keep", "create_nodes": true, "client": "c", "seq": 1}`, &wire.Update{Graph: g}},
+			sample(`{"seeds": [3], "fanouts": [-1], "rng_seed": 1, "edge_ids": true, "version": 1, "extra": {` + edges + `}}`),
+			{line: "POST /compact"}, {line: "GET /cluster"},
+		}
+	}
 	for _, c := range fixture.Cases {
 		requests = append(requests, sample(c.JSON))
 	}
@@ -279,7 +293,7 @@ func script(fixture wiretest.Fixture, g *graph.Graph) (requests []scripted) {
 func writeRecording(t *testing.T, path string) {
 	var all []conversation
 	for _, format := range []wire.Format{wire.JSON, wire.MessagePack} {
-		for _, fixture := range append(wiretest.Fixtures(), wiretest.Fixture{Name: classesFixture}) {
+		for _, fixture := range append(wiretest.Fixtures(), wiretest.Fixture{Name: classesFixture}, wiretest.Fixture{Name: liveFixture}) {
 			s, g := serveFixture(t, fixture.Name, Config{})
 			c := conversation{Graph: fixture.Name, Format: format}
 			for _, request := range script(fixture, g) {
@@ -296,7 +310,9 @@ func writeRecording(t *testing.T, path string) {
 					if err := wire.Unmarshal(format, e.Reply, &cluster); err != nil {
 						t.Fatal(err)
 					}
-					cluster.Self.Host, cluster.Self.Dir = "host", "/data"
+					if cluster.Self.Host = "host"; !cluster.Live {
+						cluster.Self.Dir = "/data"
+					}
 					e.Reply = wire.Marshal(format, &cluster)
 				}
 				if t.Logf("%d, %d bytes: %s %.100q", e.Status, len(e.Reply), e.Line, request.text); len(e.Reply) < 16<<10 {

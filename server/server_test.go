@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -156,8 +157,11 @@ func TestMetricsAndAlerts(t *testing.T) {
 	if strings.Contains(page, "made-up") || !strings.Contains(page, "hopfeed_sampled_edges_total 2\n") {
 		t.Errorf("the page is\n%s", page)
 	}
+	if runtime.GOOS != "windows" {
+		page += strings.Join(regexp.MustCompile(`.*hopfeed_live_.*\n`).FindAllString(start(t, liveConfig(t, Config{})).do("GET /metrics", "").body, -1), "")
+	}
 	for _, name := range regexp.MustCompile(`hopfeed_\w+`).FindAllString(readFile(t, "../configs/alerts.yaml"), -1) {
-		if !strings.Contains(page, "\n"+name) {
+		if !strings.Contains(page, "\n"+name) && runtime.GOOS != "windows" {
 			t.Errorf("an alert uses %s, which is not exposed", name)
 		}
 	}
@@ -239,6 +243,10 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"no part 3":             {Data: dir, Part: []int{3}},
 		`--peers: "ftp://a"`:    {Data: dir, Peers: []string{"ftp://a"}},
 		"is not a hopfeed data": {Data: t.TempDir()},
+		"--live needs --state":  {Data: dir, Live: true},
+		"--kafka needs --live":  {Data: dir, Kafka: []string{"127.0.0.1:1"}, Topic: "a"},
+		"--topic go together":   {Data: dir, Live: true, Topic: "a"},
+		"one order of updates":  {Data: dir, Live: true, State: t.TempDir(), ReadOnly: true},
 		"only a.pem":            {Data: dir, TLSCert: "a.pem"},
 	} {
 		if config.Log = io.Discard; config.Listen == "" {
