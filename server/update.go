@@ -32,12 +32,16 @@ func whenLive(handle func(*call) error) func(*call) error {
 
 // update goes on if its caller hangs up, as a push does.
 func (c *call) update() error {
-	if c.live == nil {
+	if c.live == nil && !c.cluster.Live() {
 		return whenLive(nil)(c)
 	}
 	request := &wire.Update{Graph: c.graph}
 	if err := c.readMessage(request); err != nil {
 		return err
+	}
+	if c.live == nil {
+		receipt, err := c.src.Update(c.ctx, &request.Update)
+		return c.replyUnless(wire.UpdatedOf(receipt), err)
 	}
 	waiting, cancel := context.WithTimeout(c.ctx, c.server.config.QueueWait)
 	defer cancel()
