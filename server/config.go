@@ -132,7 +132,7 @@ func (c *Config) checkLive() error {
 	case followsTopic && !c.Live:
 		return fault.Invalidf("--kafka needs --live")
 	case !c.Live:
-		return checkStateIsNotLive(c.State)
+		return nil
 	case c.isGateway():
 		return fault.Invalidf("a gateway learns from its servers whether they are live; leave out --live")
 	case !followsTopic && (len(c.Peers) > 0 || c.ReadOnly):

@@ -61,7 +61,7 @@ func (s *Server) openDataSet(ctx context.Context) (*dataSet, error) {
 			s.log.Warn().Msgf("%s has %d parts, and without --peers the others cannot be reached", c.Data, g.Parts())
 		}
 	}
-	role := peer.Role{Remote: peers, Delegate: c.isGateway(), Guest: c.isGateway()}
+	role := peer.Role{Remote: peers, Delegate: c.isGateway(), Guest: c.isGateway(), Live: c.Live}
 	if !d.self.ReadOnly {
 		role.TableParts = d.self.Parts
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
@@ -57,14 +56,6 @@ func (s *Server) openLive(ctx context.Context, imported *view, dir string) (_ *l
 		}
 	})
 	return l, nil
-}
-
-// checkStateIsNotLive keeps a server from serving the bare import to those who have changed it.
-func checkStateIsNotLive(state string) error {
-	if _, err := os.Stat(filepath.Join(state, updates.LogDir, "owner")); state != "" && err == nil {
-		return fault.New(fault.Conflict, "%s holds the updates of a live graph; add --live, or choose another --state", state)
-	}
-	return nil
 }
 
 // tidy lets go of idle versions. After a compaction it lets go of the old files, and takes the nodes

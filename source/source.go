@@ -140,7 +140,7 @@ func NewInCluster(g *graph.Graph, options Options, role peer.Role) (*Source, pee
 	s.pending = newPending(options.MaxPendingBytes)
 	var err error
 	if s.tables, err = tables.Open(g, tables.Config{
-		Options: options.Tables, Owned: role.TableParts, Remote: role.Remote, MaxRows: max(s.Limits().Seeds, s.Limits().Nodes), Guard: s.guard,
+		Options: options.Tables, Owned: role.TableParts, Live: role.Live, Remote: role.Remote, MaxRows: max(s.Limits().Seeds, s.Limits().Nodes), Guard: s.guard,
 	}); err != nil {
 		return nil, nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -39,6 +40,7 @@ type Config struct {
 	Options table.Options
 	Owned   []int  // the parts whose tables this process owns, if they are at hand
 	Remote  Remote // nil if there is no other process
+	Live    bool   // the graph's later versions will come through At
 	MaxRows int    // of one push
 	Guard   Guard
 }
@@ -68,8 +70,16 @@ type clientState struct {
 	pushes  pushes
 }
 
+// UpdatesDir is the folder that a live server adds to its state folder.
+const UpdatesDir = "log"
+
 // Open returns a client, with a store for each part that it owns.
 func Open(g *graph.Graph, config Config) (*Client, error) {
+	if state := config.Options.State; state != "" && !config.Live {
+		if _, err := os.Stat(filepath.Join(state, UpdatesDir, "owner")); err == nil { // the bare import would pass for the graph
+			return nil, fault.New(fault.Conflict, "%s holds the updates of a live graph; serve it with --live, or choose another --state", state)
+		}
+	}
 	c := &Client{graph: g, guard: config.Guard}
 	c.clientState = &clientState{opened: g, remote: config.Remote, maxRows: config.MaxRows, stores: make([]*store.Store, g.Parts())}
 	for _, name := range config.Options.Mutable {

@@ -110,7 +110,7 @@ func TestATornLogIsMendedAndADamagedOneRefused(t *testing.T) {
 	serve := func(dir string, args ...string) *harness.Process {
 		return harness.NewProcess(t, append([]string{s.Command[0], "serve", dir, "--listen", "127.0.0.1:0", "--state", stateOf(s)}, args...)...)
 	}
-	expectNoStart(t, serve(s.Command[2]), "add --live")
+	expectNoStart(t, serve(s.Command[2]), "serve it with --live")
 	expectNoStart(t, serve(importRing(t, "n", 1), "--live"), "belong to")
 	expectNoStart(t, serve(s.Command[2], "--live", "--kafka", harness.FreeAddress(t), "--topic", "graph"), "without --kafka")
 	must(t, os.RemoveAll(filepath.Join(stateOf(s), "graph")))

@@ -62,8 +62,8 @@ func TestTablesGrowWithTheNodes(t *testing.T) {
 			cluster.Start()
 			checkpoint := filepath.Join(t.TempDir(), "emb")
 			expect(t, a, "GET /info?version=2", "", 200)
-			harness.Hopfeed(t, "table", "checkpoint", a.URL, "emb", checkpoint)
-			harness.Hopfeed(t, "table", "restore", a.URL, "copy", checkpoint)
+			harness.Hopfeed(t, "table", "checkpoint", "--at", a.URL, "emb", checkpoint)
+			harness.Hopfeed(t, "table", "restore", "--at", a.URL, "copy", checkpoint)
 			expect(t, a, "GET /tables/copy", "", 200, `"stored":2`)
 			for _, s := range cluster.Servers {
 				expect(t, s, "POST /pull", rows("feat", 2, 40, 41, 43, 1), 200, "[40.25,41.25,43,1.5]")

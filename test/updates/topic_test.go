@@ -1,6 +1,10 @@
 package updates
 
 import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -42,13 +46,23 @@ func TestServersFollowATopicAlike(t *testing.T) {
 	// Only the server that has compacted can do without the messages so far.
 	expect(t, first, "GET /info?version=4", "", 200)
 	expect(t, first, "POST /compact", "", 200, `"compacted_version":4`)
+	notes := filepath.Join(stateOf(first), "log", "passed")
+	before, _ := os.ReadFile(notes)
+	must(t, producer.ProduceSync(t.Context(), kgo.StringRecord("the last, and bad")).FirstErr())
+	for _, s := range cluster.Servers {
+		await(t, s, "GET /metrics", "", 200, "hopfeed_live_skipped_total 4\n")
+	}
+	harness.Eventually(t, func() error {
+		if now, _ := os.ReadFile(notes); bytes.Equal(now, before) {
+			return errors.New("the bad message has not been passed over")
+		}
+		return nil
+	})
 	first.Kill()
 	replica.Kill()
 	admin := kadm.NewClient(producer)
 	ends, err := admin.ListEndOffsets(t.Context(), "graph")
 	must(t, err)
-	expect(t, cluster.Servers[1], "GET /info?version=4", "", 200)
-	expect(t, cluster.Servers[3], "GET /info?version=4", "", 200)
 	_, err = admin.DeleteRecords(t.Context(), ends.Offsets())
 	must(t, err)
 	first.Start()

@@ -23,6 +23,8 @@ type Role struct {
 	Delegate bool
 	// Guest says that the files at hand are those that servers on this host have open.
 	Guest bool
+	// Live says that the source's graph is the import of a server with --live.
+	Live bool
 	// TableParts are those, among the parts at hand, whose tables the source owns.
 	TableParts []int
 }

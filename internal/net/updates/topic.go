@@ -37,8 +37,9 @@ type topic struct {
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 
-	id        string // the brokers' for the topic; these two are for watch alone
+	id        string // the brokers' for the topic; these three are for watch alone
 	claimSent bool
+	passed    passed
 
 	mu sync.Mutex
 	Status
@@ -60,10 +61,10 @@ type outcome struct {
 const claimFile = "claimed"
 
 func followTopic(g *Graph) (log, error) {
-	t := &topic{graph: g, name: g.options.Topic, next: g.Stats().Position, startEnd: -1, waiting: map[string]chan<- outcome{}}
+	t := &topic{graph: g, name: g.options.Topic, startEnd: -1, waiting: map[string]chan<- outcome{}}
 	t.refusals = g.options.Log.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second})
 	t.Unwritable = fault.New(fault.Unavailable, "no broker of %v has answered yet", g.options.Brokers)
-	t.claimed = g.folder.Has(claimFile)
+	t.next, t.claimed = t.resumeAt(), g.folder.Has(claimFile)
 	admin, err := kgo.NewClient(kgo.SeedBrokers(g.options.Brokers...), kgo.ClientID("hopfeed"), kgo.DisableClientMetrics())
 	if err != nil {
 		return nil, fault.Invalidf("--kafka: %w", err)

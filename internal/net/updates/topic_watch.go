@@ -3,8 +3,10 @@ package updates
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/net/cluster"
+	"example.com/hopfeed/internal/tables/journal"
 )
 
 const (
@@ -46,7 +49,9 @@ func (t *topic) watch(ctx context.Context, admin *kgo.Client) {
 		} else if err == nil && last != nil {
 			t.graph.options.Log.Info().Msg("a broker answers")
 		}
-		last = err
+		if last = err; t.status().Behind != nil {
+			pause = time.Second / 10
+		}
 		cluster.Pause(ctx, pause)
 	}
 }
@@ -71,15 +76,45 @@ func (t *topic) look(life context.Context, admin *kgo.Client) error {
 	if t.end = max(t.end, end.Offset); t.startEnd < 0 {
 		t.startEnd, t.Unwritable = end.Offset, nil
 	}
-	claimed := t.claimed
+	next, unclaimed := t.next, !t.claimed && t.next >= t.startEnd
 	t.mu.Unlock()
-	if claimed || t.claimSent {
-		return nil
+	if unclaimed && !t.claimSent { // if another server's claim comes first, this one does no harm
+		err = t.client.ProduceSync(ctx, t.record([]byte{})).FirstErr()
+		t.claimSent = err == nil
 	}
-	// If the topic has an earlier claim, this one does no harm.
-	err = t.client.ProduceSync(ctx, t.record([]byte{})).FirstErr()
-	t.claimSent = err == nil
+	t.passOver(next)
 	return err
+}
+
+// passed says that the messages before an offset hold no update after a version.
+type passed struct{ Version, Offset int64 }
+
+// passOver notes that a restart needs none of the messages before an offset, if the last compaction
+// has all their updates. Else a quiet topic's retention would drop a few bad messages, and look like a loss.
+func (t *topic) passOver(offset int64) {
+	if stats := t.graph.Stats(); stats.Version == stats.Compacted && offset > max(stats.Position, t.passed.Offset) {
+		now := passed{stats.Version, offset}
+		record, _ := binary.Append(nil, binary.LittleEndian, now)
+		if journal.Write(t.passedPath(), func(emit journal.Emit) error { return emit(record) }, nil) == nil { // else the next look tries again
+			t.passed = now
+		}
+	}
+}
+
+func (t *topic) passedPath() string { return filepath.Join(t.graph.folder.Dir, "passed") }
+
+// resumeAt returns the first offset that the last compaction does not cover.
+func (t *topic) resumeAt() int64 {
+	stats := t.graph.Stats()
+	var stored passed
+	_ = journal.Read(t.passedPath(), func(record []byte) error { // without it, a few more messages are read
+		_, err := binary.Decode(record, binary.LittleEndian, &stored)
+		return err
+	})
+	if stored.Version != stats.Compacted {
+		return stats.Position
+	}
+	return max(stats.Position, stored.Offset)
 }
 
 // identify creates the topic if this state has never seen it, and gives up on one that is not fit.

@@ -17,6 +17,7 @@ import (
 	"example.com/hopfeed/internal/dataset/live"
 	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/internal/net/wire"
+	"example.com/hopfeed/internal/tables"
 	"example.com/hopfeed/internal/tables/journal"
 )
 
@@ -67,14 +68,11 @@ type Graph struct {
 	changed    chan struct{}
 }
 
-// LogDir is the folder, within Options.State, that every live graph has.
-const LogDir = "log"
-
 // Open returns the graph that has grown from an import, which must stay open. With a log of its own
 // it has caught up. It follows a topic from now on, whether or not a broker answers yet.
 func Open(ctx context.Context, imported *graph.Graph, dir string, parts []int, o Options) (_ *Graph, err error) {
 	g := &Graph{options: o, schema: imported, compacting: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
-	if g.folder, err = journal.Lock(filepath.Join(o.State, LogDir)); err != nil {
+	if g.folder, err = journal.Lock(filepath.Join(o.State, tables.UpdatesDir)); err != nil {
 		return nil, err
 	}
 	defer func() {
