@@ -67,7 +67,7 @@ func completions(command *kong.Node, line string) []string {
 			candidates = choices(flag.Value)
 			break
 		}
-		if strings.HasPrefix(partial, "-") {
+		if strings.HasPrefix(partial, "-") && !slices.Contains(candidates, "--"+flag.Name) {
 			candidates = append(candidates, "--"+flag.Name)
 		}
 	}

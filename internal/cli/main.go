@@ -21,7 +21,7 @@ import (
 const Version = "0.1.0"
 
 type commonFlags struct {
-	Version versionFlag `help:"Print the version."`
+	Version versionFlag `help:"Without a number, print the program's version."`
 }
 
 type versionFlag bool
@@ -45,7 +45,10 @@ const (
 func Main(grammar any, options ...kong.Option) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	parser := kong.Must(grammar, append(options, kong.Embed(new(commonFlags)), kong.BindTo(ctx, (*context.Context)(nil)))...)
+	if !numberedVersion.MatchString(strings.Join(os.Args[1:], "\x00")) {
+		options = append(options, kong.Embed(new(commonFlags)))
+	}
+	parser := kong.Must(grammar, append(options, kong.BindTo(ctx, (*context.Context)(nil)))...)
 	if line, completing := lineToComplete(); completing {
 		for _, word := range completions(parser.Model.Node, line) {
 			fmt.Println(word)
@@ -62,6 +65,9 @@ func Main(grammar any, options ...kong.Option) {
 		os.Exit(workFailed)
 	}
 }
+
+// numberedVersion finds the flag of the commands that read a live graph, which hides the common one.
+var numberedVersion = regexp.MustCompile(`(^|\x00)--version[=\x00]-?\d`)
 
 var negative = regexp.MustCompile(`^-\.?\d`)
 

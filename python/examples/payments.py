@@ -75,7 +75,7 @@ def replay(client: hopfeed.Client, payments: np.ndarray, stored: int, retrain_ev
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--payments", type=int, default=4000, help="a quarter is imported, and the rest arrives")
+    parser.add_argument("--payments", type=int, default=2000, help="a quarter is imported, and the rest arrives")
     payments = make_payments(parser.parse_args().payments)
     history = payments[: len(payments) // 4]
     with tempfile.TemporaryDirectory() as folder:
