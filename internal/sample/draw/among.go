@@ -47,7 +47,7 @@ func (s *Sieve) window(context uint64) []uint32 {
 // sift writes base plus the index of each row that has its bit, and returns their number. Into has
 // room for all the rows.
 func sift(into []uint64, rows, window []uint32, rowMask uint32, base uint64) (passed int) {
-	done, passed := siftVectors(into, rows, window, rowMask, base)
+	done, passed := siftFast(into, rows, window, rowMask, base)
 	for i, row := range rows[done:] {
 		into[passed] = base + uint64(done+i)
 		passed += int(window[row&rowMask/32] >> (row % 32) & 1)

@@ -2,18 +2,25 @@
 
 #include "textflag.h"
 
-// func siftAVX2(into *uint64, rows *uint32, count int, window *uint32, rowMask uint32, base uint64) (passed int)
-TEXT ·siftAVX2(SB), NOSPLIT, $0-56
-	MOVQ         into+0(FP), DI
-	MOVQ         rows+8(FP), SI
-	MOVQ         count+16(FP), R8
-	MOVQ         window+24(FP), R9
-	MOVL         rowMask+32(FP), AX
-	MOVQ         base+40(FP), R10
-	VMOVD        AX, X7
-	VPBROADCASTD X7, Y7
-	VPCMPEQD     Y6, Y6, Y6
-	VPSRLD       $27, Y6, Y6 // 31
+// TEST shifts the bit of the row at an offset into AX. A gather of eight words is slower on AMD.
+#define TEST(offset) \
+	MOVL   offset(SI), BX;  \
+	BEXTRL R12, BX, R13;    \
+	MOVL   (R9)(R13*4), R13; \
+	BTL    BX, R13;         \
+	ADCL   AX, AX
+
+// func siftBMI(into *uint64, rows *uint32, count int, window *uint32, rowMask uint32, base uint64) (passed int)
+TEXT ·siftBMI(SB), NOSPLIT, $0-56
+	MOVQ    into+0(FP), DI
+	MOVQ    rows+8(FP), SI
+	MOVQ    count+16(FP), R8
+	MOVQ    window+24(FP), R9
+	MOVL    rowMask+32(FP), R12
+	MOVQ    base+40(FP), R10
+	POPCNTL R12, R12
+	SHLL    $8, R12
+	SUBL    $(5*256-5), R12 // the field of a row that is its word: from bit 5 up to the mask's end
 
 stretch: // of up to 64 rows, whose verdicts go to the bits of DX
 	MOVQ    $64, R11
@@ -24,14 +31,15 @@ stretch: // of up to 64 rows, whose verdicts go to the bits of DX
 
 eight:
 	PREFETCHT0 768(SI)
-	VPAND      (SI), Y7, Y0
-	VPSRLD     $5, Y0, Y1
-	VPCMPEQD   Y2, Y2, Y2
-	VPXOR      Y3, Y3, Y3
-	VPGATHERDD Y2, (R9)(Y1*4), Y3
-	VPANDN     Y6, Y0, Y0
-	VPSLLVD    Y0, Y3, Y3         // each row's bit becomes the sign
-	VMOVMSKPS  Y3, AX
+	XORL       AX, AX
+	TEST(28)
+	TEST(24)
+	TEST(20)
+	TEST(16)
+	TEST(12)
+	TEST(8)
+	TEST(4)
+	TEST(0)
 	SHLXQ      CX, AX, AX
 	ORQ        AX, DX
 	ADDQ       $32, SI
@@ -58,5 +66,4 @@ next:
 	SUBQ into+0(FP), DI
 	SHRQ $3, DI
 	MOVQ DI, passed+48(FP)
-	VZEROUPPER
 	RET

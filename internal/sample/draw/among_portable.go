@@ -2,4 +2,4 @@
 
 package draw
 
-func siftVectors([]uint64, []uint32, []uint32, uint32, uint64) (done, passed int) { return 0, 0 }
+func siftFast([]uint64, []uint32, []uint32, uint32, uint64) (done, passed int) { return 0, 0 }

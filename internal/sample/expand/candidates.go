@@ -52,6 +52,24 @@ func (c *candidates) at(n int, point uint64) uint32 {
 	return c.row(i)
 }
 
+// atAll is at for many points among all candidates, in passes whose cache misses overlap.
+func (c *candidates) atAll(rows []uint32, points []uint64) {
+	for i, point := range points {
+		if rows[i] = 0; c.sums == nil {
+			rows[i] = uint32(point)
+		}
+	}
+	for n := len(c.sums); n > 1; n -= n / 2 {
+		half, later := uint32(n/2), c.sums[n/2-1:]
+		for i, point := range points {
+			rows[i] += half & uint32(int64(later[rows[i]]-point-1)>>63)
+		}
+	}
+	for i, index := range rows {
+		rows[i] = c.row(int(index))
+	}
+}
+
 // before counts the candidates that come before a row, or would if it were one.
 func (c *candidates) before(row uint32) int {
 	return sort.Search(c.count, func(i int) bool {

@@ -2,11 +2,13 @@ package expand
 
 import (
 	"context"
-	"slices"
+	"math/bits"
 
 	"example.com/hopfeed/graph"
+	"example.com/hopfeed/internal/base/bitset"
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/sample/draw"
 	"example.com/hopfeed/sampler"
 )
@@ -23,15 +25,23 @@ func (x *expansion) listSubgraphs(ctx context.Context) error {
 	if len(numbers) > x.Limits.Seeds/chooser.Draws/(1+max(chooser.Length, 1)) {
 		return x.TooManySeeds()
 	}
-	given := &x.seeding.given[0]
+	d := &x.choosing.drawn
+	d.chosen = rawslice.Resize(d.chosen, (x.Graph.NodeTypes[0].Count+63)/64)
+	clear(d.chosen)
 	for _, number := range numbers {
 		if err := x.drawSubgraph(ctx, keyed.Key(x.rngSeed, subgraphDraws, uint64(number))); err != nil {
 			return err
 		}
-		given.rows = append(given.rows, x.choosing.drawn.rows...)
+		for _, row := range d.rows {
+			d.chosen.Add(uint64(row))
+		}
 	}
-	slices.Sort(given.rows)
-	given.rows = slices.Compact(given.rows)
+	given := &x.seeding.given[0]
+	for i, word := range d.chosen {
+		for ; word != 0; word &= word - 1 {
+			given.rows = append(given.rows, uint32(64*i+bits.TrailingZeros64(word)))
+		}
+	}
 	return nil
 }
 
@@ -39,7 +49,8 @@ func (x *expansion) listSubgraphs(ctx context.Context) error {
 type drawnNodes struct {
 	rows     []uint32 // with repeats
 	contexts []uint64
-	ends     [2][]uint32 // by the direction in which they look for the other end
+	points   [2][]uint64 // by pool
+	chosen   bitset.Set  // by row, for all the batch's subgraphs
 }
 
 func (x *expansion) drawSubgraph(ctx context.Context, key uint64) error {
@@ -48,18 +59,18 @@ func (x *expansion) drawSubgraph(ctx context.Context, key uint64) error {
 	if err != nil {
 		return err
 	}
-	d.rows, d.contexts, d.ends = d.rows[:0], d.contexts[:0], [2][]uint32{d.ends[0][:0], d.ends[1][:0]}
-	in, out := pools[graph.In], pools[graph.Out]
-	inMass, outMass := in.mass(in.count), out.mass(out.count)
-	for i := 0; i < chooser.Draws && inMass+outMass > 0; i++ {
-		if point := random.Below(inMass + outMass); point < inMass {
-			d.ends[graph.In] = append(d.ends[graph.In], in.at(in.count, point))
+	d.rows, d.contexts, d.points = d.rows[:0], d.contexts[:0], [2][]uint64{d.points[0][:0], d.points[1][:0]}
+	inMass := pools[graph.In].mass(pools[graph.In].count)
+	all := inMass + pools[graph.Out].mass(pools[graph.Out].count)
+	for i := 0; i < chooser.Draws && all > 0; i++ {
+		if point := random.Below(all); point < inMass {
+			d.points[graph.In] = append(d.points[graph.In], point)
 		} else {
-			d.ends[graph.Out] = append(d.ends[graph.Out], out.at(out.count, point-inMass))
+			d.points[graph.Out] = append(d.points[graph.Out], point-inMass)
 		}
 		d.contexts = append(d.contexts, uint64(i))
 	}
-	for side, rows := range d.ends {
+	for side, points := range d.points {
 		direction, steps := graph.Direction(side), chooser.Length
 		if chooser.Method == sampler.SAINTEdge {
 			steps = 1
@@ -71,9 +82,10 @@ func (x *expansion) drawSubgraph(ctx context.Context, key uint64) error {
 			return err
 		}
 		first := len(d.rows)
-		d.rows = append(d.rows, rows...)
+		d.rows = rawslice.Extend(d.rows, first+len(points))
+		pools[side].atAll(d.rows[first:], points)
 		for step := 0; step < steps && first < len(d.rows); step++ {
-			rows = d.rows[first:]
+			rows := d.rows[first:]
 			picks, err := x.pickFor(ctx, draw.Ask{Rule: rule, RNGSeed: key, Hop: step, Rows: rows, Contexts: d.contexts[:len(rows)]})
 			if err != nil {
 				return err
