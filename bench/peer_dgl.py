@@ -1,5 +1,6 @@
 """Times DGL's data loader and GraphBolt, each on the graph format that suits it best."""
 
+import pickle
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import dgl.graphbolt as gb
 import numpy as np
 import torch
 
-from cases import Case
+from cases import CLUSTERS, Case
 from peer import Arrays, Batches, count_walks, serve, shuffled
 
 NO_IDS = torch.empty(0, dtype=torch.int64)
@@ -74,7 +75,56 @@ def dgl_links(case: Case, arrays: Arrays) -> Callable[[], Batches]:
     return batches
 
 
-def dgl_loader(case: Case, arrays: Arrays, _: int) -> Callable[[], Batches]:
+def dgl_pinsage(case: Case, arrays: Arrays) -> Callable[[], Batches]:
+    graph, how = dgl_graph(arrays, "csr"), case.choose
+    walks = graph, how["length"], how["stop"], how["walks"]
+    samplers = [dgl.sampling.RandomWalkNeighborSampler(*walks, k) for k in case.fanouts]
+
+    def batches() -> Batches:
+        for nodes in shuffled(arrays("train"), case.batch_size):
+            edges = 0
+            for sampler in samplers:
+                block = dgl.to_block(sampler(nodes), nodes)
+                nodes, edges = block.srcdata[dgl.NID], edges + block.num_edges()
+            yield len(nodes), edges
+
+    return batches
+
+
+def dgl_subgraphs(case: Case, arrays: Arrays, cores: int) -> Callable[[], Batches]:
+    graph = dgl_graph(arrays, "csr").formats(["coo", "csr", "csc"])
+    graph.create_formats_()
+    how, loading, indices = case.choose, dgl.dataloading, torch.arange(1 << 20)
+    if how["method"] == "shadow":
+        sampler, indices = loading.ShaDowKHopSampler(list(case.fanouts[::-1])), arrays("train")
+    elif how["method"] == "cluster":
+        clusters, cache = arrays("clusters"), arrays.folder / "clusters.pkl"
+        starts = np.concatenate([[0], clusters.bincount().cumsum(0)])
+        cache.write_bytes(pickle.dumps((starts, clusters.argsort(stable=True))))
+        sampler = loading.ClusterGCNSampler(graph, CLUSTERS, str(cache))
+        indices = torch.arange(CLUSTERS).repeat(100)
+    else:
+        budget = (how["draws"], how["length"]) if "length" in how else how["draws"]
+        sampler = loading.SAINTSampler(how["method"].removeprefix("saint_"), budget)
+    # Worker processes are faster than threads for these two, and slower for the others.
+    workers = cores if how["method"] in ("shadow", "saint_node") else 0
+    order = {"batch_size": case.batch_size, "shuffle": True, "drop_last": True}
+    loader = loading.DataLoader(graph, indices, sampler, **order, num_workers=workers)
+
+    def batches() -> Batches:
+        while True:
+            for batch in loader:
+                subgraph = batch if isinstance(batch, dgl.DGLGraph) else batch[-1]
+                yield subgraph.num_nodes(), subgraph.num_edges()
+
+    return batches
+
+
+def dgl_loader(case: Case, arrays: Arrays, cores: int) -> Callable[[], Batches]:
+    if case.choose.get("method") == "pinsage":
+        return dgl_pinsage(case, arrays)
+    if case.choose:
+        return dgl_subgraphs(case, arrays, cores)
     if case.task in ("walks", "link"):
         return (dgl_walks if case.task == "walks" else dgl_links)(case, arrays)
     seeds: Any

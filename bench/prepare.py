@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cases import CLUSTERS
+
 Array = NDArray[Any]
 
 LINKS = 200_000
@@ -54,6 +56,7 @@ class Graph:
                 "hopfeed": self.plain_flags,
                 "hopfeed-columns": self.column_flags,
                 "hopfeed-typed": self.typed_flags,
+                "hopfeed-clusters": self.cluster_flags,
             }[data_set](Path(folder))
             command = [str(self.hopfeed), "import", str(self.work / data_set), *flags]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -119,6 +122,16 @@ class Graph:
             f"--node-data=feat={self.raw / 'feat.npy'}",
             f"--split=train={self.raw / 'train.npy'}",
         ]
+
+    def cluster_flags(self, folder: Path) -> list[str]:
+        """Every side gets the clusters of METIS, so that their batches are alike."""
+        import pymetis
+
+        lists = pymetis.CSRAdjacency(
+            *(np.load(self.work / f"{name}.npy").astype(np.int64) for name in ("indptr", "sources"))
+        )
+        self.save("clusters", np.asarray(pymetis.part_graph(CLUSTERS, lists)[1], np.int64))
+        return [*self.plain_flags(folder), f"--node-data=cluster={self.work / 'clusters.npy'}"]
 
     def column_flags(self, folder: Path) -> list[str]:
         pairs = self.pairs()

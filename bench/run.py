@@ -148,7 +148,8 @@ def prepare(raw: Path, work: Path, hopfeed: Path, data_set: str) -> None:
 
 
 def prepared(options: argparse.Namespace, case: Case) -> bool:
-    raw = options.workload if case.graph == "workload" else options.real / case.graph
+    generated = {"workload": options.workload, "small": Path(f"{options.workload}-small")}
+    raw = generated.get(case.graph, options.real / case.graph)
     if not (raw / "feat.npy").exists():
         say(f"skipping {case.name}: there is no graph in {raw}")
         return False

@@ -18,6 +18,10 @@ $(PYG)/bin/python:
 	micromamba create -y -p $(abspath $(PYG)) -c conda-forge \
 		'pyg-lib=0.4.0=cpu*' pytorch_geometric python=3.11 msgpack-python pymetis scikit-learn pytest pandas pyarrow
 
+# PyG's ShaDow, HGT, GraphSAINT and PageRank need these, and the quick tests do without them.
+$(PYG)/bin/numba: | $(PYG)/bin/python
+	micromamba install -y -p $(abspath $(PYG)) -c conda-forge pytorch_sparse numba
+
 # A graph the size of ogbn-products, and a tenth of that.
 .cache/bench/raw/feat.npy: NODES = 2449029
 .cache/bench/raw-small/feat.npy: NODES = 244902
@@ -31,7 +35,7 @@ $(PYG)/bin/python:
 		"import numpy; numpy.save('train', numpy.loadtxt('nodes-split-train.csv', 'int64', skiprows=1))"
 	mv $(@D)/nodes-feat.npy $@
 
-bench: build peers $(WORKLOAD)/feat.npy
+bench: build peers $(PYG)/bin/numba $(WORKLOAD)/feat.npy $(WORKLOAD)-small/feat.npy
 	$(PYG)/bin/python bench/run.py $(CASES) --workload $(WORKLOAD) --real $(REAL) --work $(BENCH_DIR) \
 		--dgl $(DGL) --pyg $(PYG) --json $(BENCH_DIR)/results.json --chart $(BENCH_DIR)/speed.svg $(BENCH_FLAGS)
 

@@ -46,7 +46,7 @@ test-dgl: build $(DGL)/bin/python
 
 # It includes accuracy over five seeds on the real graphs; SEEDS changes that number.
 test-torch: build
-	$(MAKE) $(filter $(PYG)/% $(DGL)/% .cache/%,$(PYG_PYTHON) $(DGL_PYTHON) $(RAY_PYTHON)) build
+	$(MAKE) $(filter $(PYG)/% $(DGL)/% .cache/%,$(PYG_PYTHON) $(DGL_PYTHON) $(RAY_PYTHON)) $(if $(filter $(PYG)/%,$(PYG_PYTHON)),$(PYG)/bin/numba) build
 	$(PYTHON_ENV) $(PYG_PYTHON) -m pytest -qs $(PYG_TESTS)
 	$(PYTHON_ENV) $(DGL_PYTHON) -m pytest -qs python/tests/frameworks/test_dgl.py
 	$(PYTHON_ENV) $(RAY_PYTHON) -m pytest -q python/tests/frameworks/test_ray.py
