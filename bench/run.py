@@ -148,7 +148,7 @@ def prepare(raw: Path, work: Path, hopfeed: Path, data_set: str) -> None:
 
 
 def prepared(options: argparse.Namespace, case: Case) -> bool:
-    generated = {"workload": options.workload, "small": Path(f"{options.workload}-small")}
+    generated = {"workload": options.workload, "small": options.small}
     raw = generated.get(case.graph, options.real / case.graph)
     if not (raw / "feat.npy").exists():
         say(f"skipping {case.name}: there is no graph in {raw}")
@@ -166,6 +166,7 @@ def parse_options() -> argparse.Namespace:
     add, names = parser.add_argument, [*CASES, *EXTRAS]
     add("cases", nargs="*", default=names, help=f"any of {', '.join(names)}; all by default")
     add("--workload", type=Path, required=True, help="raw folder of the large graph")
+    add("--small", type=Path, default=Path(), help="raw folder of a tenth of it, for the choosers")
     add("--real", type=Path, default=Path(), help="folder with the raw folders cora and facebook")
     add("--work", type=Path, required=True, help="folder for data sets, kept between runs")
     add("--dgl", type=Path, required=True, help="environment with DGL")

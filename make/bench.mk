@@ -3,8 +3,9 @@
 
 DGL ?= .cache/peers/dgl
 PYG ?= .cache/peers/pyg
-# The raw folder of the large graph, and the folder that has the raw folders cora and facebook.
+# The raw folders of the large graph and of a tenth of it, and the folder that has the raw folders cora and facebook.
 WORKLOAD ?= .cache/bench/raw
+SMALL_WORKLOAD ?= .cache/bench/raw-small
 REAL ?= ../shared/data
 BENCH_DIR ?= .cache/bench
 
@@ -35,8 +36,8 @@ $(PYG)/bin/numba: | $(PYG)/bin/python
 		"import numpy; numpy.save('train', numpy.loadtxt('nodes-split-train.csv', 'int64', skiprows=1))"
 	mv $(@D)/nodes-feat.npy $@
 
-bench: build peers $(PYG)/bin/numba $(WORKLOAD)/feat.npy $(WORKLOAD)-small/feat.npy
-	$(PYG)/bin/python bench/run.py $(CASES) --workload $(WORKLOAD) --real $(REAL) --work $(BENCH_DIR) \
+bench: build peers $(PYG)/bin/numba $(WORKLOAD)/feat.npy $(SMALL_WORKLOAD)/feat.npy
+	$(PYG)/bin/python bench/run.py $(CASES) --workload $(WORKLOAD) --small $(SMALL_WORKLOAD) --real $(REAL) --work $(BENCH_DIR) \
 		--dgl $(DGL) --pyg $(PYG) --json $(BENCH_DIR)/results.json --chart $(BENCH_DIR)/speed.svg $(BENCH_FLAGS)
 
 # Needs root, for the caps on memory.

@@ -28,7 +28,6 @@ $(KUBERNETES)/bin/kube-apiserver:
 	micromamba create -q -y -p $(abspath $(KUBERNETES)) -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd minio-server
 
 # The peers' partitioners need many times a graph's memory, so these take a tenth of the workload.
-SMALL_WORKLOAD ?= .cache/bench/raw-small
 
 bench-cuts: build peers $(SMALL_WORKLOAD)/feat.npy
 	$(PYG)/bin/python bench/cuts.py $(wildcard $(REAL)/cora $(REAL)/facebook) $(SMALL_WORKLOAD)

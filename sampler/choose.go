@@ -113,7 +113,8 @@ const (
 	maxClusters = 1<<16 - 1 // the partitioner's
 	maxCoverage = 1000
 	maxLength   = 1 << 16
-	minPushed   = 1e-9 // of Alpha × Epsilon; one node's PageRank reads up to its inverse in edges
+	maxVisits   = 1 << 20 // from one node
+	minPushed   = 1e-9    // of Alpha × Epsilon; one node's PageRank reads up to its inverse in edges
 )
 
 func (c Chooser) takesSubgraphs() bool {
@@ -203,8 +204,8 @@ func (c Chooser) checkRanking(k *draw.Kernel, hops [][]draw.Rule, o *Options) er
 		return fault.Invalidf("stop is %v; a chance is between 0 and 1", c.Stop)
 	case c.Method == PinSAGE && (c.Length < 1 || c.Length > maxLength):
 		return within("length", c.Length, 1, maxLength)
-	case c.Method == PinSAGE && (c.Walks < 1 || c.Walks > (1<<24)/c.Length):
-		return within("walks", c.Walks, 1, (1<<24)/c.Length)
+	case c.Method == PinSAGE && (c.Walks < 1 || c.Walks > maxVisits/c.Length):
+		return within("walks", c.Walks, 1, maxVisits/c.Length)
 	case c.Method == PinSAGE:
 		return within("the length of metapath", len(c.Metapath), 0, k.Hops)
 	case !isHomogeneous(k.Graph) || o.Time != "":

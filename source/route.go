@@ -213,13 +213,21 @@ func (r *router) merge(i int, ask *draw.Ask, answer *draw.Answer) error {
 
 // Detach runs work in the background, which Close cancels and waits for.
 func (r *router) Detach(work func(context.Context, draw.Picker) error, done func(error)) {
+	const most = 4
 	s := r.source
+	if s.detached.Add(1) > most {
+		s.detached.Add(-1)
+		done(fault.New(fault.Overloaded, "%d cuts into clusters or normalizations are being computed already; try again later", most))
+		return
+	}
 	s.inBackground(func() {
-		done(s.reading(func() error {
+		err := s.reading(func() error {
 			own := s.newRouter(nil)
 			defer own.recycle()
 			return work(s.life, own.picker())
-		}))
+		})
+		s.detached.Add(-1)
+		done(err)
 	})
 }
 

@@ -81,7 +81,8 @@ type shared struct {
 	life context.Context // ends at Close, and with it every wait for a step or a change
 	end  context.CancelFunc
 
-	routers sync.Pool
+	routers  sync.Pool
+	detached atomic.Int32 // works in the background
 
 	// These are for a client of a live graph.
 	senders    sender.Pool

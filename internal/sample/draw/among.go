@@ -60,7 +60,7 @@ func (d *Drawer) sampleAmong() {
 	const ahead = 2
 	sieve, neighbors := d.ask.Among, d.lists.Neighbors
 	for slot := range d.size {
-		if later := slot + ahead; later < d.size {
+		if later := slot + ahead; later < d.size && d.filter.orders[later] == nil {
 			prefetch.Start(neighbors[d.starts[later]:][:d.degrees[later]])
 		}
 		window, before := sieve.words, len(d.picks)

@@ -19,6 +19,7 @@ import (
 type clustering [][][]uint32
 
 type clusteringKey struct {
+	version      int64
 	clusters     int
 	column, hide string
 }
@@ -31,7 +32,7 @@ func (x *expansion) listClusters(ctx context.Context) error {
 			return fault.Invalidf("there is no cluster %d: there are %d, counted from 0", number, count)
 		}
 	}
-	key := clusteringKey{count, x.request.Choose.Column, fmt.Sprintf("%q", filter.Hide)}
+	key := clusteringKey{x.Graph.Version(), count, x.request.Choose.Column, fmt.Sprintf("%q", filter.Hide)}
 	clusters, err := x.clusterings.get(ctx, x.picker, key, "the cut into clusters", func(ctx context.Context, picker draw.Picker) (clustering, error) {
 		if key.column != "" {
 			return e.readClusters(ctx, key.column, count)

@@ -2,6 +2,8 @@ package expand
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/internal/base/fault"
@@ -20,7 +22,8 @@ type coverage struct {
 }
 
 type coverageKey struct {
-	saintKey
+	method, hide            string
+	version                 int64
 	draws, length, coverage int
 	backward                bool
 }
@@ -33,8 +36,9 @@ const maxCoverageSubgraphs = 1 << 20
 // count from being too large on average.
 func (x *expansion) normalize(ctx context.Context) error {
 	c, request := &x.request.Choose, *x.request
-	key := coverageKey{saintKey{c.Method, draw.HiddenOf(x.Graph.EdgeTypes[0], request.Hide)}, c.Draws, c.Length, c.Coverage, c.Backward}
+	key := coverageKey{c.Method, fmt.Sprintf("%q", request.Hide), x.Graph.Version(), c.Draws, c.Length, c.Coverage, c.Backward}
 	e := x.Expander
+	request.Hide = slices.Clone(request.Hide) // the caller may have gone before it is read
 	seen, err := x.coverages.get(ctx, x.picker, key, "GraphSAINT's normalization", func(ctx context.Context, picker draw.Picker) (*coverage, error) {
 		return e.cover(ctx, picker, &request)
 	})

@@ -25,15 +25,14 @@ type Expander struct {
 	expansions *sync.Pool
 	pools      memo.Map[poolKey, *candidates]
 
-	degrees     memo.Map[degreesKey, []uint32]
-	starts      memo.Map[saintKey, [2]*candidates]
-	coverages   prepared[coverageKey, *coverage]
-	clusterings prepared[clusteringKey, clustering]
+	degrees memo.Map[degreesKey, []uint32]
+	starts  memo.Map[saintKey, [2]*candidates]
+	*preparations
 }
 
 // New returns the expander of a kernel's graph.
 func New(k *draw.Kernel) *Expander {
-	e, nodeTypes, edgeTypes := &Expander{Kernel: k, expansions: new(sync.Pool)}, len(k.Graph.NodeTypes), len(k.Graph.EdgeTypes)
+	e, nodeTypes, edgeTypes := &Expander{Kernel: k, expansions: new(sync.Pool), preparations: new(preparations)}, len(k.Graph.NodeTypes), len(k.Graph.EdgeTypes)
 	e.pools.Limit = draw.KeptSettings * edgeTypes
 	e.degrees.Limit, e.starts.Limit = draw.KeptSettings, draw.KeptSettings
 	e.expansions.New = func() any {
@@ -49,6 +48,9 @@ func New(k *draw.Kernel) *Expander {
 func (e *Expander) At(g *graph.Graph) *Expander {
 	at := New(e.Kernel.At(g))
 	at.expansions = e.expansions
+	if changes, _ := g.Changes(); changes == nil || !changes.HasExtra() {
+		at.preparations = e.preparations
+	}
 	return at
 }
 

@@ -22,8 +22,8 @@ type degreesKey struct {
 	hidden    draw.Hidden
 }
 
-// pushesTogether is how many starts share the round trips to other servers.
-const pushesTogether = 128
+// So many starts share the round trips to other servers, or as many as can reach about so many nodes.
+const pushesTogether, reachedTogether = 128, 1 << 23
 
 // push is the state of one start: a hash table of the nodes that it has reached.
 type push struct {
@@ -124,7 +124,7 @@ func (x *expansion) rankByPageRank(ctx context.Context, starts *draw.Ask) error 
 	if err != nil {
 		return err
 	}
-	together, alpha := pushesTogether, float32(chooser.Alpha)
+	together, alpha := min(pushesTogether, 1+int(reachedTogether*chooser.Alpha*chooser.Epsilon)), float32(chooser.Alpha)
 	if x.listsAtHand() {
 		together = 1 // whose table stays in the cache
 	}

@@ -11,9 +11,16 @@ import (
 // Detacher is a picker that can have work go on after its own request has ended.
 type Detacher interface {
 	// Detach runs work in the background, with a picker for the same snapshot, and then calls done.
+	// If too much is running already, it calls done at once with an error.
 	Detach(work func(context.Context, draw.Picker) error, done func(error))
 	// Await returns once the event has happened or the context has ended, and holds no worker meanwhile.
 	Await(ctx context.Context, event <-chan struct{})
+}
+
+// preparations are shared by the versions of a graph, which their keys name.
+type preparations struct {
+	coverages   prepared[coverageKey, *coverage]
+	clusterings prepared[clusteringKey, clustering]
 }
 
 // keptPreparations bounds those of one kind that an expander has, finished or not.

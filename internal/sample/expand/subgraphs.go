@@ -72,9 +72,10 @@ func (x *expansion) drawSubgraph(ctx context.Context, key uint64) error {
 	}
 	for side, points := range d.points {
 		direction, steps := graph.Direction(side), chooser.Length
-		if chooser.Method == sampler.SAINTEdge {
+		switch chooser.Method {
+		case sampler.SAINTEdge:
 			steps = 1
-		} else if chooser.Method == sampler.SAINTWalk {
+		case sampler.SAINTWalk:
 			direction = x.request.Path.Direction
 		}
 		rule, err := x.rule(0, draw.Fanout{K: 1, Direction: direction}, x.request.Filter())
