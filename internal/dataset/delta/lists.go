@@ -63,22 +63,50 @@ func (p Pieces) Find(edgeIDs blocks.Tensor, id int64) (entry uint32, found bool)
 
 // Pieces returns a list at the version which has so many edge ids.
 func (l *Lists) Pieces(index uint32, edges, version int64) Pieces {
-	head, start := &l.Heads[index], l.Offsets[index]
-	p := Pieces{Start: uint32(start), Length: uint32(l.Offsets[uint64(index)+1] - start)}
-	if p.Removal = head.Removal.Load(); p.Removal > 0 {
-		p.Removal = min(p.Removal, l.Since(version))
-	}
-	if edges < l.Stored {
-		whole := p.Length
-		p.Length = l.before(p.Start, whole, edges)
-		p.Cut = p.Length < whole
+	p, runsOn := l.Uncut(index, edges, version, true)
+	if !runsOn {
 		return p
 	}
+	return p.Upto(l.Search(p, edges), edges < l.Stored)
+}
+
+// Uncut is the first step of Pieces, and reports whether the last piece may run on past the version.
+// Search then finds its length, for Upto.
+func (l *Lists) Uncut(index uint32, edges, version int64, withRemovals bool) (p Pieces, runsOn bool) {
+	head, start := &l.Heads[index], l.Offsets[index]
+	if p.Start, p.Length = uint32(start), uint32(l.Offsets[uint64(index)+1]-start); withRemovals {
+		p.Removal = min(head.Removal.Load(), l.Since(version))
+	}
+	if edges < l.Stored {
+		return p, true
+	}
 	tail := head.Tail.Load()
-	if p.Tail, p.TailLength = uint32(tail>>32), uint32(tail); int64(head.Last.Load()) >= edges {
-		p.TailLength = l.before(p.Tail, p.TailLength, edges)
+	p.Tail, p.TailLength = uint32(tail>>32), uint32(tail)
+	return p, int64(head.Last.Load()) >= edges
+}
+
+// Search counts the edges that a version has in the last piece.
+func (l *Lists) Search(p Pieces, edges int64) uint32 {
+	if edges < l.Stored {
+		return l.before(p.Start, p.Length, edges)
+	}
+	return l.before(p.Tail, p.TailLength, edges)
+}
+
+// Upto cuts the last piece, which for a version older than the data set is the stored one.
+func (p Pieces) Upto(length uint32, older bool) Pieces {
+	if older {
+		p.Length, p.Cut = length, length < p.Length
+	} else {
+		p.TailLength = length
 	}
 	return p
+}
+
+// Whole returns the tail, and whether a version with so many edge ids has all of it.
+func (h *Head) Whole(edges int64) (start, length uint32, whole bool) {
+	tail := h.Tail.Load()
+	return uint32(tail >> 32), uint32(tail), int64(h.Last.Load()) < edges
 }
 
 // Since returns a version as Head.Removal has it.
@@ -87,10 +115,11 @@ func (l *Lists) Since(version int64) uint32 { return uint32(min(version-l.Oldest
 // before counts the edges of a piece whose ids are below a limit.
 func (l *Lists) before(start, length uint32, limit int64) uint32 {
 	ids := l.EdgeIDs[start:][:length]
-	if length == 0 || int64(ids[length-1]) < limit {
-		return length
+	low, high := len(ids), len(ids)
+	for step := 1; low > 0 && int64(ids[low-1]) >= limit; step *= 4 { // from the end, where the answer mostly is
+		low, high = max(0, low-step), low
 	}
-	return uint32(sort.Search(len(ids), func(i int) bool { return int64(ids[i]) >= limit }))
+	return uint32(low + sort.Search(high-low, func(i int) bool { return int64(ids[low+i]) >= limit }))
 }
 
 // AppendEntries appends those of a list's entries whose edge ids are at least from, and not removed.

@@ -48,8 +48,10 @@ func BenchmarkATenthMoreEdges(b *testing.B) {
 				request.Seeds, request.RNGSeed = sampler.Nodes(someEnds(1024).Ints...), r.Uint64()
 				must(src.Sample(b.Context(), request))(b).Release()
 			}
-			next()
 			b.Run(name, func(b *testing.B) {
+				for range 20 {
+					next()
+				}
 				for b.Loop() {
 					next()
 				}
@@ -57,6 +59,7 @@ func BenchmarkATenthMoreEdges(b *testing.B) {
 		})
 	}
 	sample("appended", live.Latest)
+	sample("pinned", f.Stats().Version/2)
 	started := time.Now()
 	f.compact()
 	b.Logf("compacted in %v", time.Since(started))

@@ -98,6 +98,7 @@ func (k *Kernel) startDrawer(ask *Ask, lists *graph.Adjacency, part int) *Drawer
 func (d *Drawer) stop() {
 	d.ctx, d.ask, d.lists, d.indexes, d.from = nil, nil, nil, nil, nil
 	d.filter.hubs.forget()
+	d.filter.changes.stop(d)
 	d.kernel.drawers.Put(d)
 }
 
@@ -262,7 +263,7 @@ func (d *Drawer) sample(custom *Custom) (err error) {
 	if err == nil && len(d.picks) > d.room {
 		err = d.kernel.TooManyEdges()
 	}
-	if changes := &d.filter.changes; changes.lists != nil && changes.mayJump {
+	if changes := &d.filter.changes; changes.lists != nil && changes.mayJump && changes.edges > changes.lists.Stored {
 		changes.jump(d.picks)
 	}
 	if err == nil && d.unsorted && d.ctx.Err() == nil {

@@ -43,6 +43,7 @@ type Kernel struct {
 	Graph *graph.Graph
 	Limits
 	*derived
+	cuts memo.Map[*graph.Adjacency, *cuts]
 }
 
 // derived is what the versions of one data set share: indexes, and the workers' scratch memory.
@@ -66,7 +67,7 @@ type derived struct {
 // NewKernel returns a kernel that asks registered for the samplers which are not built in.
 func NewKernel(g *graph.Graph, limits Limits, registered func(Fanout) (*Custom, error)) *Kernel {
 	_, base := g.Changes()
-	k := &Kernel{g, limits, &derived{base: base, registered: registered, noParts: true}}
+	k := &Kernel{Graph: g, Limits: limits, derived: &derived{base: base, registered: registered, noParts: true}}
 	for part := range g.Parts() {
 		k.noParts = k.noParts && !g.HoldsRows(part)
 	}
@@ -78,7 +79,9 @@ func NewKernel(g *graph.Graph, limits Limits, registered func(Fanout) (*Custom, 
 }
 
 // At returns the kernel of another snapshot of the same data set.
-func (k *Kernel) At(g *graph.Graph) *Kernel { return &Kernel{g, k.Limits, k.derived} }
+func (k *Kernel) At(g *graph.Graph) *Kernel {
+	return &Kernel{Graph: g, Limits: k.Limits, derived: k.derived}
+}
 
 // Draw answers an ask whose nodes all belong to a part at hand.
 func (k *Kernel) Draw(ctx context.Context, part int, ask *Ask, answer *Answer) error {

@@ -97,7 +97,7 @@ func (d *Drawer) sampleUniform(k, low, high int) {
 	if d.filter.active {
 		d.followOrders(d.picks[before:])
 	}
-	if k <= vectorFanout && !d.unsorted && d.filter.changes.lists == nil {
+	if k <= vectorFanout && !d.unsorted {
 		d.prefetched += size - before
 	}
 	d.unsorted = d.unsorted || before > 0 && before < size && d.picks[before] < d.picks[before-1]
