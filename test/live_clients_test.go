@@ -76,7 +76,16 @@ func TestALiveClientGivesTheBatchesOfASnapshot(t *testing.T) {
 	harness.Hopfeed(t, "verify", snapshot)
 	folder := open(t, snapshot)
 
-	for name, o := range workloads(folder.Graph()) {
+	all := workloads(folder.Graph())
+	for name, sampling := range map[string]sampler.Options{
+		"ranked": {Choose: sampler.Chooser{Method: sampler.PPR}},
+		"padded": {Pad: sampler.Padding{Seeds: sampler.Each(200), Nodes: sampler.Each(800, 900), Edges: sampler.Each(900, 2400)}, EdgeIDs: true},
+	} {
+		o := all["uniform"]
+		o.Sampling = sampling
+		all[name] = o
+	}
+	for name, o := range all {
 		want := epochs(t, folder, o, 1)[0]
 		o.Version = &version
 		for way, from := range map[string]loader.Source{"directly": src, "wrapped": struct{ loader.Source }{src}} {

@@ -317,3 +317,15 @@ def test_pinsage_visits_as_dgls(hetero):
     assert ((visits - theirs[dgls.edge_ids(*mine.edges())]).abs() < 8 * visits.sqrt()).all()
     best = dgl.sampling.select_topk(dgls, 5, "weights").edata["weights"]
     assert visits.sum() / best.sum() == pytest.approx(1, abs=0.02)
+
+
+def test_an_epoch_on_a_live_graph_keeps_its_version(tmp_path):
+    hopfeed.save(tmp_path / "g", ([0, 1], [1, 2]))
+    with hopfeed.open(tmp_path / "g", state=tmp_path / "state", live=True) as client:
+        loader = DataLoader(client, torch.tensor([1, 2]), MultiLayerFullNeighborSampler(1), prefetch=1)
+        running = iter(loader)
+        client.update(edges={"pairs": [[7, 2]]}, create_nodes=True)
+        seen = [
+            [(ids.tolist(), blocks[0].edata[dgl.EID].tolist()) for ids, _, blocks in each] for each in (running, loader)
+        ]
+        assert seen == [[([1, 0], [0]), ([2, 1], [1])], [([1, 0], [0]), ([2, 1, 7], [1, 2])]]

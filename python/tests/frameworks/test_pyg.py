@@ -502,3 +502,19 @@ def test_pygs_graphsage_reaches_the_reference_accuracy(graph, tmp_path):
             scores.append(hits[: test.batch_size].float().mean().item())
     print(f"PyG on {graph}: {100 * np.mean(scores):.1f} ± {100 * np.std(scores, ddof=1):.1f}")
     assert np.mean(scores) > reference - 0.015
+
+
+def test_a_live_graph_with_text_ids(tmp_path):
+    x = np.arange(3, dtype=np.float32)[:, None]
+    hopfeed.save(tmp_path / "g", (["a", "b"], ["b", "c"]), nodes=["a", "b", "c"], node_data={"feat": x})
+    with hopfeed.open(tmp_path / "g", state=tmp_path / "state", live=True) as client:
+        store, seeds, pairs = ours.FeatureStore(client), torch.tensor([1, 2]), torch.tensor([[1], [2]])
+        loaders = [ours.NeighborLoader(client, [-1], seeds, prefetch=1, version=version) for version in (None, 0)]
+        links = ours.LinkNeighborLoader(client, [0], pairs, neg_sampling=NegativeSampling("triplet", 64))
+        running = iter(loaders[0])
+        new = {"ids": ["d"], "data": {"feat": [[3]]}}
+        client.update(nodes=new, edges={"pairs": [["d", "c"]]}, remove_nodes=["a"])
+        old, now = [[1, 0], [2, 1]], [[1], [2, 1, 3]]
+        assert [[batch.n_id.tolist() for batch in each] for each in (running, *loaders)] == [old, now, old]
+        assert sorted(next(iter(links)).n_id.tolist()) == [1, 2, 3]
+        assert store[None, "x", torch.tensor([3])].tolist() == [[3]]
