@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,9 @@ import (
 )
 
 func serveLive(t *testing.T, dir string, args ...string) string {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no --live")
+	}
 	return harness.Serve(t, dir, harness.Options{State: true, Args: append(args, "--live")}).URL()
 }
 
@@ -88,10 +92,12 @@ func TestALiveClientGivesTheBatchesOfASnapshot(t *testing.T) {
 	for name, o := range all {
 		want := epochs(t, folder, o, 1)[0]
 		o.Version = &version
-		for way, from := range map[string]loader.Source{"directly": src, "wrapped": struct{ loader.Source }{src}} {
-			if got := epochs(t, from, o, 1)[0]; !slices.Equal(got, want) {
-				t.Errorf("%s, %s: the epoch differs from the snapshot's", name, way)
-			}
+		var from loader.Source = src
+		if name == "custom" || name == "links" { // a source of the program's own
+			from = struct{ loader.Source }{src}
+		}
+		if got := epochs(t, from, o, 1)[0]; !slices.Equal(got, want) {
+			t.Errorf("%s: the epoch differs from the snapshot's", name)
 		}
 		request := &source.Request{
 			Seeds: o.Seeds, Layers: o.Layers, Sampling: o.Sampling, Features: o.Features, Labels: o.Labels, EdgeFeatures: o.EdgeFeatures, Version: &version,

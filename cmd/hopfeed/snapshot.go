@@ -56,6 +56,7 @@ func (c *snapshotCommand) Run(ctx context.Context) error {
 type snapshot struct {
 	folder   *build.Folder
 	manifest *format.Manifest       // of the first archive
+	listed   []format.File          // by all the manifests; those that a server lacks may have no checksum
 	written  map[string]format.File // by path
 	broken   error                  // what left a file half written
 }
@@ -76,7 +77,7 @@ func (s *snapshot) receive(body io.Reader, _ int64) error {
 		}
 		switch _, written := s.written[entry.Name]; {
 		case entry.Name == format.ManifestName:
-			return s.check(archive)
+			return s.addManifest(archive)
 		case !filepath.IsLocal(entry.Name):
 			return fault.New(fault.Corrupt, "the server's archive has the path %.100q", entry.Name)
 		case !written && entry.Typeflag == tar.TypeReg:
@@ -90,23 +91,22 @@ func (s *snapshot) receive(body io.Reader, _ int64) error {
 	return s.broken
 }
 
-// check compares the files with an archive's manifest, and so also the servers with each other.
-func (s *snapshot) check(text io.Reader) error {
+func (s *snapshot) addManifest(text io.Reader) error {
 	m := new(format.Manifest)
 	if err := json.NewDecoder(text).Decode(m); err != nil {
 		return fault.New(fault.Corrupt, "the server's manifest: %w", err)
 	}
-	for _, file := range m.Files() {
-		if file.Checksum != "" && s.written[file.Path] != file {
-			return fault.New(fault.Corrupt, "%s differs from what a server's manifest says", file.Path)
-		}
-	}
-	s.manifest = cmp.Or(s.manifest, m)
+	s.manifest, s.listed = cmp.Or(s.manifest, m), append(s.listed, m.Files()...)
 	return nil
 }
 
-// commit gives the manifest the checksums of the other servers' columns.
+// commit checks the files, and so also the servers against each other, and completes the manifest.
 func (s *snapshot) commit() error {
+	for _, file := range s.listed {
+		if got := s.written[file.Path]; got != file && (file.Checksum != "" || got.Path == "" || got.Size != file.Size) {
+			return fault.New(fault.Corrupt, "%s is missing, or differs from what a server's manifest says", file.Path)
+		}
+	}
 	var columns []format.Column
 	for _, t := range s.manifest.NodeTypes {
 		columns = append(columns, t.Columns...)
@@ -117,11 +117,6 @@ func (s *snapshot) commit() error {
 	for _, c := range columns {
 		for part, file := range c.Parts {
 			c.Parts[part].Checksum = s.written[file.Path].Checksum
-		}
-	}
-	for _, file := range s.manifest.Files() {
-		if s.written[file.Path] != file {
-			return fault.New(fault.Corrupt, "no server has sent %s", file.Path)
 		}
 	}
 	return s.folder.Commit(s.manifest)

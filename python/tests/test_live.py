@@ -13,6 +13,8 @@ from support import EXAMPLES, digests, eventually, run
 
 import hopfeed
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no --live")
+
 
 def ring(folder):
     nodes = np.arange(12)
