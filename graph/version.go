@@ -98,7 +98,7 @@ func splitsOf(splits []*Split, nodes *NodeType, edges *EdgeType) []*Split {
 	return splits
 }
 
-// changeLists points at the arrays that have the tails too. No list is taken to have just one edge.
+// changeLists points at the arrays that have the tails too, and no offsets. No list is taken to have just one edge.
 func (t *EdgeType) changeLists(c *delta.Edges) {
 	for direction := range t.lists {
 		if c.Lists[direction] == nil && c.Extra == 0 {
@@ -108,7 +108,7 @@ func (t *EdgeType) changeLists(c *delta.Edges) {
 		for part, stored := range all {
 			if c.Lists[direction] != nil {
 				l := &c.Lists[direction][part]
-				all[part] = &Adjacency{Offsets: l.Offsets, Neighbors: l.Neighbors, EdgeIDs: blocks.TensorOf(l.EdgeIDs), Columns: l.Columns}
+				all[part] = &Adjacency{Neighbors: l.Neighbors, EdgeIDs: blocks.TensorOf(l.EdgeIDs), Columns: l.Columns}
 			} else if stored != nil {
 				all[part] = &Adjacency{Offsets: stored.Offsets, Neighbors: stored.Neighbors, EdgeIDs: stored.EdgeIDs, Columns: stored.Columns}
 			}

@@ -14,7 +14,6 @@ import (
 // Lists are the neighbour lists of one part and direction. A list is its stored piece and then a tail.
 // The tails lie in the same arrays, behind all stored pieces, so entries ascend as edge ids do.
 type Lists struct {
-	Offsets   []uint64 // of the stored pieces; that of a new node is empty
 	Neighbors []uint32
 	EdgeIDs   []uint32
 	Columns   blocks.Columns
@@ -24,11 +23,14 @@ type Lists struct {
 	Oldest int64 // the version that Head.Removal counts from
 }
 
-// Head says how a list has changed. A tail that outgrows its room is copied, and the old one stays.
+// Head says where a list is, in half a cache line. A tail that outgrows its room is copied, and the old
+// one stays.
 type Head struct {
-	Tail    atomic.Uint64 // its first entry × 2³² + its length
-	Last    atomic.Uint32 // the id of its last edge; written before Tail
-	Removal atomic.Uint32 // the latest version that has removed an edge, less Lists.Oldest; or 0
+	Start, Length uint32        // of the stored piece
+	Written       uint64        // Tail, as the writer will publish it
+	Tail          atomic.Uint64 // its first entry × 2³² + its length
+	Last          atomic.Uint32 // the id of its last edge; written before Tail
+	Removal       atomic.Uint32 // the latest version that has removed an edge, less Lists.Oldest; or 0
 }
 
 // Pieces is a list at some version, with its removed edges still in it.
@@ -73,8 +75,8 @@ func (l *Lists) Pieces(index uint32, edges, version int64) Pieces {
 // Uncut is the first step of Pieces, and reports whether the last piece may run on past the version.
 // Search then finds its length, for Upto.
 func (l *Lists) Uncut(index uint32, edges, version int64, withRemovals bool) (p Pieces, runsOn bool) {
-	head, start := &l.Heads[index], l.Offsets[index]
-	if p.Start, p.Length = uint32(start), uint32(l.Offsets[uint64(index)+1]-start); withRemovals {
+	head := &l.Heads[index]
+	if p.Start, p.Length = head.Start, head.Length; withRemovals {
 		p.Removal = min(head.Removal.Load(), l.Since(version))
 	}
 	if edges < l.Stored {

@@ -87,15 +87,6 @@ func (g *generation) addNodes(t *table, c *nodeChange) {
 		ids.Add(c.ids.IDs, i)
 	}
 	t.ids.Store(&ids)
-	for _, edges := range g.tables[len(g.nodes):] {
-		for direction, lists := range edges.lists {
-			owners, _ := edges.edges.Ends(graph.Direction(direction))
-			for row := t.count; owners == t.nodes && row < t.count+count; row++ {
-				part, index := owners.Locate(uint32(row))
-				lists[part].Offsets[index+1] = lists[part].Offsets[index]
-			}
-		}
-	}
 	g.addRows(t, count, c.columns)
 	g.memory.Add(count*nodeBytes(g.base, t.nodes) + textBytes(c.ids.Text))
 }
@@ -152,6 +143,7 @@ func (g *generation) addEdges(t *table, c *edgeChange) {
 		}
 	}
 	const ahead = 16
+	t.linked = t.linked[:0]
 	places, undirected := int64(0), t.edges.Reverse == t.edges
 	for i, src := range c.src {
 		if i%ahead == 0 && t.edges.Src.InRowOrder() {
@@ -163,9 +155,22 @@ func (g *generation) addEdges(t *table, c *edgeChange) {
 			places += t.link(graph.Out, t.edges.Src, src, c.dst[i], i, listed)
 		}
 	}
+	// An atomic store waits for all earlier ones, so among those it would make each cache miss count.
+	for _, linked := range t.linked {
+		linked.head.Last.Store(linked.id)
+	}
+	for _, linked := range t.linked {
+		linked.head.Tail.Store(linked.head.Written)
+	}
 	count := int64(len(c.src))
 	g.addRows(t, count, c.columns)
 	g.memory.Add(max(places, 2*count)*entryBytes(t.edges) + count*rowBytes(t.edges.Columns))
+}
+
+// linked is a tail that has an edge which readers do not see yet.
+type linked struct {
+	head *delta.Head
+	id   uint32
 }
 
 // link appends an update's edge of some number to a node's tail, and returns the places that it took.
@@ -173,8 +178,7 @@ func (t *table) link(direction graph.Direction, owners *graph.NodeType, owner, n
 	part, index := owners.Locate(owner)
 	lists, id := &t.lists[direction][part], uint32(t.count)+uint32(number)
 	head := &lists.Heads[index]
-	tail := head.Tail.Load()
-	start, length := uint32(tail>>32), uint32(tail)
+	start, length := uint32(head.Written>>32), uint32(head.Written)
 	if length == 0 || length >= minTail && bits.OnesCount32(length) == 1 {
 		places = int64(max(minTail, 2*length))
 		to := t.used[direction][part]
@@ -187,8 +191,7 @@ func (t *table) link(direction graph.Direction, owners *graph.NodeType, owner, n
 		row := lists.Columns[i].Row(int(entry))
 		copy(row, listed[i][number*len(row):])
 	}
-	head.Last.Store(id)
-	head.Tail.Store(uint64(start)<<32 | uint64(length+1))
+	head.Written, t.linked = uint64(start)<<32|uint64(length+1), append(t.linked, linked{head, id})
 	return places
 }
 

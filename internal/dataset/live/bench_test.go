@@ -58,6 +58,7 @@ func BenchmarkATenthMoreEdges(b *testing.B) {
 			})
 		})
 	}
+	sample("imported", 0)
 	sample("appended", live.Latest)
 	sample("pinned", f.Stats().Version/2)
 	started := time.Now()

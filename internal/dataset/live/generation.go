@@ -55,7 +55,8 @@ type table struct {
 	log      delta.Removals
 	removals atomic.Pointer[[]removal] // that have not expired, in order
 
-	count, removed int64      // the writer's
+	count, removed int64 // the writer's
+	linked         []linked
 	listed         bitset.Set // the rows that splits name, from the first removal on
 }
 
@@ -106,7 +107,7 @@ func nodeBytes(g *graph.Graph, t *graph.NodeType) int64 {
 	size := 32 + rowBytes(t.Columns)
 	for _, edges := range g.EdgeTypes {
 		if edges.Src == t || edges.Dst == t {
-			size += 24
+			size += 64
 		}
 	}
 	return size
@@ -189,7 +190,6 @@ func (g *generation) growLists(t *table, direction graph.Direction) {
 				"included; part %d of %q has %d and room for %d, so cut more parts or give changes less memory", part, t.edges, len(stored.Neighbors), room))
 		}
 		l := delta.Lists{
-			Offsets:   rawslice.Cast[uint64](g.reserve(rawslice.Bytes(stored.Offsets), 8*nodes)),
 			Neighbors: rawslice.Cast[uint32](g.reserve(rawslice.Bytes(stored.Neighbors), 4*room)),
 			EdgeIDs:   rawslice.Cast[uint32](g.reserve(stored.EdgeIDs.Data, 4*room)),
 			Stored:    t.edges.Count,
@@ -202,6 +202,12 @@ func (g *generation) growLists(t *table, direction graph.Direction) {
 		heads := g.reserve(nil, (int64(len(stored.Offsets))+nodes)*int64(unsafe.Sizeof(delta.Head{})))
 		if l.Heads = rawslice.Records[delta.Head](heads); len(stored.Offsets) >= format.WriteUnit/8 {
 			rawslice.PreferHugePages(heads)
+		}
+		for i := 0; i+1 < len(stored.Offsets) && g.err == nil; i++ {
+			start, end := stored.Offsets[i], stored.Offsets[i+1]
+			if l.Heads[i].Start, l.Heads[i].Length = uint32(start), uint32(end-start); start > end || end > uint64(len(stored.Neighbors)) {
+				g.err = fault.New(fault.Corrupt, "a list of part %d runs from %d to %d of %d entries: the data set is damaged", part, start, end, len(stored.Neighbors))
+			}
 		}
 		t.lists[direction], t.used[direction] = append(t.lists[direction], l), append(t.used[direction], uint32(len(stored.Neighbors)))
 	}

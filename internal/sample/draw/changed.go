@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"example.com/hopfeed/internal/base/keyed"
+
 	"example.com/hopfeed/internal/base/rawslice"
 
 	"example.com/hopfeed/internal/base/bitset"
@@ -57,23 +59,35 @@ func (c *changes) stop(d *Drawer) {
 	c.lists, c.removed, c.cuts = nil, nil, nil
 }
 
+// loadHeads is Drawer.loadOffsets for lists that may have changed.
+func (c *changes) loadHeads(d *Drawer) {
+	heads, work := c.lists.Heads, uint64(0)
+	prefetch.At32(heads, d.upcoming())
+	keys, rows := keyed.Under(d.hopKey), d.ask.Rows[d.first:][:d.size]
+	for slot, index := range d.indexes[d.first:][:d.size] {
+		head := &heads[index]
+		d.starts[slot], d.degrees[slot] = uint64(head.Start), head.Length
+		d.streams[slot] = keyed.Stream(keys.Key(uint64(rows[slot])))
+		if work += uint64(head.Length) + uint64(uint32(head.Tail.Load())); work > chunkWork {
+			d.size = slot + 1
+			break
+		}
+	}
+}
+
 // apply gives the changed lists of a chunk their degrees and views.
 func (c *changes) apply(d *Drawer) {
 	f, stored, older := &d.filter, uint32(len(d.stored.Offsets)-1), c.edges < c.lists.Stored
-	if !older || c.removed.Count > 0 {
-		prefetch.At32(c.lists.Heads, d.upcoming())
-	}
 	if c.cuts != nil {
 		prefetch.At32(c.cuts, d.upcoming())
 	}
 	jumpsAll := c.mayJump && len(d.ask.Exclude) == 0
-	var tails [chunkNodes]uint32
 	for slot, index := range d.indexes[d.first:][:d.size] {
 		if head := &c.lists.Heads[index]; jumpsAll && (c.removed.Count == 0 || head.Removal.Load() == 0) {
-			var length, cut uint32
+			var tail, length, cut uint32
 			whole := false
 			if !older {
-				tails[slot], length, whole = head.Whole(c.edges)
+				tail, length, whole = head.Whole(c.edges)
 			}
 			if !whole && c.cuts != nil {
 				cut = c.cuts[index].Load()
@@ -83,12 +97,12 @@ func (c *changes) apply(d *Drawer) {
 				d.degrees[slot] = length
 				continue
 			} else if whole || cut > 0 {
-				c.setJump(d, slot, d.degrees[slot], tails[slot], length)
+				c.setJump(d, slot, d.degrees[slot], tail, length)
 				continue
 			}
 		}
 		p := c.pieces(index, older)
-		c.changed[slot], c.long[slot], c.ends[slot], tails[slot] = p.Changed() || index >= stored, nil, math.MaxUint64, p.Tail
+		c.changed[slot], c.long[slot], c.ends[slot] = p.Changed() || index >= stored, nil, math.MaxUint64
 		if !c.changed[slot] {
 			continue
 		}
@@ -106,7 +120,6 @@ func (c *changes) apply(d *Drawer) {
 		}
 		d.degrees[slot] = uint32(len(f.orders[slot]))
 	}
-	prefetch.At32(c.lists.Neighbors, tails[:d.size])
 }
 
 func (c *changes) setJump(d *Drawer, slot int, length, tail, tailLength uint32) {

@@ -198,6 +198,26 @@ func (d *Drawer) startAnswer(answer *Answer) {
 
 // load reads where the chunk's lists are, and starts their streams.
 func (d *Drawer) load() error {
+	if d.filter.changes.lists != nil {
+		d.filter.changes.loadHeads(d)
+	} else if err := d.loadOffsets(); err != nil {
+		return err
+	}
+	// This has each list's page found before its picks are prefetched. Otherwise many are dropped.
+	prefetch.At64(d.lists.Neighbors, 1, d.starts[:d.size])
+	if len(d.ask.Contexts) > 0 {
+		for slot := range d.size {
+			d.streams[slot] = keyed.Stream(d.inContext(uint64(d.streams[slot]), slot))
+		}
+	}
+	d.picks, d.counts, d.unsorted, d.prefetched, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0, 0
+	if d.filter.hubs.trim(); d.filter.active {
+		d.filter.apply(d)
+	}
+	return nil
+}
+
+func (d *Drawer) loadOffsets() error {
 	offsets, entries := d.lists.Offsets, uint64(len(d.lists.Neighbors))
 	ahead, work := d.upcoming(), uint64(0)
 	prefetch.At32(offsets, ahead)
@@ -215,17 +235,6 @@ func (d *Drawer) load() error {
 			d.size = slot + 1
 			break
 		}
-	}
-	// This has each list's page found before its picks are prefetched. Otherwise many are dropped.
-	prefetch.At64(d.lists.Neighbors, 1, d.starts[:d.size])
-	if len(d.ask.Contexts) > 0 {
-		for slot := range d.size {
-			d.streams[slot] = keyed.Stream(d.inContext(uint64(d.streams[slot]), slot))
-		}
-	}
-	d.picks, d.counts, d.unsorted, d.prefetched, d.current = d.picks[:0], [chunkNodes]int32{}, false, 0, 0
-	if d.filter.hubs.trim(); d.filter.active {
-		d.filter.apply(d)
 	}
 	return nil
 }
