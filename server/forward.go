@@ -27,7 +27,7 @@ func (c *call) forward() error {
 	c.stopOnHangUp()
 	var reply []byte
 	var contentType string
-	err = c.ticket.Work(c.ctx, admission.SmallBytes, func(ctx context.Context) error {
+	err = c.ticket.Work(c.ctx, admission.SmallBytes, func(context.Context) error {
 		return c.task.Away(func() error {
 			return c.cluster.Do(c.ctx, &cluster.Call{
 				ID: c.task.ID, Part: cluster.AnyPart, Method: c.route.method, Path: string(c.http.RequestURI()),

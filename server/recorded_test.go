@@ -73,16 +73,17 @@ const liveFixture = "live"
 func serveFixture(t testing.TB, name string, config Config) (*running, *graph.Graph) {
 	t.Setenv("HOPFEED_SHM_DIR", t.TempDir())
 	fixtures := wiretest.Fixtures()
-	if name == classesFixture {
+	switch name {
+	case classesFixture:
 		kind := build.ColumnOf("kind", blocks.TensorOf([]int64{1, -1}))
 		kind.Classes, config.Data = []string{"a", "é"}, t.TempDir()
 		if _, err := build.Save(t.Context(), config.Data, &build.Input{Nodes: []build.Nodes{{Count: 2, Columns: []build.Column{kind}}}}, build.Options{}); err != nil {
 			t.Fatal(err)
 		}
-	} else if name == liveFixture {
+	case liveFixture:
 		config = liveConfig(t, config)
 		config.Data = fixtures[0].Save(t)
-	} else {
+	default:
 		config.Data = fixtures[slices.IndexFunc(fixtures, func(f wiretest.Fixture) bool { return f.Name == name })].Save(t)
 	}
 	config.NoVerify = true

@@ -82,7 +82,7 @@ func ask(s *harness.Server, line, body string, status int, texts ...string) (rep
 	method, path, _ := strings.Cut(line, " ")
 	got, reply, err := s.Do(method, path, body)
 	if err != nil || got != status || slices.ContainsFunc(texts, func(text string) bool { return !bytes.Contains(reply, []byte(text)) }) {
-		return reply, fmt.Errorf("%s %.300s: got %d %.600s (%v), want %d with %q", line, body, got, reply, err, status, texts)
+		return reply, fmt.Errorf("%s %.300s: got %d %.600s (%w), want %d with %q", line, body, got, reply, err, status, texts)
 	}
 	return reply, nil
 }

@@ -97,7 +97,7 @@ func (l *ledger) look(s *harness.Server, target int, version any) error {
 	body := fmt.Sprintf(`{"seeds": [%d], "fanouts": [-1], "edge_ids": true, "features": ["feat"], "version": %v}`, target, version)
 	status, reply, err := s.Do("POST", "/sample", body)
 	if err != nil || status == 503 {
-		return fmt.Errorf("%v %s", err, reply)
+		return errors.Join(err, errors.New(string(reply)))
 	}
 	var batch struct {
 		Version int64
