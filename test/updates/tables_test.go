@@ -1,11 +1,14 @@
 package updates
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"example.com/hopfeed/blocks"
 	"example.com/hopfeed/test/harness"
 )
 
@@ -61,10 +64,15 @@ func TestTablesGrowWithTheNodes(t *testing.T) {
 			b.Kill()
 			cluster.Start()
 			checkpoint := filepath.Join(t.TempDir(), "emb")
-			expect(t, a, "GET /info?version=2", "", 200)
+			expect(t, a, "GET /info?version=3", "", 200)
 			harness.Hopfeed(t, "table", "checkpoint", "--at", a.URL, "emb", checkpoint)
 			harness.Hopfeed(t, "table", "restore", "--at", a.URL, "copy", checkpoint)
 			expect(t, a, "GET /tables/copy", "", 200, `"stored":2`)
+			exported := filepath.Join(t.TempDir(), "feat.npy")
+			harness.Hopfeed(t, "table", "export", "--at", a.URL, "feat", exported)
+			if data, _ := os.ReadFile(exported); !bytes.HasSuffix(data, blocks.TensorOf([]float64{15.5, 40.25, 41.25, 0, 43, 50}).Data) {
+				t.Errorf("the export is %q", data)
+			}
 			for _, s := range cluster.Servers {
 				expect(t, s, "POST /pull", rows("feat", 2, 40, 41, 43, 1), 200, "[40.25,41.25,43,1.5]")
 				expect(t, s, "POST /pull", rows("emb", 1, 42), 200)

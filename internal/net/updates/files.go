@@ -3,6 +3,7 @@ package updates
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -158,7 +159,12 @@ func (f *files) append(update *graph.Update, message []byte) (graph.Receipt, *jo
 	if err := f.status().Unwritable; err != nil {
 		return graph.Receipt{}, nil, err
 	}
-	now := time.Now()
+	now, before, applied := time.Now(), f.next, false
+	defer func() {
+		if f.next > before && !applied { // later updates would get other versions after a restart
+			_ = f.fail(errors.New("an update was stored and could not be applied"))
+		}
+	}()
 	receipt, err := f.graph.Apply(update, live.Stamp{Time: now, Position: f.next + 1}, func() error {
 		if err := f.journal.Append(binary.LittleEndian.AppendUint64(nil, uint64(now.UnixNano())), message); err != nil {
 			if f.journal.Err() != nil {
@@ -171,7 +177,7 @@ func (f *files) append(update *graph.Update, message []byte) (graph.Receipt, *jo
 		f.count(bytes)
 		return nil
 	})
-	f.applied = max(f.applied, receipt.Version)
+	f.applied, applied = max(f.applied, receipt.Version), err == nil
 	return receipt, f.journal, err
 }
 

@@ -160,6 +160,9 @@ func (t *topic) take(ctx context.Context, record *kgo.Record) bool {
 			return err
 		})
 	}
+	if crash, ok := errors.AsType[*fault.Error](result.err); ok && crash.Stack != nil { // it may be half applied
+		t.giveUp("is not followed until a restart, since offset %d has failed: %v", record.Offset, crash)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Only these errors are the same on every server. After any other, skipping would set this one apart.
