@@ -169,7 +169,7 @@ func BenchmarkOneSeed(b *testing.B) {
 	c := newCrowd(b)
 	for _, bulkClients := range []int{0, 8} {
 		name := map[int]string{0: "alone", 8: "beside-bulk"}[bulkClients]
-		c.bulk(`"feat"`, bulkClients, 0, func(ctx context.Context) {
+		served, _ := c.bulk(`"feat"`, bulkClients, 0, func(ctx context.Context) {
 			times := latencies(ctx, 2*time.Millisecond, func() {
 				if c.send("POST", "/sample", fmt.Sprintf(`{"seeds": [%d], "fanouts": [15, 10], "features": ["feat"]}`, rand.N(100_000))) != 200 {
 					b.Error("a small request was refused")
@@ -178,6 +178,7 @@ func BenchmarkOneSeed(b *testing.B) {
 			b.ReportMetric(times[len(times)/2], name+"-p50-ms")
 			b.ReportMetric(times[len(times)*99/100], name+"-p99-ms")
 		})
+		b.ReportMetric(served, "bulk-batches/s")
 	}
 	b.ReportMetric(0, "ns/op")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/wire"
 )
 
@@ -75,6 +76,9 @@ func (b *replyBody) WriteTo(out io.Writer) (int64, error) {
 func (b *replyBody) Write(p []byte) (total int, err error) {
 	for len(p) > 0 && err == nil {
 		if b.room == 0 {
+			if b.call.sent+int64(total) > stallBytes {
+				workers.GiveWay()
+			}
 			b.room = stallBytes
 			_ = b.call.http.Conn().SetWriteDeadline(b.call.nextDeadline()) // if it has failed, so will the write
 		}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/net/admission"
 	"example.com/hopfeed/internal/net/epochs"
 	"example.com/hopfeed/internal/net/replay"
@@ -77,6 +78,9 @@ func (c *call) batch(request *wire.Sample, seeds *epochs.Choice) (*wire.Batch, e
 	})
 	if err != nil {
 		return nil, err
+	}
+	if c.ticket.Small() && seeds.Plan == nil { // an epoch is fetched ahead
+		workers.Hurry()
 	}
 	c.server.metrics.recordBatch(reply.Batch)
 	return reply, nil

@@ -5,9 +5,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
+
+	"example.com/hopfeed/internal/base/workers"
 )
 
 // UntilParentExits returns a context that also ends when standard input closes.
@@ -31,11 +32,10 @@ func HangUps() (signals <-chan os.Signal, stop func()) {
 	}
 }
 
-// TuneForServing sets up the runtime of a process that is only a server. Keep the ballast alive: it
-// is never touched, and spares a small heap constant collections.
-func TuneForServing(workers int) (ballast []byte) {
-	// With every processor in a long task, Go would notice a small request only every 10 ms.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), workers) + 1)
+// TuneForServing sets up the runtime of a process that is only a server, with so many workers.
+// Keep the ballast alive: it is never touched, and spares a small heap constant collections.
+func TuneForServing(busy int) (ballast []byte) {
+	workers.AddProcessors(busy)
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/panjf2000/ants/v2"
@@ -24,7 +25,20 @@ type Pool struct {
 
 // Cores returns how many cores the process may use. Go follows a container's quota too, but never
 // below two.
-func Cores() int { return min(runtime.GOMAXPROCS(0), machine.CgroupCores(os.DirFS("/"))) }
+func Cores() int {
+	return min(runtime.GOMAXPROCS(0)-int(addedProcessors.Load()), machine.CgroupCores(os.DirFS("/")))
+}
+
+var addedProcessors atomic.Int64
+
+// AddProcessors lets Go run more goroutines at once than so many workers and their replies keep busy.
+// With every processor in a long task, it would notice a small request only every 10 ms.
+func AddProcessors(workers int) {
+	before := runtime.GOMAXPROCS(0)
+	now := 2*max(before, workers) + 8
+	runtime.GOMAXPROCS(now)
+	addedProcessors.Add(int64(now - before))
+}
 
 // New returns a pool of n workers, or of one per usable core if n is 0.
 func New(n int) (*Pool, error) {

@@ -19,6 +19,7 @@ import (
 	"example.com/hopfeed/internal/base/progress"
 	"example.com/hopfeed/internal/base/s3"
 	"example.com/hopfeed/internal/base/spool"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/dataset/format"
 )
 
@@ -70,7 +71,7 @@ type destination interface {
 func newFolder(options Options) *Folder {
 	options.Memory = cmp.Or(options.Memory, DefaultMemory)
 	// A worker needs about 32 MiB of buffers. Spare ones fill the cores while others await their turn.
-	options.Workers = int(min(int64(cmp.Or(options.Workers, runtime.GOMAXPROCS(0)+2)), max(2, options.Memory>>27)))
+	options.Workers = int(min(int64(cmp.Or(options.Workers, workers.Cores()+2)), max(2, options.Memory>>27)))
 	f := &Folder{Options: options, open: map[*Writer]bool{}}
 	f.syncs.SetLimit(16)
 	return f

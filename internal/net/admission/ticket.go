@@ -179,12 +179,15 @@ func (b *Budget) tooLarge(format string, need any) error {
 		format+", but results have %s, which is half of --memory-budget; ask for less, or raise that", need, bytesize.Size(b.Bulk.Size))
 }
 
+// Small reports whether Work has run in the lane of small requests.
+func (t *Ticket) Small() bool { return t.lane == &t.Budget.Small }
+
 // Batch returns an empty batch of the lane in which Work runs.
 func (t *Ticket) Batch() *blocks.Batch { return t.lane.batches.Get() }
 
 // Discard recycles a batch that failed, unless it may have grown too large for its lane.
 func (t *Ticket) Discard(batch *blocks.Batch) {
-	if t.lane != &t.Budget.Small {
+	if !t.Small() {
 		batch.Release()
 	}
 }

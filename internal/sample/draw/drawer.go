@@ -12,6 +12,7 @@ import (
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/workers"
 )
 
 // chunkNodes is the step of the pipeline: while one chunk draws, the next one's offsets and the
@@ -21,6 +22,9 @@ const chunkNodes = 32
 // chunkWork ends a chunk early, once its lists have so many edges. The context is looked at between
 // chunks, and some samplers read whole lists.
 const chunkWork = 1 << 18
+
+// giveWayNodes take a few tenths of a millisecond.
+const giveWayNodes = 4096
 
 // A pick is its node's slot in the chunk above its entry in the lists, so that picks sort by node
 // and then by edge id.
@@ -170,6 +174,9 @@ func (d *Drawer) drawChunks(answer *Answer, limit int) error {
 		for slot := range offsets {
 			total += d.counts[slot]
 			offsets[slot] = total
+		}
+		if d.first/giveWayNodes != (d.first+d.size)/giveWayNodes {
+			workers.GiveWay()
 		}
 		d.prefetchPicks()
 		d.collect(answer, d.ask.EdgeIDs)

@@ -9,6 +9,7 @@ import (
 	"example.com/hopfeed/internal/base/keyed"
 	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
+	"example.com/hopfeed/internal/base/workers"
 	"example.com/hopfeed/internal/sample/relabel"
 )
 
@@ -121,6 +122,9 @@ func (l *nodeList) place(ctx context.Context, size int, positions []int32, rows,
 	for low := 0; low < len(rows); low += step {
 		if ctx.Err() != nil {
 			return size, context.Cause(ctx)
+		}
+		if low > 0 {
+			workers.GiveWay()
 		}
 		if high := min(low+step, len(rows)); l.dense {
 			size = relabel.Rows(positions[low:high], rows[low:high], l.slots, l.rows, size, l.base)

@@ -8,12 +8,12 @@ package multilevel
 
 import (
 	"context"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/workers"
 )
 
 const (
@@ -54,7 +54,7 @@ func Cut(ctx context.Context, g Graph, options Options) ([]uint16, error) {
 	cycles, started := 2*len(cuts)-1, 0
 
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(workers.Cores())
 	start := func(into *cut, parents ...cut) {
 		a := &attempt{ctx: ctx, random: keyed.Stream(keyed.Key(options.Seed, uint64(started))), style: styles[started%len(styles)], diligence: thorough}
 		if options.Quick {
