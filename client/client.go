@@ -45,7 +45,7 @@ type Options struct {
 	// Timeout bounds one try at a server that is alive. The default is 2 minutes.
 	Timeout time.Duration
 
-	NoMap    bool   // never map files, even on the servers' host
+	NoMap    bool   // never map files or share memory, even on the servers' host
 	MapParts []int  // map no parts but these
 	Dir      string // a copy of the data set to map, where the servers' own path does not lead to one
 

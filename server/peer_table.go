@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/rawslice"
@@ -15,11 +16,34 @@ import (
 	"example.com/hopfeed/source"
 )
 
+// lentRows returns the rows that the caller has put in shared memory, in place of the frame's own.
+func (c *call) lentRows() (rows []byte, err error) {
+	header := c.http.Request.Header.Peek(wire.SegmentBytesHeader)
+	if len(header) == 0 {
+		return nil, nil
+	}
+	if size, _ := strconv.Atoi(string(header)); size > 0 && c.replyBuffer != nil {
+		rows = c.replyBuffer.Allocate(size)
+	}
+	if rows == nil {
+		return nil, fault.Invalidf("%s names no shared memory of %.20q bytes", wire.SegmentHeader, header)
+	}
+	return rows, nil
+}
+
 // readPartCall reads a call's frame, and its rows only from a caller who may write.
 func (c *call) readPartCall(buffers *recycled) (request wire.PartCall, err error) {
-	take, err := c.openBody(1)
+	lent, err := c.lentRows()
+	if err != nil {
+		return request, err
+	}
+	size := max(c.body.size, 0) + int64(len(lent))
+	if size > int64(c.server.config.MaxBody) {
+		return request, c.body.tooLarge()
+	}
+	take, err := c.ticket.Body(c.ctx, size, 1)
 	if err == nil {
-		err = take(max(c.body.size, 0))
+		err = take(size)
 	}
 	if err != nil {
 		return request, err
@@ -39,6 +63,12 @@ func (c *call) readPartCall(buffers *recycled) (request wire.PartCall, err error
 	if _, err := io.ReadFull(&c.body, request.Data); err != nil {
 		return request, frame.CutOff(err)
 	}
+	if len(lent) > 0 && c.server.config.State != "" { // a log's checksum needs rows that cannot change
+		buffers.rows.Data = rawslice.Resize(buffers.rows.Data, len(lent))
+		request.Data = buffers.rows.Data[:copy(buffers.rows.Data, lent)]
+	} else if len(lent) > 0 {
+		request.Data = lent
+	}
 	if err = c.checkPart(request.Part); err == nil && c.self.ReadOnly {
 		err = fault.New(fault.Unavailable, "this server is read-only, and owns no tables")
 	}
@@ -56,7 +86,7 @@ func (c *call) partTable() error {
 	}
 	reply := store.Reply{Data: buffers.rows.Data[:0]}
 	answer := func(ctx context.Context) error { return c.owner.Table(ctx, request.Part, request.Call, &reply) }
-	ids := request.IDs
+	ids, lent := request.IDs, []byte(nil)
 	switch request.Verb {
 	case store.VerbChanges:
 		c.stopOnHangUp()
@@ -70,6 +100,11 @@ func (c *call) partTable() error {
 		request.IDs = nil // the wait for a step comes first
 		if err = c.longPoll(answer); err == nil && reply.Accepted && len(ids) > 0 {
 			request.IDs, request.Wait = ids, 0
+			if c.replyBuffer != nil {
+				if lent = c.replyBuffer.Allocate(len(ids) * reply.RowBytes); lent != nil {
+					reply.Data = lent
+				}
+			}
 			err = c.withRows(int64(len(ids))*int64(reply.RowBytes), answer)
 		}
 	default:
@@ -80,7 +115,12 @@ func (c *call) partTable() error {
 	} else if err != nil {
 		return err
 	}
-	buffers.rows.Data = reply.Data
+	if _, within := rawslice.Offset(lent, reply.Data); within {
+		c.http.Response.Header.Set(wire.SegmentBytesHeader, strconv.Itoa(len(reply.Data)))
+		reply.Data = nil
+	} else {
+		buffers.rows.Data = reply.Data
+	}
 	pieces, err := frame.Encode(&reply, reply.IDs, reply.Data)
 	if err != nil {
 		return err

@@ -11,11 +11,6 @@ import (
 	"example.com/hopfeed/source"
 )
 
-const (
-	replyBufferHeader      = "Hopfeed-Segment"
-	replyBufferBytesHeader = "Hopfeed-Segment-Bytes"
-)
-
 func (c *call) loanAddress() error {
 	address, err := c.server.loans.Address()
 	if errors.Is(err, errors.ErrUnsupported) {
@@ -29,7 +24,7 @@ func (c *call) loanAddress() error {
 // handleWithReplyBuffer runs the route with the shared memory that the request names. One that is
 // unknown, as after a restart, is ignored. It is free again before the client has the reply.
 func (c *call) handleWithReplyBuffer() error {
-	if id := c.http.Request.Header.Peek(replyBufferHeader); len(id) > 0 && c.out == wire.MessagePack {
+	if id := c.http.Request.Header.Peek(wire.SegmentHeader); len(id) > 0 && c.out == wire.MessagePack {
 		if c.replyBuffer = c.server.loans.Take(string(id)); c.replyBuffer != nil {
 			defer c.replyBuffer.Close()
 		}
@@ -45,7 +40,7 @@ func (c *call) encode(w *wire.Writer, message any) {
 	}
 	w.Share(c.replyBuffer.Place)
 	w.Value(message)
-	c.http.Response.Header.Set(replyBufferBytesHeader, strconv.Itoa(c.replyBuffer.Used()))
+	c.http.Response.Header.Set(wire.SegmentBytesHeader, strconv.Itoa(c.replyBuffer.Used()))
 }
 
 // attach gathers a batch's rows, straight into the request's reply buffer if it has one.

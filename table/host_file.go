@@ -11,11 +11,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/edsrzf/mmap-go"
-
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
-	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/rowcopy"
 	"example.com/hopfeed/internal/tables/rowshape"
@@ -131,7 +128,7 @@ type hostFile struct {
 	geometry
 	number uint64
 	file   *os.File
-	mapped mmap.MMap
+	unmap  func()
 	header *fileHeader
 	slots  []atomic.Uint64
 	ids    []int64 // by entry
@@ -143,14 +140,16 @@ type hostFile struct {
 
 // mapFile maps a file after checking it. The caller still owns the open file.
 func mapFile(file *os.File, protection int) (*hostFile, error) {
-	mapped, err := mmap.Map(file, protection, 0)
+	mapped, unmap, err := mapWhole(file, protection)
 	if err != nil {
 		return nil, &os.PathError{Op: "map", Path: file.Name(), Err: err}
 	}
 	s, err := parseFile(mapped)
 	if err != nil {
-		return nil, errors.Join(fault.New(fault.Corrupt, "%s: %w", file.Name(), err), mapped.Unmap())
+		unmap()
+		return nil, fault.New(fault.Corrupt, "%s: %w", file.Name(), err)
 	}
+	s.unmap = unmap
 	return s, nil
 }
 
@@ -172,7 +171,7 @@ func parseFile(data []byte) (*hostFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &hostFile{geometry: newGeometry(l, int(header.fieldsBytes), int(header.capacity)), mapped: data, header: header}
+	s := &hostFile{geometry: newGeometry(l, int(header.fieldsBytes), int(header.capacity)), header: header}
 	if s.size != int64(len(data)) {
 		return nil, errors.New("the file has the wrong size")
 	}
@@ -200,7 +199,7 @@ func (s *hostFile) release() {
 	if s.writable != nil {
 		s.writable.release()
 	}
-	_ = s.mapped.Unmap()
+	s.unmap()
 	if s.file != nil {
 		_ = s.file.Close()
 	}
@@ -252,30 +251,36 @@ func (s *hostFile) find(id int64) (slot, entry int) {
 }
 
 // gather is View.Gather. Each step of a lookup misses the cache, so it takes a chunk of ids
-// through one step at a time, and the misses overlap.
+// through one step at a time, and the misses overlap. Plain reads do that better than prefetches,
+// many of which are dropped when they need a page found.
 func (s *hostFile) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
-	var slots, entries [lookupChunk]uint32
-	var values [lookupChunk]uint64
+	var homes [lookupChunk]int
+	var tags, values [lookupChunk]uint64
+	var held [lookupChunk]int64
 	moves, mask := rowcopy.Moves{To: into, From: s.fields[field], RowBytes: s.layout.sizes[field]}, len(s.slots)-1
-	rest := places[:0]
+	rest, slots, stored := places[:0], s.slots, s.ids
 	for chunk := range slices.Chunk(places, lookupChunk) {
 		for i, place := range chunk {
-			start, _ := hashOf(ids[place])
-			slots[i] = uint32(start & mask)
+			homes[i], tags[i] = hashOf(ids[place])
 		}
-		prefetch.At32(s.slots, slots[:len(chunk)])
-		for i, place := range chunk {
-			start, tag := hashOf(ids[place])
-			value := s.slots[start&mask].Load()
-			for probe := 1; value != 0 && value>>32<<32 != tag && probe <= mask; probe++ {
-				value = s.slots[(start+probe)&mask].Load()
+		for i, home := range homes[:len(chunk)] {
+			values[i] = slots[home&mask].Load()
+		}
+		for i, value := range values[:len(chunk)] {
+			for probe := 1; value>>32<<32 != tags[i] && value != 0 && probe <= mask; probe++ {
+				value = slots[(homes[i]+probe)&mask].Load()
 			}
-			values[i], entries[i] = value, uint32(max(s.entryOf(value), 0))
+			values[i] = value
 		}
-		prefetch.At32(s.ids, entries[:len(chunk)])
+		for i, value := range values[:len(chunk)] {
+			// One that names no entry reads the first, without a branch that would wait for the others.
+			if entry := int64(uint32(value) - 1); len(stored) > 0 {
+				held[i] = stored[entry&((entry-int64(len(stored)))>>63)]
+			}
+		}
 		for i, place := range chunk {
 			entry := s.entryOf(values[i])
-			if values[i] != 0 && (entry < 0 || s.ids[entry] != ids[place]) {
+			if values[i] != 0 && (entry < 0 || held[i] != ids[place]) {
 				_, entry = s.find(ids[place]) // another id has the same 32 bits
 			}
 			if entry < 0 {

@@ -27,6 +27,7 @@ var (
 	width    = flag.Int("width", 128, "floats in each row")
 	calls    = flag.Int("calls", 10, "calls of each kind, by each trainer")
 	trainers = flag.Int("trainers", 2, "trainers, each with a connection of its own")
+	noMap    = flag.Bool("no-map", false, "send all rows through sockets, as between hosts")
 	gather   = flag.String("gather", "", "compare pulls of this column with pulls of a host table of the same rows")
 )
 
@@ -72,7 +73,7 @@ func pushAndPull(ctx context.Context, url string) (map[string]float64, error) {
 	const name = "bench"
 	all := make([]trainer, *trainers)
 	for i := range all {
-		src, err := client.Connect(ctx, url, client.Options{})
+		src, err := client.Connect(ctx, url, client.Options{NoMap: *noMap})
 		if err != nil {
 			return nil, err
 		}

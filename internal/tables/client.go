@@ -6,7 +6,6 @@
 package tables
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -184,7 +183,7 @@ func (c *Client) callPartWithRows(ctx context.Context, part int, call store.Scat
 	if call.Places != nil {
 		own := borrow(len(call.Places) * call.RowBytes)
 		defer buffers.Put(own)
-		_ = rowcopy.Write(bytes.NewBuffer((*own)[:0]), call.Data, call.Places, call.RowBytes) // a buffer never fails
+		rowcopy.Gather(*own, call.Data, call.Places, call.RowBytes)
 		call.Data = *own
 	}
 	return c.Serve(ctx, part, call.Call, reply)

@@ -59,7 +59,7 @@ func (c *Client) Read(ctx context.Context, read Read) (remote int, err error) {
 	}
 	pull := func(part int) error {
 		call := store.Call{Verb: store.VerbPull, Table: t.Name, Tag: tag, IDs: byPart[part].keys}
-		return c.callPart(ctx, part, &call, &store.Reply{Data: read.Into, Places: byPart[part].places})
+		return c.callPartWithRows(ctx, part, store.ScatteredCall{Call: &call, RowBytes: t.RowBytes()}, &store.Reply{Data: read.Into, Places: byPart[part].places})
 	}
 	parts := busyParts(byPart)
 	for _, part := range parts {

@@ -23,3 +23,27 @@ func (m *Moves) Flush() {
 	Copy(m.To, m.positions[:m.n], m.From, m.indexes[:m.n], m.RowBytes)
 	m.n = 0
 }
+
+// Gather fills to with the rows of from at places, or without places with its first rows.
+func Gather(to, from []byte, places []uint32, rowBytes int) {
+	if places == nil {
+		copy(to, from)
+	}
+	moves := Moves{To: to, From: from, RowBytes: rowBytes}
+	for i, place := range places {
+		moves.Add(i, int(place))
+	}
+	moves.Flush()
+}
+
+// Scatter is the reverse of Gather.
+func Scatter(to []byte, places []uint32, from []byte, rowBytes int) {
+	if places == nil {
+		copy(to, from)
+	}
+	moves := Moves{To: to, From: from, RowBytes: rowBytes}
+	for i, place := range places {
+		moves.Add(int(place), i)
+	}
+	moves.Flush()
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/hopfeed/internal/base/machine"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/dataset/format"
 )
@@ -104,7 +105,7 @@ func (w *Writer) flush(p []byte) {
 	if w.err = w.explain(err); w.size >= 4*format.WriteUnit && w.writingBack.CompareAndSwap(false, true) {
 		w.folder.syncs.Go(func() error {
 			defer w.writingBack.Store(false)
-			startWriteback(w.file)
+			machine.StartWriteback(w.file)
 			return nil
 		})
 	}

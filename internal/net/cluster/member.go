@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/net/sharedmem"
 	"example.com/hopfeed/internal/net/wire"
 )
 
@@ -41,6 +42,7 @@ type member struct {
 	mayBeBalancer bool
 	http          *fasthttp.HostClient
 	calls         atomic.Int32
+	lender        sharedmem.Lender
 	rank          int // random, so that clients which each keep to one replica spread over all
 
 	mu      sync.Mutex
@@ -99,6 +101,7 @@ func newMember(c *Cluster, address string) (*member, error) {
 	}
 	m.http, m.state.url = newHostClient(m.hostPort), m.url
 	m.line, m.endLine = context.WithCancelCause(c.life)
+	context.AfterFunc(c.life, m.lender.Close)
 	return m, nil
 }
 

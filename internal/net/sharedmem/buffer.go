@@ -1,4 +1,5 @@
-// Package sharedmem lets a client on the server's own host lend it shared memory for replies.
+// Package sharedmem lets a client on the server's own host lend it shared memory for replies, and
+// for the rows of a push.
 //
 // The client hands an anonymous memory file over a Unix socket and gets a random id for it, which
 // its requests then name. So no request can make the server write anywhere but to memory that the

@@ -71,3 +71,7 @@ func Marshal(format Format, message any) []byte {
 func Unmarshal(format Format, data []byte, into any) error {
 	return Read(format, bytes.NewReader(data), int64(len(data)), Bounds{}, into)
 }
+
+// SegmentHeader names shared memory that the client has lent, and SegmentBytesHeader says how much
+// of it a reply takes, or the rows of a call to a table.
+const SegmentHeader, SegmentBytesHeader = "Hopfeed-Segment", "Hopfeed-Segment-Bytes"

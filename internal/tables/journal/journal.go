@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,12 +28,15 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"example.com/hopfeed/internal/base/fault"
+	"example.com/hopfeed/internal/base/machine"
 )
 
 const (
 	magic       = "hopfTBL1"
 	fileHeader  = 16
 	frameHeader = 32
+	// The disk starts on each writebackBytes of a large record while the next are written.
+	writebackBytes = 2 << 20
 	// TempSuffix ends the name of a snapshot that is still being written.
 	TempSuffix = ".partial"
 )
@@ -134,7 +138,11 @@ func writeRecord(file *os.File, at, synced int64, pieces [][]byte) (end int64, e
 			continue
 		}
 		write(pending)
-		write(piece)
+		for some := range slices.Chunk(piece, writebackBytes) {
+			if write(some); len(some) == writebackBytes {
+				machine.StartWriteback(file)
+			}
+		}
 		pending = pending[:0]
 	}
 	write(append(pending, make([]byte, -length&7)...))

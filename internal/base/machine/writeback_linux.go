@@ -1,4 +1,4 @@
-package build
+package machine
 
 import (
 	"os"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startWriteback lets the disk work while the cores do, and not only at the final sync.
-func startWriteback(file *os.File) {
+// StartWriteback lets the disk work while the cores do, and not only at the final sync.
+func StartWriteback(file *os.File) {
 	if raw, err := file.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _ = unix.SyncFileRange(int(fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE) })
 	}

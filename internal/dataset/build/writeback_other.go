@@ -1,7 +1,0 @@
-//go:build !linux
-
-package build
-
-import "os"
-
-func startWriteback(*os.File) {}
