@@ -58,6 +58,7 @@ test-windows-python: .cache/windows/python/Lib/site-packages/pytest
 	$(PYTHON) -m pip install --quiet --no-compile --target $(@D) --platform win_amd64 --python-version 3.12 --only-binary :all: \
 		'numpy<2' msgpack pytest colorama
 
-# Records new names of the Go API, flags and routes as promised.
-pin-promises:
+# Records new names of the Go and Python APIs, flags and routes as promised.
+pin-promises: $(VENV)/installed
 	go test ./test/project -count=1 -run TestPromises -pin
+	$(VENV)/bin/python python/tests/test_promises.py

@@ -18,7 +18,7 @@ import (
 )
 
 // Version is that of the release. The Python package and the archives have the same.
-const Version = "0.1.0"
+const Version = "0.2.0"
 
 type commonFlags struct {
 	Version versionFlag `help:"Without a number, print the program's version."`

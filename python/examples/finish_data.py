@@ -2,7 +2,8 @@
 
     python finish_data.py races-csv [--f1 FOLDER]
 
-FOLDER has the CSV files of the Ergast database of Formula 1. Without it, the races are made up.
+FOLDER has the CSV files of the Ergast database of Formula 1. By default it is ../shared/data/f1 beside the
+checkout; where there is none, the races are made up.
 Each start of a driver is an example: its time is the day of the race, and its label whether they finished.
 """
 
