@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,6 +34,8 @@ type call struct {
 	ctx         context.Context // ends with the request's deadline, and as stopOnHangUp says
 	in, out     wire.Format
 	replyBuffer *sharedmem.ReplyBuffer // the client's shared memory, if it lent any
+	// The client has been told of this version, and must read its own updates on any server.
+	leastVersion int64
 
 	cancel       context.CancelFunc
 	stopWatching func() // set by stopOnHangUp
@@ -148,6 +151,12 @@ func (c *call) serve() error {
 	}
 	if chunked := c.body.size == -1; header.IsGet() && c.body.size <= 0 && !chunked && c.route.needs != anyone {
 		c.stopOnHangUp()
+	}
+	if told := header.Peek(wire.VersionHeader); len(told) > 0 {
+		var err error
+		if c.leastVersion, err = strconv.ParseInt(string(told), 10, 64); err != nil {
+			return fault.Invalidf("the header %s is %.40q, which is not an integer", wire.VersionHeader, told)
+		}
 	}
 	data, release, open := s.data.Get()
 	if !open {

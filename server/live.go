@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strconv"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"example.com/hopfeed/internal/dataset/live"
 	"example.com/hopfeed/internal/net/cluster"
 	"example.com/hopfeed/internal/net/updates"
-	"example.com/hopfeed/internal/net/wire"
 )
 
 // liveGraph is what a server with --live has beside its import.
@@ -131,15 +129,7 @@ func (c *call) pinLive(version *int64, lasting bool) error {
 	if err := c.live.Status().Behind; err != nil && !c.route.whileBehind {
 		return err
 	}
-	// A client says which version it has been told of, so that it reads its own updates on any server.
-	least := int64(0)
-	if told := c.http.Request.Header.Peek(wire.VersionHeader); len(told) > 0 {
-		var err error
-		if least, err = strconv.ParseInt(string(told), 10, 64); err != nil {
-			return fault.Invalidf("the header %s is %.40q, which is not an integer", wire.VersionHeader, told)
-		}
-	}
-	return c.acquire(least, live.Latest, lasting)
+	return c.acquire(c.leastVersion, live.Latest, lasting)
 }
 
 // pinForPeer moves the call to a version that has all the rows of the caller's.

@@ -80,6 +80,9 @@ func (c *Client) scan(ctx context.Context, t *Table, visit func(page *store.Repl
 			if err := cmp.Or(context.Cause(ctx), c.callPart(ctx, part, &call, &page)); err != nil {
 				return err
 			}
+			if len(page.Data) != len(page.IDs)*store.StateBytes(&t.Spec) {
+				return fault.New(fault.Corrupt, "part %d sent %d bytes for %d rows of table %q", part, len(page.Data), len(page.IDs), t.Name)
+			}
 			c.keepVisible(t, &page)
 			if err := visit(&page); err != nil {
 				return err

@@ -64,7 +64,7 @@ def test_positions(clients, case):
 @pytest.mark.parametrize("weights", [None, np.arange(1.0, 21)], ids=["uniform", "weighted"])
 @pytest.mark.parametrize("case", NEGATIVES, ids=lambda case: case["name"])
 def test_negatives(clients, case, weights):
-    candidates = Candidates(clients["whole"], "", weights, case.get("time"))
+    candidates = Candidates(clients["whole"], "", weights, case.get("time"), None)
     times = np.full(5000, case["at"]) if "at" in case else None
     drawn, too_early = candidates.draw(np.random.default_rng(0), 5000, times, inclusive=case.get("inclusive", False))
     # Where Go refuses the request, PyG takes the oldest node. The adapter does so too, and warns.
