@@ -91,19 +91,19 @@ CHOOSERS = [
 CASES = {
     case.name: case
     for case in [
-        Case("sampling", "sampling", ALL, goal=8),
-        Case("features", "with features", ALL, features=True, goal=6),
+        Case("sampling", "sampling", ALL, goal=12),
+        Case("features", "with features", ALL, features=True, goal=6.5),
         Case("http", "sampling over HTTP", ("dgl",), over_http=True, goal=3),
         Case("batch-32", "batch size 32", DGL, batch_size=32),
         Case("batch-8192", "batch size 8192", ("dgl",), batch_size=8192),
         Case("full", "two full hops, 256 seeds", DGL, fanouts=(-1, -1), batch_size=256),
-        Case("labor", "LABOR", DGL, "labor", goal=3),
+        Case("labor", "LABOR", DGL, "labor", goal=8),
         Case("subgraph", "subgraph layout", ("pyg",), "subgraph", goal=3),
         Case("walks", "walks of 80 steps", ("dgl", "pyg"), "walks", walk_length=80),
-        Case("node2vec", "node2vec walks, q = 2", ("dgl",), "walks", walk_length=80, walk_q=2),
-        Case("weighted", "weighted", DGL, "weighted", goal=3),
+        Case("node2vec", "node2vec, q = 2", ("dgl",), "walks", walk_length=80, walk_q=2, goal=4),
+        Case("weighted", "weighted", DGL, "weighted", goal=8),
         Case("link", "link prediction", DGL, "link", goal=3),
-        Case("time", "time", ("pyg",), "time"),
+        Case("time", "time", ("pyg",), "time", goal=8),
         Case("typed", "2 node and 4 edge types", DGL, "typed", fanouts=(8, 5, 3), goal=3),
         *CHOOSERS,
         *(

@@ -139,7 +139,7 @@ def appended(work: Workload) -> Figures:
 
     def sample(client: hopfeed.Client) -> float:
         return statistics.median(
-            work.bench(client, "--duration=2s")["batches_per_second"] for _ in range(ROUNDS)
+            float(work.bench(client, "--duration=2s")["batches_per_second"]) for _ in range(ROUNDS)
         )
 
     with work.scratch() as state:

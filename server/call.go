@@ -152,10 +152,10 @@ func (c *call) serve() error {
 	if chunked := c.body.size == -1; header.IsGet() && c.body.size <= 0 && !chunked && c.route.needs != anyone {
 		c.stopOnHangUp()
 	}
-	if told := header.Peek(wire.VersionHeader); len(told) > 0 {
+	if told := header.PeekAll(wire.VersionHeader); len(told) > 0 {
 		var err error
-		if c.leastVersion, err = strconv.ParseInt(string(told), 10, 64); err != nil {
-			return fault.Invalidf("the header %s is %.40q, which is not an integer", wire.VersionHeader, told)
+		if c.leastVersion, err = strconv.ParseInt(string(told[0]), 10, 64); err != nil {
+			return fault.Invalidf("the header %s is %.40q, which is not an integer", wire.VersionHeader, told[0])
 		}
 	}
 	data, release, open := s.data.Get()

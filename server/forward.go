@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
 
 	"github.com/valyala/fasthttp"
 
@@ -33,7 +34,7 @@ func (c *call) forward() error {
 				ID: c.task.ID, Part: cluster.AnyPart, Method: c.route.method, Path: string(c.http.RequestURI()),
 				Request: request, Accept: c.out.ContentType(), Timeout: c.route.timeout,
 				Header: map[string]string{
-					fasthttp.HeaderContentType: c.in.ContentType(), wire.VersionHeader: string(c.http.Request.Header.Peek(wire.VersionHeader)),
+					fasthttp.HeaderContentType: c.in.ContentType(), wire.VersionHeader: strconv.FormatInt(c.leastVersion, 10),
 				},
 				OnHeader: func(header *fasthttp.ResponseHeader) {
 					if contentType = string(header.ContentType()); len(header.Peek(wire.VersionHeader)) > 0 {

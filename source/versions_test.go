@@ -203,7 +203,7 @@ func (v version) compare(t *testing.T, r *rand.Rand, fresh, src *source.Source, 
 			edges += got.NumEdges()
 		}
 		drawsAnyNode := request.Sampling.Negatives.Count > 0 || request.Seeds.Subgraphs != nil
-		if got := dump(got); !(lostNodes && drawsAnyNode) && got != dump(sampleOrSkip(t, fresh, &hiding)) {
+		if got := dump(got); (!lostNodes || !drawsAnyNode) && got != dump(sampleOrSkip(t, fresh, &hiding)) {
 			t.Fatalf("version %d differs from a fresh import for %+v", src.Graph().Version(), request)
 		}
 	}

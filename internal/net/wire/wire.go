@@ -72,6 +72,9 @@ func Unmarshal(format Format, data []byte, into any) error {
 	return Read(format, bytes.NewReader(data), int64(len(data)), Bounds{}, into)
 }
 
-// SegmentHeader names shared memory that the client has lent, and SegmentBytesHeader says how much
-// of it a reply takes, or the rows of a call to a table.
-const SegmentHeader, SegmentBytesHeader = "Hopfeed-Segment", "Hopfeed-Segment-Bytes"
+const (
+	// SegmentHeader names shared memory that the client has lent.
+	SegmentHeader = "Hopfeed-Segment"
+	// SegmentBytesHeader says how much of it a reply takes, or the rows of a call to a table.
+	SegmentBytesHeader = "Hopfeed-Segment-Bytes"
+)

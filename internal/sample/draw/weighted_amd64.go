@@ -24,15 +24,15 @@ type weightLanes struct {
 	steps          [chunkNodes]uint64   // the first of a search
 	starts, ends   [chunkNodes]uint64   // entries
 	left, least    [chunkNodes]float64
-	points, sums   [chunkNodes]float64
-	entries, skips [chunkNodes]uint64
+	points, sums   [chunkNodes]float64 //nolint:unused // by assembly
+	entries, skips [chunkNodes]uint64  //nolint:unused // by assembly
 	failed         [chunkNodes]uint64
 	taken          [smallFanout]takenLanes // ascending
 }
 
 type takenLanes struct {
 	entries         [chunkNodes]uint64
-	starts, weights [chunkNodes]float64
+	starts, weights [chunkNodes]float64 //nolint:unused // by assembly
 }
 
 // draw draws for those slots from low up to high that it can.

@@ -100,16 +100,15 @@ def test_clusters_cover_the_graph_and_keep_as_many_edges_as_pygs(data):
 
 
 def test_pagerank_is_pygs_within_its_error(data):
-    pytest.importorskip("numba")
     target, eps = torch.tensor([7, 3, 150]), 1e-5
-    mine, pygs = (
-        torch.sparse_coo_tensor(*ppr(data.edge_index, 0.2, eps, target, 200), (200, 200)).to_dense()
-        for ppr in (ours.get_ppr, get_ppr)
-    )
-    assert ((mine - pygs).abs() <= eps * degree(data.edge_index[0], 200)).all() and mine.sum() > 2.9
-    assert torch.equal(
-        ours.get_ppr(data.edge_index, 0.2, eps, target, topk=4)[1], mine[target].topk(4).values.flatten()
-    )
+
+    def scores(ppr):
+        return torch.sparse_coo_tensor(*ppr(data.edge_index, 0.2, eps, target, 200), (200, 200)).to_dense()
+
+    mine, highest = scores(ours.get_ppr), ours.get_ppr(data.edge_index, 0.2, eps, target, topk=4)[1]
+    assert mine.sum() > 2.9 and torch.equal(highest, mine[target].topk(4).values.flatten())
+    pytest.importorskip("numba")
+    assert ((mine - scores(get_ppr)).abs() <= eps * degree(data.edge_index[0], 200)).all()
 
 
 class Model(torch.nn.Module):

@@ -201,7 +201,7 @@ def get_ppr(
     if not _adapters.is_served(edge_index):
         edge_index = Data(edge_index=edge_index, num_nodes=maybe_num_nodes(edge_index, num_nodes))
     served = serve(edge_index, None, None)
-    targets = served.ids(None, _adapters.seeds_of(served.client, "", target))
+    targets = served.ids(None, _adapters.seeds_of(served.client, "", target, None))
     how: dict[str, Any] = {"choose": {"method": "ppr", "alpha": alpha, "epsilon": eps}, "rows": True, "disjoint": True}
     pairs, scores = [np.empty((2, 0), np.int64)], [np.empty(0, np.float32)]
     for batch in Loader(served.client, targets, fanouts=[topk], batch_size=_PPR_TARGETS, layout="subgraph", **how):
