@@ -16,7 +16,7 @@ import (
 )
 
 // chunkNodes is the step of the pipeline: while one chunk draws, the next one's offsets and the
-// last one's neighbours are on their way from memory.
+// last one's neighbours are on their way from memory. 16 and 64 are no faster.
 const chunkNodes = 32
 
 // chunkWork ends a chunk early, once its lists have so many edges. The context is looked at between
