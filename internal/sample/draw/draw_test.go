@@ -19,19 +19,20 @@ import (
 
 func TestVectorDrawsEqualThePlainOnes(t *testing.T) {
 	r, d := rand.New(rand.NewPCG(3, 4)), &Drawer{lists: &graph.Adjacency{}}
-	for k := 1; k <= vectorFanout; k++ {
+	for round := range 100 * vectorFanout {
+		k, low := 1+round/2%vectorFanout, round%2 // a whole chunk has a kernel of its own
 		for slot := range chunkNodes {
 			d.starts[slot], d.degrees[slot], d.streams[slot] = r.Uint64N(1<<47), r.Uint32N(2<<r.IntN(29)), keyed.Stream(r.Uint64())
 		}
 		plain, size := *d, 0
-		for _, degree := range d.degrees[1:] {
+		for _, degree := range d.degrees[low:] {
 			size += min(k, int(degree))
 		}
 		got, want := make([]uint64, size+vectorFanout), make([]uint64, size)
-		if !d.drawVectors(got, k, slices.Max(d.degrees[:]), 1, chunkNodes) {
+		if !d.drawVectors(got, k, slices.Max(d.degrees[:]), low, chunkNodes) {
 			t.Skip("this build or CPU has no vector draws")
 		}
-		if plain.drawEach(want, k, 1, chunkNodes); !slices.Equal(got[:size], want) || d.streams != plain.streams {
+		if plain.drawEach(want, k, low, chunkNodes); !slices.Equal(got[:size], want) || d.streams != plain.streams {
 			t.Fatalf("k = %d: got %v, want %v", k, got[:size], want)
 		}
 	}

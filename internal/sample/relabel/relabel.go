@@ -27,4 +27,4 @@ func Rows(positions []int32, rows, slots, nodes []uint32, size int, base uint32)
 }
 
 // relabelAhead is how many slots are on their way from memory.
-const relabelAhead = 128
+const relabelAhead = 256
