@@ -3,18 +3,25 @@
 package rowcopy
 
 import (
+	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/cpu"
 
 	"example.com/hopfeed/internal/base/rawslice"
 )
 
-const (
-	// streamBytes is the size of result from which it would only push the graph out of the cache.
-	streamBytes = 8 << 20
-	// A row's start is asked for farBytes of rows before its turn, and the rest nearBytes before. One
-	// core waits on only so many lines at once; in between, the hardware fetches more by itself.
-	farBytes, nearBytes = 6 << 10, 1 << 10
-)
+// streamBytes is the size of result from which it would only push the graph out of the cache.
+const streamBytes = 8 << 20
+
+// A row's start is asked for farBytes of rows before its turn, and the rest nearBytes before. One
+// core waits on only so many lines at once; in between, the hardware fetches more by itself.
+var farBytes, nearBytes = 6 << 10, 1 << 10
+
+func init() {
+	const zen5 = 0x1a // has room for many more lines, and is a tenth slower if it goes unused
+	if cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family >= zen5 {
+		farBytes, nearBytes = 12<<10, 4<<10
+	}
+}
 
 // copyRowsFast returns how many rows it has copied. It stops at one that is out of range.
 func copyRowsFast(to []byte, positions []uint32, from []byte, indexes []uint64, rowBytes int) (done int) {
