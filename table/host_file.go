@@ -13,6 +13,7 @@ import (
 
 	"example.com/hopfeed/internal/base/fault"
 	"example.com/hopfeed/internal/base/keyed"
+	"example.com/hopfeed/internal/base/prefetch"
 	"example.com/hopfeed/internal/base/rawslice"
 	"example.com/hopfeed/internal/base/rowcopy"
 	"example.com/hopfeed/internal/tables/rowshape"
@@ -251,36 +252,29 @@ func (s *hostFile) find(id int64) (slot, entry int) {
 }
 
 // gather is View.Gather. Each step of a lookup misses the cache, so it takes a chunk of ids
-// through one step at a time, and the misses overlap. Plain reads do that better than prefetches,
-// many of which are dropped when they need a page found.
+// through one step at a time, and the misses overlap.
 func (s *hostFile) gather(field int, ids []int64, places []uint32, into []byte) []uint32 {
-	var homes [lookupChunk]int
+	var homes, entries [lookupChunk]uint32
 	var tags, values [lookupChunk]uint64
-	var held [lookupChunk]int64
 	moves, mask := rowcopy.Moves{To: into, From: s.fields[field], RowBytes: s.layout.sizes[field]}, len(s.slots)-1
-	rest, slots, stored := places[:0], s.slots, s.ids
+	rest, slots := places[:0], s.slots
 	for chunk := range slices.Chunk(places, lookupChunk) {
 		for i, place := range chunk {
-			homes[i], tags[i] = hashOf(ids[place])
+			home, tag := hashOf(ids[place])
+			homes[i], tags[i] = uint32(home&mask), tag
 		}
+		prefetch.At32(slots, homes[:len(chunk)])
 		for i, home := range homes[:len(chunk)] {
-			values[i] = slots[home&mask].Load()
-		}
-		for i, value := range values[:len(chunk)] {
+			value := slots[home].Load()
 			for probe := 1; value>>32<<32 != tags[i] && value != 0 && probe <= mask; probe++ {
-				value = slots[(homes[i]+probe)&mask].Load()
+				value = slots[(int(home)+probe)&mask].Load()
 			}
-			values[i] = value
+			values[i], entries[i] = value, uint32(value)-1
 		}
-		for i, value := range values[:len(chunk)] {
-			// One that names no entry reads the first, without a branch that would wait for the others.
-			if entry := int64(uint32(value) - 1); len(stored) > 0 {
-				held[i] = stored[entry&((entry-int64(len(stored)))>>63)]
-			}
-		}
+		prefetch.At32(s.ids, entries[:len(chunk)])
 		for i, place := range chunk {
 			entry := s.entryOf(values[i])
-			if values[i] != 0 && (entry < 0 || held[i] != ids[place]) {
+			if values[i] != 0 && (entry < 0 || s.ids[entry] != ids[place]) {
 				_, entry = s.find(ids[place]) // another id has the same 32 bits
 			}
 			if entry < 0 {
