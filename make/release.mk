@@ -29,10 +29,9 @@ test-dist: dist
 	go test ./test/release -count=1 -timeout=30m -v -dist $(abspath dist)
 
 # Unoptimized, the dependencies compile sooner.
-VETTED ?= work
 vet-platforms:
-	GOOS=windows GOARCH=amd64 go vet -gcflags='all=-N -l' $(VETTED)
-	GOOS=darwin GOARCH=arm64 go vet -gcflags='all=-N -l' $(VETTED)
+	GOOS=windows GOARCH=amd64 go vet -gcflags='all=-N -l' work
+	GOOS=darwin GOARCH=arm64 go vet -gcflags='all=-N -l' work
 
 # Needs qemu-aarch64-static, from Debian's qemu-user-static.
 test-arm64:
