@@ -16,11 +16,13 @@ GO_TEST := go test -p 3 -vet=off -ldflags=-w
 # The packages whose goroutines share memory. Add others with RACED, as in RACED=./...
 RACED ?= ./blocks ./client ./future ./loader ./server ./source ./table ./test/tables ./internal/net/... ./internal/sample/... \
 	./internal/tables/... ./internal/base/inorder ./internal/base/spool ./internal/dataset/build ./internal/ingest/tabular
+# These compare thousands of batches, which takes eight times as long under the race detector.
+UNRACED ?= MatchThePlainTwin|BatchesOfAFreshImport|GoldenBatches
 
 # The last run checks the pure-Go kernel against the same golden batches, and counts allocations.
 test-go:
-	$(GO_TEST) -tags invariants -race $(RACED)
-	$(GO_TEST) -tags invariants $(filter-out $(shell go list $(RACED)),$(shell go list work))
+	$(GO_TEST) -tags invariants -race -skip '$(UNRACED)' $(RACED)
+	$(GO_TEST) -tags invariants ./source $(filter-out $(shell go list $(RACED)),$(shell go list work))
 	$(GO_TEST) -tags purego ./internal/base/codec ./internal/base/rowcopy ./internal/sample/expand ./sampler ./source ./loader
 
 # Every fuzzer in turn, or those whose package or name matches FUZZ.
