@@ -29,7 +29,7 @@ test-go:
 FUZZTIME ?= 10m
 fuzz:
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | grep -e '$(FUZZ)' | while IFS=': ' read -r file _ name; do \
-		go test ./$${file%/*} -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit; \
+		go test ./$${file%/*} -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x || exit; \
 	done
 
 lint: lint-go lint-python

@@ -65,11 +65,19 @@ func FuzzLayout(f *testing.F) {
 	f.Add(`{"nodes":[{"count":3,"splits":[{"name":"s","files":["s"]}]}],"edges":[{"list":{"files":["e"]},"columns":[{"name":"c","files":["s"]}]}]}`)
 	f.Add("graph: {nodes: [{num: 3}], edges: [{path: e}]}\nfeature_data: [{domain: edge, name: c, path: s}]\n" +
 		"tasks: [{train_set: [{data: [{name: seeds, path: s}, {name: labels, path: s}]}], test_set: [{data: [{path: e}]}]}]")
+	f.Add("tables:\n  a: {file: s, names: [id], key: id}\n  b: {file: e, names: [to, at], time: at, refs: {to: a}, types: {at: seconds}}\n" +
+		"splits:\n  train: {file: e, names: [id, at], table: a, id: id, time: at, types: {at: seconds}}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		if hugeCount.MatchString(text) {
 			t.Skip("a valid way to ask for gigabytes")
 		}
 		name := map[bool]string{true: export.SpecName, false: "metadata.yaml"}[strings.HasPrefix(text, "{")]
+		if strings.HasPrefix(text, "tables") {
+			name = "schema.yaml"
+			if strings.ContainsAny(text, `/\`) || strings.Contains(text, "database") {
+				t.Skip("it could name something outside its folder")
+			}
+		}
 		_, err := ingest.Import(t.Context(), "", ingest.Options{From: write(t, name, text, "e", "0,1\n1,2\n", "s", "0\n1\n"), DryRun: true})
 		if err != nil && strings.Contains(err.Error(), "panicked") {
 			t.Fatal(err)

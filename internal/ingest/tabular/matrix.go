@@ -24,7 +24,9 @@ func readMatrix(text io.Reader, into *records) error {
 		}
 		if width == 0 && (cells[0] == "" || !isAnyNumber(cells[0]) || into.hints.Header == "yes") {
 			names = slices.DeleteFunc(cells, func(cell string) bool { return cell == "" })
-			width = int64(len(names))
+			if width = int64(len(names)); width == 0 { // a spreadsheet's blank row
+				names = nil
+			}
 			return nil
 		} else if width = cmp.Or(width, int64(len(cells))); names != nil && row < width && int64(len(cells)) == width+1 && cells[0] == names[row] {
 			cells = cells[1:]
