@@ -219,9 +219,10 @@ func TestWarmBatchesAllocateOnlyHeaders(t *testing.T) {
 			allocated, before = append(allocated, after.TotalAlloc-before.TotalAlloc), after
 		}
 	}
-	// The median, since a buffer grows when it meets a larger batch.
+	// The median, since a buffer grows when it meets a larger batch. The worker may make up to three
+	// batches between two readings, each with about 800 bytes of headers.
 	slices.Sort(allocated)
-	if s, median := l.Stats(), allocated[len(allocated)/2]; median > 1500 || s.Bytes/s.Batches < 30_000 {
+	if s, median := l.Stats(), allocated[len(allocated)/2]; median > 3000 || s.Bytes/s.Batches < 30_000 {
 		t.Errorf("a batch of %d bytes allocates %d", s.Bytes/s.Batches, median)
 	}
 }
