@@ -311,8 +311,11 @@ func TestAMutableColumnIsNeverReadFromAReplicaOrACache(t *testing.T) {
 	for _, server := range cluster.Servers[:2] { // the replicas are not told
 		server.Command = append(server.Command, "--mutable", "feat")
 	}
-	cluster.Start()
 	replica := cluster.Servers[3]
+	cluster.Servers[2].Start() // first, so that they find no writer
+	replica.Start()
+	replica.WaitReady()
+	cluster.Start()
 	u := connect(t, replica.URL, client.Options{NoMap: true, CacheBytes: 1 << 20})
 	request := &source.Request{Seeds: sampler.Nodes(allNodes().Ints...), Layers: []sampler.Layer{sampler.Fixed(0)}, Features: []string{"feat", "fixed"}}
 	check(t, u.WarmCache(u.ctx, slices.Values([]*source.Request{request})))

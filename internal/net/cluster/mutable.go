@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,9 +40,27 @@ func (m *member) learnMutableThere() {
 	}
 }
 
+// hearNewcomers probes the servers that have never answered, and waits a little for them. One may
+// have started since the last probe, with a mutable column that this server knows nothing of.
+func (c *Cluster) hearNewcomers() {
+	waiting, cancel := context.WithTimeout(c.life, watchInterval/4)
+	defer cancel()
+	for _, m := range c.members {
+		if !m.snapshot().known {
+			select {
+			case <-m.check(0):
+			case <-waiting.Done():
+			}
+		}
+	}
+}
+
 // CheckMutable returns an error if the server self might give wrong values of a mutable column, or
 // none. pristine lists those of its own that no push or restore has changed.
 func (c *Cluster) CheckMutable(self wire.Member, pristine []string) error {
+	if c.ofServer && self.ReadOnly {
+		c.hearNewcomers()
+	}
 	for _, m := range c.members {
 		state := m.snapshot()
 		if c.ofServer && (self.ReadOnly || len(pristine) > 0) && errors.Is(state.err, errUnheard) {
