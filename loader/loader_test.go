@@ -212,17 +212,19 @@ func TestWarmBatchesAllocateOnlyHeaders(t *testing.T) {
 	l := newLoader(t, small(t), o)
 	var allocated []uint64
 	var before, after runtime.MemStats
-	for range 10 {
-		for batch := range l.Epoch(t.Context(), 0).C {
+	for range 20 { // by epochs, since the worker may make several batches between two deliveries
+		epoch, batches := l.Epoch(t.Context(), 0), uint64(0)
+		runtime.ReadMemStats(&before)
+		for batch := range epoch.C {
 			batch.Release()
-			runtime.ReadMemStats(&after)
-			allocated, before = append(allocated, after.TotalAlloc-before.TotalAlloc), after
+			batches++
 		}
+		runtime.ReadMemStats(&after)
+		allocated = append(allocated, (after.TotalAlloc-before.TotalAlloc)/batches)
 	}
-	// The median, since a buffer grows when it meets a larger batch. The worker may make up to three
-	// batches between two readings, each with about 800 bytes of headers.
+	// The median, since a buffer grows when it meets a larger batch.
 	slices.Sort(allocated)
-	if s, median := l.Stats(), allocated[len(allocated)/2]; median > 3000 || s.Bytes/s.Batches < 30_000 {
+	if s, median := l.Stats(), allocated[len(allocated)/2]; median > 1500 || s.Bytes/s.Batches < 30_000 {
 		t.Errorf("a batch of %d bytes allocates %d", s.Bytes/s.Batches, median)
 	}
 }
