@@ -38,7 +38,7 @@ func (d *Drawer) drawVectors(picks []uint64, k int, largestDegree uint32, low, h
 //go:noescape
 func drawAVX2(picks *uint64, starts *[chunkNodes]uint64, degrees *[chunkNodes]uint32, streams *[chunkNodes]keyed.Stream, neighbors *uint32, k, low, high int)
 
-// drawAVX512 draws for a whole chunk, in a quarter of the instructions.
+// drawAVX512 draws for a whole chunk, eight nodes at a time.
 //
 //go:noescape
 func drawAVX512(picks *uint64, starts *[chunkNodes]uint64, degrees *[chunkNodes]uint32, streams *[chunkNodes]keyed.Stream, neighbors *uint32, k int)
